@@ -1,0 +1,1 @@
+"""A passive provenance collector."""

@@ -1,0 +1,1 @@
+"""What provenance is: the message, the nodes and their edges, identities, and the merge."""

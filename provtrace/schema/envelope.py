@@ -1,0 +1,65 @@
+"""A message as it travels: unread bytes, with the exchange and routing key that they were sent to."""
+
+from typing import Any, Self
+
+import msgspec
+
+from provtrace.errors import BadMessage
+
+KEY_SUFFIX = ".provenance"
+MAX_NAME_BYTES = 255  # AMQP's limit
+
+
+class Envelope(msgspec.Struct, frozen=True, gc=False):
+    exchange: str
+    routing_key: str
+    body: bytes
+
+    @classmethod
+    def of(cls, scenario: str, service: str, process: str, body: dict[str, Any]) -> Self:
+        """Address a body. Names that do not fit a routing key travel inside it instead."""
+        key = f"{service}.{process}{KEY_SUFFIX}"
+        if "." in service or len(key.encode()) > MAX_NAME_BYTES:
+            body = body | {"activity": body.get("activity", {}) | {"service": service, "id": process}}
+            key = f"{service.replace('.', '_')[:25]}.{process[:25]}{KEY_SUFFIX}"
+        return cls(scenario, key, msgspec.json.encode(body))
+
+    @classmethod
+    def from_json(cls, line: bytes, default_exchange: str = "") -> Self:
+        try:
+            fields = {fold_key(key): value for key, value in _FIELDS.decode(line).items()}
+            exchange = _TEXT.decode(fields["exchange"]) if "exchange" in fields else default_exchange
+            return cls(exchange, _TEXT.decode(fields["routingkey"]), bytes(fields["body"]))
+        except (ValueError, RecursionError, KeyError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise BadMessage(
+                f'not an envelope ({cause}). Expected {{"exchange": "", "routingKey": "", "body": {{}}}}'
+            ) from error
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(
+            {"exchange": self.exchange, "routingKey": self.routing_key, "body": msgspec.Raw(self.body)}
+        )
+
+    def sender(self) -> tuple[str, str]:
+        """The service and process that the routing key names. Either may be empty."""
+        if not f".{self.routing_key}".endswith(KEY_SUFFIX):
+            raise BadMessage(f"the routing key must be <service>.<process>{KEY_SUFFIX}")
+        service, _, process = self.routing_key[: -len(KEY_SUFFIX)].partition(".")
+        return service, process
+
+
+class Unreadable(msgspec.Struct, frozen=True):
+    """Bytes that stood where an envelope should have."""
+
+    body: bytes
+    reason: str
+
+
+def fold_key(key: str) -> str:
+    """`startDate`, `StartDate` and `start_date` are one key."""
+    return key.lower().replace("_", "")
+
+
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_TEXT = msgspec.json.Decoder(str)

@@ -1,0 +1,158 @@
+"""What one message says about the graph, as nodes ready to be merged."""
+
+from datetime import datetime, tzinfo
+from typing import Any
+
+import msgspec
+
+from provtrace.errors import BadMessage
+from provtrace.schema import message as wire
+from provtrace.schema.envelope import Envelope
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Activity, Agent, Claims, Entity, Node, Port, Scenario, Step
+from provtrace.schema.parse import parse_body
+from provtrace.schema.times import Time, to_time
+from provtrace.settings import Settings
+
+_SILENT = wire.Activity()
+
+
+def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
+    """Raises `BadMessage` with the reason if the envelope holds no valid message."""
+    message, canonical = parse_body(envelope.body, settings.max_message_bytes)
+    return _Facts(envelope, message, settings.zone).gather(canonical)
+
+
+class _Facts:
+    def __init__(self, envelope: Envelope, message: wire.Message, zone: tzinfo) -> None:
+        self.envelope, self.message, self.zone = envelope, message, zone
+        self.nodes: list[Node] = []
+        self.activity = activity = message.activity or _SILENT
+
+        service, process = envelope.sender()
+        self.scenario = envelope.exchange
+        self.service = activity.service or service
+        self.process = activity.id or process
+        if not self.scenario:
+            raise BadMessage("the exchange has no name. Publish to the scenario's exchange")
+        if not (self.service and self.process):
+            raise BadMessage(
+                "the routing key must be <service>.<process>.provenance, "
+                "unless activity.service and activity.id are given"
+            )
+        self.activity_uid = Kind.ACTIVITY.uid(self.scenario, self.service, self.process)
+
+        stamp = self._time(message.timestamp)
+        start = self._time(activity.start_date or message.start_date)
+        end = self._time(activity.end_date or message.end_date)
+        self.made = end if stamp is None else stamp
+        self.time = start if self.made is None else self.made
+        if stamp is not None:  # it stands in for a missing start or end, but never crosses the other
+            start = min(stamp, stamp if end is None else end) if start is None else start
+            end = max(stamp, start) if end is None else end
+        self.start, self.end = start, None if activity.status == "running" else end
+
+    def gather(self, canonical: bytes) -> list[Node]:
+        inputs = [Port(self._entity(used), used.role) for used in self.message.all_inputs()]
+        input_uids = {port.entity for port in inputs}
+        outputs = [self._output(made, input_uids) for made in self.message.all_outputs()]
+        agents = self._agents(self.message.agent)
+        self._activity(agents)
+        step = Step(
+            Kind.STEP.uid(self.scenario, self.envelope.routing_key, canonical),
+            self.activity_uid,
+            self.envelope.routing_key,
+            msgspec.Raw(canonical),
+            self.time,
+            self.activity.status,
+            inputs,
+            outputs,
+            agents,
+            self.activity.parameters or {},
+        )
+        return [*self.nodes, step]
+
+    def _activity(self, agents: list[Uid]) -> None:
+        stated = self.activity
+        caller = self._caller(stated.parent) if stated.parent else None
+        attributes = (self.message.all_attributes() or {}) | (stated.all_attributes() or {})
+        if stated.alias and not caller:  # there is no call for it to name
+            attributes["alias"] = stated.alias
+        activity = Activity(
+            self.activity_uid,
+            self.process,
+            self._values(name=stated.name, type=stated.type, agent=agents[0] if agents else None),
+            self._claims(attributes),
+            scenario=self.scenario,
+            service=self.service,
+            start=self.start,
+            end=self.end,
+            status=stated.status,
+            parameters=self._claims(stated.parameters),
+            results=self._claims(stated.results),
+            agents=set(agents) or {self._add(Agent(Kind.AGENT.uid(self.service), self.service))},
+            delegations=self._claims({agents[0]: agents[1:]}) if len(agents) > 1 else {},
+            callers={caller} if caller else set(),
+            aliases=self._claims({caller: stated.alias}) if caller and stated.alias else {},
+        )
+        self._add_activity(activity)
+
+    def _caller(self, parent: wire.Caller) -> Uid:
+        scenario, service = parent.scenario or self.scenario, parent.service or self.service
+        uid = Kind.ACTIVITY.uid(scenario, service, parent.id)
+        return self._add_activity(Activity(uid, parent.id, scenario=scenario, service=service))
+
+    def _add_activity(self, activity: Activity) -> Uid:
+        self._add(Scenario(Kind.SCENARIO.uid(activity.scenario), activity.scenario))
+        return self._add(activity)
+
+    def _output(self, output: wire.Output, inputs: set[Uid]) -> Port:
+        sources = {Kind.ENTITY.uid(source): source for source in output.was_derived_from or ()}
+        for uid, source in sources.items():
+            if uid not in inputs:
+                raise BadMessage(
+                    f"output {output.id!r:.60} wasDerivedFrom {source!r:.60}, which is not among the inputs. "
+                    "Add it to them"
+                )
+        return Port(self._entity(output, generated=True), output.role, list(sources))
+
+    def _entity(self, entity: wire.Input, generated: bool = False) -> Uid:
+        created = self._time(entity.creation_date)
+        values = self._values(
+            name=entity.name,
+            type=entity.type,
+            uri=entity.uri,
+            checksum=entity.checksum,
+            size=entity.size,
+            created=self.made if generated and created is None else created,
+            generator=self.activity_uid if generated else None,
+        )
+        authors = {self._agents(author)[0] for author in entity.was_attributed_to or ()}
+        attributes = self._claims(entity.all_attributes())
+        return self._add(Entity(Kind.ENTITY.uid(entity.id), entity.id, values, attributes, authors))
+
+    def _agents(self, agent: wire.Principal | None) -> list[Uid]:
+        """The agent, then those that it acted for."""
+        if agent is None:
+            return []
+        principals = self._agents(agent.acted_on_behalf_of)
+        nearest = principals[0] if principals else None
+        values = self._values(name=agent.name, type=agent.type, uri=agent.uri, principal=nearest)
+        id = agent.id or self.service
+        node = Agent(
+            Kind.AGENT.uid(id), id, values, self._claims(agent.all_attributes()), set(principals[:1])
+        )
+        return [self._add(node), *principals]
+
+    def _add(self, node: Node) -> Uid:
+        self.nodes.append(node)
+        return node.uid
+
+    def _values(self, **values: Any) -> Claims:
+        return {key: (self.time, value) for key, value in values.items() if value is not None}
+
+    def _claims(self, values: wire.Values) -> Claims:
+        return {key: (self.time, value) for key, value in values.items()} if values else {}
+
+    def _time(self, moment: datetime | None) -> Time | None:
+        return None if moment is None else to_time(moment, self.zone)

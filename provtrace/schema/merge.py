@@ -1,0 +1,74 @@
+"""The one merge: commutative, associative and idempotent, so arrival order cannot matter."""
+
+from collections.abc import Callable, Iterable
+from typing import get_args
+
+from msgspec.structs import replace
+
+from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import Activity, Agent, Claim, Claims, Entity, Node, Rejected, Status, encode
+from provtrace.schema.times import Time
+
+_WORSE = (None, *get_args(Status)).index
+
+
+def merge(a: Node, b: Node) -> Node:
+    """Join two accounts of the same node."""
+    match a, b:
+        case Entity(), Entity():
+            return replace(
+                a,
+                values=_latest(a.values, b.values),
+                attributes=_latest(a.attributes, b.attributes),
+                authors=a.authors | b.authors,
+            )
+        case Agent(), Agent():
+            return replace(
+                a,
+                values=_latest(a.values, b.values),
+                attributes=_latest(a.attributes, b.attributes),
+                principals=a.principals | b.principals,
+            )
+        case Activity(), Activity():
+            return replace(
+                a,
+                values=_latest(a.values, b.values),
+                attributes=_latest(a.attributes, b.attributes),
+                parameters=_latest(a.parameters, b.parameters),
+                results=_latest(a.results, b.results),
+                delegations=_latest(a.delegations, b.delegations),
+                aliases=_latest(a.aliases, b.aliases),
+                start=_known(min, a.start, b.start),
+                end=_known(max, a.end, b.end),
+                status=max(a.status, b.status, key=_WORSE),
+                agents=a.agents | b.agents,
+                callers=a.callers | b.callers,
+            )
+        case Rejected(), Rejected():
+            return max(a, b, key=lambda rejected: (rejected.received, rejected.reason))
+    # The rest are fixed by their identity, unless two collectors read one message in different zones.
+    return a if a == b else max(a, b, key=encode)
+
+
+def merge_all(nodes: Iterable[Node]) -> dict[Uid, Node]:
+    merged: dict[Uid, Node] = {}
+    for node in nodes:
+        known = merged.get(node.uid)
+        merged[node.uid] = node if known is None else merge(known, node)
+    return merged
+
+
+def _latest(a: Claims, b: Claims) -> Claims:
+    if not (a and b):
+        return a or b
+    return a | {key: _later(a[key], claim) if key in a else claim for key, claim in b.items()}
+
+
+def _later(a: Claim, b: Claim) -> Claim:
+    if a[0] == b[0]:
+        return max(a, b, key=encode)
+    return a if a[0] == _known(max, a[0], b[0]) else b
+
+
+def _known(pick: Callable[[Time, Time], Time], a: Time | None, b: Time | None) -> Time | None:
+    return b if a is None else a if b is None else pick(a, b)

@@ -1,0 +1,156 @@
+"""The nodes of the graph, as stores keep them.
+
+A node's edges and search terms are pure functions of the node, so merging nodes is all there is to
+merging graphs.
+"""
+
+from typing import Any, Literal
+
+import msgspec
+
+from provtrace.schema.edges import Edge, Label
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.terms import term
+from provtrace.schema.times import Time
+
+Status = Literal["running", "succeeded", "failed"]
+
+Claim = tuple[Time | None, Any]
+"""A value, behind the time of the message that stated it."""
+Claims = dict[str, Claim]
+
+
+def unstamped(claims: Claims) -> dict[str, Any]:
+    return {key: value for key, (_, value) in sorted(claims.items())}
+
+
+class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lower, tag_field="kind"):
+    uid: Uid
+
+    def edges(self) -> list[Edge]:
+        return []
+
+    def terms(self) -> list[str]:
+        return [self.uid[:3]]
+
+
+class Described(Node, frozen=True):
+    """An entity, an activity or an agent: the summary of all that messages said of it."""
+
+    id: str
+    values: Claims = {}
+    attributes: Claims = {}
+
+    def value(self, key: str) -> Any:
+        claim = self.values.get(key)
+        return claim[1] if claim else None
+
+
+class Entity(Described, frozen=True):
+    authors: set[Uid] = set()
+
+    def edges(self) -> list[Edge]:
+        return [(self.uid, Label.ATTRIBUTED_TO, author) for author in self.authors]
+
+
+class Agent(Described, frozen=True):
+    principals: set[Uid] = set()
+
+    def edges(self) -> list[Edge]:
+        return [(self.uid, Label.ACTED_FOR, principal) for principal in self.principals]
+
+
+class Activity(Described, frozen=True, kw_only=True):
+    scenario: str
+    service: str
+    start: Time | None = None
+    end: Time | None = None
+    status: Status | None = None
+    parameters: Claims = {}
+    results: Claims = {}
+    agents: set[Uid] = set()
+    delegations: Claims = {}
+    """For each agent, those that it acted for here, nearest first."""
+    callers: set[Uid] = set()
+    aliases: Claims = {}
+    """For each caller, its name for the call."""
+
+    def edges(self) -> list[Edge]:
+        return [(self.uid, Label.ASSOCIATED_WITH, agent) for agent in self.agents] + [
+            (self.uid, Label.CALLED_BY, caller) for caller in self.callers
+        ]
+
+    def terms(self) -> list[str]:
+        kind = Kind.ACTIVITY
+        return [kind, term(kind, "id", self.id), term(kind, "scenario", self.scenario)]
+
+
+class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """An entity's place among a step's inputs or outputs."""
+
+    entity: Uid
+    role: str | None = None
+    derived_from: list[Uid] = []
+
+
+class Step(Node, frozen=True):
+    """One message. It is kept whole, so nothing that a summary supersedes is lost."""
+
+    activity: Uid
+    routing_key: str
+    body: msgspec.Raw
+    time: Time | None = None
+    status: Status | None = None
+    inputs: list[Port] = []
+    outputs: list[Port] = []
+    agents: list[Uid] = []
+    """The stated agent, then those that it acted for."""
+    parameters: dict[str, Any] = {}
+
+    def edges(self) -> list[Edge]:
+        edges = [(self.uid, Label.PART_OF, self.activity)]
+        edges += [(self.uid, Label.USED, port.entity) for port in self.inputs]
+        for port in self.outputs:
+            edges.append(
+                (port.entity, Label.PAIRED_BY if port.derived_from else Label.GENERATED_BY, self.uid)
+            )
+            edges += [(port.entity, Label.DERIVED_FROM, source) for source in port.derived_from]
+        if self.outputs and not self.inputs:
+            edges.append((self.uid, Label.DREW_ON, self.activity))
+        if self.inputs and not self.outputs:
+            edges.append((self.activity, Label.FED_BY, self.uid))
+        return edges
+
+
+class Scenario(Node, frozen=True):
+    id: str
+
+
+class Subscription(Node, frozen=True):
+    """An exchange that collectors keep bound, besides those in their settings."""
+
+    exchange: str
+
+
+class Rejected(Node, frozen=True):
+    """A message that could not enter the graph."""
+
+    exchange: str
+    routing_key: str
+    body: bytes
+    reason: str
+    received: Time
+
+
+_ENCODER = msgspec.json.Encoder(order="deterministic")
+_DECODER = msgspec.json.Decoder(Entity | Activity | Agent | Step | Scenario | Subscription | Rejected)
+
+
+def encode(value: object) -> str:
+    """Canonical JSON: equal nodes give equal text."""
+    return _ENCODER.encode(value).decode()
+
+
+def decode(document: str) -> Node:
+    node: Node = _DECODER.decode(document)
+    return node

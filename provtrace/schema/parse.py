@@ -1,0 +1,58 @@
+"""From untrusted bytes to a message, or to the reason why not."""
+
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+
+from provtrace.errors import BadMessage
+from provtrace.schema.message import Message
+
+MAX_NESTING = 64
+_TOO_DEEP = f"the body is nested more than {MAX_NESTING} levels deep. Flatten it"
+
+
+def parse_body(body: bytes, max_bytes: int) -> tuple[Message, bytes]:
+    """The message, and its canonical bytes: the same whatever the spacing and the order of keys."""
+    if len(body) > max_bytes:
+        raise BadMessage(
+            f"the body is too large: {len(body):,} bytes, and max_message_bytes is {max_bytes:,}. "
+            "Split the message, or raise that setting"
+        )
+    data = _decode(body)
+    try:
+        return Message.model_validate(data), msgspec.json.encode(data, order="sorted")
+    except ValidationError as error:
+        raise BadMessage(explain(error)) from error
+
+
+def explain(error: ValidationError) -> str:
+    """The first few faults, each behind the key that holds it."""
+    faults = error.errors(include_url=False, include_input=False, include_context=False)
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc'])) or 'the body'}: {fault['msg'].removeprefix('Value error, ')}"
+        for fault in faults[:3]
+    )
+
+
+def _decode(body: bytes) -> Any:
+    try:
+        data = msgspec.json.decode(body.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise BadMessage(f"the body is not UTF-8 (byte {error.start}). Send it as UTF-8") from error
+    except RecursionError as error:
+        raise BadMessage(_TOO_DEEP) from error
+    except ValueError as error:
+        hint = ". JSON has no NaN or Infinity: send null or text" if b"NaN" in body or b"Inf" in body else ""
+        raise BadMessage(f"the body is not valid JSON: {error}{hint}") from error
+    if body.count(b"[") + body.count(b"{") > MAX_NESTING and _depth(data) > MAX_NESTING:
+        raise BadMessage(_TOO_DEEP)
+    return data
+
+
+def _depth(data: Any) -> int:
+    depth, level = 0, [data]
+    while level := [value for value in level if isinstance(value, dict | list)]:
+        depth += 1
+        level = [item for value in level for item in (value.values() if isinstance(value, dict) else value)]
+    return depth

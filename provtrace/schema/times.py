@@ -1,0 +1,50 @@
+"""Times as messages spell them, and as the graph keeps them: whole microseconds since 1970, in UTC."""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+
+Time = int
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_EPOCH_SECONDS = re.compile(r"\d{9,}(\.\d+)?")  # eight digits are an ISO date
+_YEAR_FIRST = re.compile(r"(\d{4})[./-](\d\d?)[./-](\d\d?)")
+
+
+def parse_time(value: object) -> datetime:
+    """Read Tracer's spelling, ISO 8601 or epoch seconds. The result has a zone only if the value has."""
+    try:
+        moment = _parse(value)
+        if 1 < moment.year < 9999:  # so that no zone moves it out of range
+            return moment
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(
+        f"{value!r:.60} is not a time. Use ISO 8601 (2026-03-01T12:00:00Z), "
+        "2026.03.01 12:00:00.000, or seconds (not milliseconds) since 1970"
+    )
+
+
+def _parse(value: object) -> datetime:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return _EPOCH + timedelta(seconds=value)
+    if not isinstance(value, str):
+        raise ValueError
+    text = value.strip().upper().replace(" UTC", "Z")
+    if _EPOCH_SECONDS.fullmatch(text):
+        return _parse(float(text))
+    if date := _YEAR_FIRST.match(text):
+        text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{text[date.end() :]}"
+    return datetime.fromisoformat(text)
+
+
+def to_time(moment: datetime, zone: tzinfo = UTC) -> Time:
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - _EPOCH) // _MICROSECOND
+
+
+def now() -> Time:
+    return to_time(datetime.now(UTC))
+
+
+def iso(time: Time | None) -> str | None:
+    return None if time is None else (_EPOCH + time * _MICROSECOND).isoformat().replace("+00:00", "Z")

@@ -1,0 +1,152 @@
+"""Flags, then PROVTRACE_* variables, then the YAML file, as one frozen value."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+import platformdirs
+
+from provtrace.errors import UsageError
+
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=600)]
+Name = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Every setting. The config.yaml in the repository explains each one."""
+
+    config: str | None = None
+    overridden: frozenset[str] = frozenset()
+    """The keys that a flag or variable set, for which the file has no say."""
+
+    home: Name = msgspec.field(default_factory=lambda: platformdirs.user_data_dir("provtrace"))
+    store: Name | None = None
+    spool: Name | None = None
+    timezone: Name = "UTC"
+    max_message_bytes: Count = 8 * 2**20
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+    broker: Name | None = None
+    broker_timeout: Seconds = 10
+    scenario: Name = "default"
+    scenarios: tuple[Name, ...] = ()
+    queue: Name = "provtrace"
+    create_exchanges: bool = True
+    # Two batches are prefetched, and AMQP counts the prefetch in 16 bits.
+    batch_size: Annotated[int, msgspec.Meta(ge=1, le=30_000)] = 1000
+    batch_seconds: Seconds = 0.2
+
+    host: Name = "127.0.0.1"
+    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8000
+    token: Name | None = None
+    allow_anonymous: bool = False
+    allowed_hosts: tuple[Annotated[str, msgspec.Meta(pattern=r"^(\*|(\*\.)?[^*/]+)$")], ...] = ()
+    max_query_depth: Annotated[int, msgspec.Meta(ge=1, le=50)] = 20
+    max_query_aliases: Count = 100
+    max_query_tokens: Count = 5000
+    max_query_nodes: Count = 200_000
+    max_query_visits: Count = 10_000_000
+
+    @property
+    def store_address(self) -> str:
+        return self.store or f"sqlite://{Path(self.home, 'provtrace.db').expanduser().absolute()}"
+
+    @property
+    def spool_folder(self) -> Path:
+        return Path(self.spool or Path(self.home, "spool")).expanduser().absolute()
+
+    @property
+    def collected_scenarios(self) -> tuple[str, ...]:
+        return self.scenarios or (self.scenario,)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def require_broker(self) -> str:
+        if self.broker is None:
+            raise UsageError("No broker is set. Pass --broker amqp://HOST, or set PROVTRACE_BROKER.")
+        return self.broker
+
+
+_TYPES = {
+    field.name: field.type
+    for field in msgspec.structs.fields(Settings)
+    if field.name not in ("config", "overridden")
+}
+
+
+def load_settings(flags: Mapping[str, Any] = {}, environ: Mapping[str, str] = os.environ) -> Settings:
+    config = flags.get("config") or environ.get("PROVTRACE_CONFIG") or None
+    variables = {f"PROVTRACE_{key.upper()}": key for key in _TYPES}
+    in_file = _converted(_read_file(config)) if config else {}
+    given = _converted((name, key, environ.get(name) or None) for name, key in variables.items())
+    given |= _converted((f"--{key.replace('_', '-')}", key, flags.get(key)) for key in _TYPES)
+    return Settings(config=config, overridden=frozenset(given), **in_file | given)
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=://)([^:/@]*):.*@", r"\1:***@", url)
+
+
+def _read_file(path: str) -> Iterator[tuple[str, str, Any]]:
+    import yaml  # a job without a config file should not pay for this import
+
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            document = yaml.safe_load(file) or {}
+    except OSError as error:
+        raise UsageError(f"Cannot read the config file {path}: {error.strerror}.") from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(document, dict):
+        raise UsageError(f"{path} must hold `key: value` lines.")
+    for spelling, value in document.items():
+        key = str(spelling).lower().replace("-", "_")
+        if key not in _TYPES:
+            near = difflib.get_close_matches(key, _TYPES, n=1)
+            hint = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(_TYPES)}."
+            raise UsageError(f"{path}: {spelling}: no such setting. {hint}")
+        yield f"{path}: {spelling}", key, value
+
+
+def _converted(stated: Iterable[tuple[str, str, Any]]) -> dict[str, Any]:
+    return {key: _convert(origin, key, value) for origin, key, value in stated if value is not None}
+
+
+def _convert(origin: str, key: str, value: Any) -> Any:
+    if isinstance(value, str) and key in ("scenarios", "allowed_hosts"):
+        value = [word.strip() for word in value.split(",") if word.strip()]
+    try:
+        value = msgspec.convert(value, _TYPES[key], strict=False)
+        if key == "timezone":
+            _check_zone(value)
+        if key == "broker":
+            _check_broker(value)
+    except ValueError as error:
+        raise UsageError(f"{origin}: {error}.") from error
+    return value
+
+
+def _check_zone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is no time zone. Use a name such as UTC or Europe/Berlin") from None
+
+
+def _check_broker(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("amqp", "amqps") and parts.hostname and parts.port != 0
+    except ValueError:  # its text would quote part of the password
+        valid = False
+    if not valid:
+        raise ValueError("expected amqp://USER:PASSWORD@HOST:PORT/VHOST, with the password percent-encoded")
