@@ -1,0 +1,1 @@
+"""Messages -> facts -> merge -> store. Nothing else writes to a store."""

@@ -1,0 +1,43 @@
+"""A lineage as PROV draws it: entities, activities and agents, and the relations among them."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+from provtrace.lineage.agents import chain_of, steps_with_activities
+from provtrace.lineage.graph import Graph
+from provtrace.lineage.relations import step_activity
+from provtrace.lineage.walk import Walk
+from provtrace.schema.edges import Edge, Label
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Entity
+
+
+class Picture(NamedTuple):
+    nodes: set[Uid]
+    edges: set[Edge]
+
+
+def picture(graph: Graph, start: Uid, walks: Iterable[Walk]) -> Picture:
+    """Derivations that follow from a use and a generation are left implicit, so edges stay linear."""
+    nodes = {start}
+    steps = (~step_activity)(graph, Kind.ACTIVITY.among(nodes))
+    for walk in walks:
+        lineage = walk(graph, [start])
+        nodes |= lineage.entities
+        steps |= lineage.steps
+
+    edges: set[Edge] = set()
+    for step, activity in steps_with_activities(graph, steps):
+        chain = chain_of(step, activity)
+        nodes |= {activity.uid, *chain}
+        edges.add((activity.uid, Label.ASSOCIATED_WITH, chain[0]))
+        edges |= {(agent, Label.ACTED_FOR, principal) for agent, principal in pairwise(chain)}
+        edges |= {(activity.uid, Label.USED, port.entity) for port in step.inputs}
+        for port in step.outputs:
+            edges.add((port.entity, Label.GENERATED_BY, activity.uid))
+            edges |= {(port.entity, Label.DERIVED_FROM, source) for source in port.derived_from}
+    for entity in graph.load(Kind.ENTITY.among(nodes), Entity).values():
+        nodes |= entity.authors
+        edges.update(entity.edges())
+    return Picture(nodes, {edge for edge in edges if edge[0] in nodes and edge[2] in nodes})

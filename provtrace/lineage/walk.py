@@ -1,0 +1,94 @@
+"""Upstream and downstream: the closure of derivation."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from provtrace.lineage.agents import chain_of, steps_with_activities
+from provtrace.lineage.graph import Graph
+from provtrace.lineage.relations import step_activity
+from provtrace.schema.edges import DERIVATION, Label
+from provtrace.schema.identity import Kind, Uid
+
+
+class Lineage:
+    """What a walk found, leaving out where it started. Each part costs nothing until it is read."""
+
+    def __init__(self, graph: Graph, start: Collection[Uid], reached: set[Uid], left: set[Uid]) -> None:
+        self._graph, self._reached, self._left = graph, reached, left
+        self.start = set(start)
+
+    @cached_property
+    def entities(self) -> set[Uid]:
+        return Kind.ENTITY.among(self._reached) - self.start
+
+    @cached_property
+    def steps(self) -> set[Uid]:
+        # The step behind a paired output is on the way, though the walk does not pass through it.
+        return Kind.STEP.among(self._reached) | self._graph.follow(self._left, Label.PAIRED_BY)
+
+    @cached_property
+    def activities(self) -> set[Uid]:
+        return step_activity(self._graph, self.steps) - self.start
+
+    @cached_property
+    def agents(self) -> set[Uid]:
+        pairs = steps_with_activities(self._graph, self.steps)
+        return {agent for pair in pairs if pair[1].uid not in self.start for agent in chain_of(*pair)}
+
+
+@dataclass(frozen=True)
+class Walk:
+    downstream: bool
+    depth: int | None = None
+    """How many derivations to follow. None is all of them."""
+
+    def __call__(self, graph: Graph, start: Collection[Uid]) -> Lineage:
+        """From entities, steps or activities. An activity stands for all of its steps."""
+        activities = Kind.ACTIVITY.among(start)
+        seeds = set(start) - activities | (~step_activity)(graph, activities)
+        paired = (
+            graph.follow(Kind.STEP.among(seeds), Label.PAIRED_BY, reverse=True) if self.downstream else set()
+        )
+        if self.depth is None:
+            reached = paired | graph.reach(seeds | paired, DERIVATION, self.downstream)
+            left = seeds | reached
+        else:
+            reached, left = self._levels(graph, seeds, paired, self.depth)
+        return Lineage(graph, start, reached, set() if self.downstream else Kind.ENTITY.among(left))
+
+    def _levels(
+        self, graph: Graph, seeds: set[Uid], first: set[Uid], depth: int
+    ) -> tuple[set[Uid], set[Uid]]:
+        """What is reached, and the nodes whose edges were followed."""
+        reached: set[Uid] = set()
+        left: set[Uid] = set()
+        frontier = seeds
+        for _ in range(depth):
+            level, first = first, set()
+            while frontier:  # pass through steps and activities, as far as the next entities
+                left |= frontier
+                found = graph.follow(frontier, *DERIVATION, reverse=self.downstream)
+                level |= found
+                frontier = found - Kind.ENTITY.among(found) - left
+            reached |= level
+            if not (frontier := level - left):
+                break
+        return reached, left
+
+
+@dataclass(frozen=True)
+class Part:
+    """One part of a walk's answer, as a `Question`."""
+
+    walk: Walk
+    name: Literal["entities", "activities", "agents"]
+
+    def __call__(self, graph: Graph, start: Collection[Uid]) -> set[Uid]:
+        uids: set[Uid] = getattr(self.walk(graph, start), self.name)
+        return uids
+
+
+sources = Part(Walk(downstream=False, depth=1), "entities")
+derivatives = Part(Walk(downstream=True, depth=1), "entities")

@@ -1,0 +1,211 @@
+"""Dgraph: a node a document, and a predicate a label.
+
+Users' text reaches the server only as protobuf values and query variables. What is written into
+queries is our own: labels, and uids, which are hashes.
+"""
+
+import random
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import grpc
+import msgspec
+import pydgraph
+from pydgraph.proto import api_pb2 as api
+
+from provtrace.errors import StoreUnavailable, Unstorable, UsageError
+from provtrace.schema.edges import Label, Labels
+from provtrace.schema.identity import Uid
+from provtrace.schema.terms import Span
+from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, check_format, closure
+
+_DEADLINE_SECONDS = 300
+_ATTEMPTS = 30
+_UIDS_PER_QUERY = 5000
+_CHANNEL = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.enable_http_proxy", 0),
+]
+# The prefix lets other applications share the cluster.
+_SCHEMA = {
+    "pt.format": "int",
+    "pt.uid": "string @index(exact) @upsert",
+    "pt.document": "string",
+    "pt.terms": "[string] @index(exact)",
+    **{f"pt.{label}": "[uid] @reverse" for label in Label},
+}
+
+
+class DgraphStore:
+    """Connects on first use, so a service can start before its store does."""
+
+    def __init__(self, address: str) -> None:
+        self._server = _host_and_port(address)
+        self._stub = pydgraph.DgraphClientStub(self._server, options=_CHANNEL)
+        self._client = pydgraph.DgraphClient(self._stub)
+        self._prepared = False
+
+    def update(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
+        with self._session():
+            for attempt in range(_ATTEMPTS):
+                try:
+                    return self._attempt(uids, change)
+                except pydgraph.AbortedError:
+                    time.sleep(random.uniform(0, min(1, 0.01 * 2**attempt)))
+        raise StoreUnavailable(f"Dgraph at {self._server} aborted a transaction {_ATTEMPTS} times.")
+
+    def load(self, uids: Collection[Uid]) -> Documents:
+        with self._session():
+            return {row["u"]: row["d"] for row in _select(self._reader(), uids, "d: pt.document")}
+
+    def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
+        predicates = _predicates(labels, reverse)
+        with self._session():
+            rows = _select(self._reader(), uids, " ".join(f"{name} {{ u: pt.uid }}" for name in predicates))
+        ends = {row["u"]: [far["u"] for name in predicates for far in row.get(name, ())] for row in rows}
+        return {uid: far for uid, far in ends.items() if far}
+
+    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
+        if not uids:
+            return set()
+        # Outside a `var` block, @recurse answers with a tree, which doubles at every diamond.
+        hops = {f"v{number}": name for number, name in enumerate(_predicates(labels, reverse))}
+        query = f"""{{
+            var(func: {_among(uids)}) @recurse {{ {" ".join(f"{v} as {name}" for v, name in hops.items())} }}
+            rows(func: uid({",".join(hops)})) {{ u: pt.uid }} }}"""
+        with self._session():
+            try:
+                return {row["u"] for row in _rows(self._reader(), query)}
+            except grpc.RpcError as error:
+                if "Exceeded query edge limit" not in str(error):
+                    raise
+        return closure(uids, lambda level: set().union(*self.edges(level, labels, reverse).values()))
+
+    def find(self, span: Span, limit: int, after: int = 0) -> list[Hit]:
+        rows = self._within(span, f", first: {limit}, after: {after:#x}", "uid u: pt.uid") if limit else []
+        return [Hit(int(row["uid"], 16), row["u"]) for row in rows]
+
+    def count(self, span: Span) -> int:
+        count: int = self._within(span, "", "count(uid)")[0]["count"]
+        return count
+
+    def close(self) -> None:
+        self._stub.close()
+
+    def _attempt(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
+        txn = self._client.txn()
+        rows = _select(txn, uids, "uid d: pt.document")
+        wanted = change({row["u"]: row["d"] for row in rows})
+        mutation = build_mutation(wanted, {row["u"]: row["uid"] for row in rows})
+        # Dgraph has no way to delete a node's edges but by naming them.
+        incoming = " ".join(f"~pt.{label} {{ uid }}" for label in Label)
+        for row in _select(txn, wanted.remove, f"uid {incoming}"):
+            for name in _SCHEMA:
+                _deletions(mutation).add(subject=row["uid"], predicate=name, object_value=_EVERY_VALUE)
+                for source in row.get(f"~{name}", ()):
+                    _deletions(mutation).add(subject=source["uid"], predicate=name, object_id=row["uid"])
+        if mutation.set or _deletions(mutation):
+            txn.mutate(mutation, commit_now=True, timeout=_DEADLINE_SECONDS)
+
+    def _within(self, span: Span, paging: str, fields: str) -> list[Any]:
+        if span.low == span.high:
+            function, variables = "eq(pt.terms, $low)", {"$low": span.low}
+        else:
+            function, variables = "between(pt.terms, $low, $high)", {"$low": span.low, "$high": span.high}
+        declared = ", ".join(f"{name}: string" for name in variables)
+        query = f"query q({declared}) {{ rows(func: {function}{paging}) {{ {fields} }} }}"
+        with self._session():
+            return _rows(self._reader(), query, variables)
+
+    def _reader(self) -> pydgraph.Txn:
+        return self._client.txn(read_only=True)
+
+    def _prepare(self) -> None:
+        versions = [
+            row["v"] for row in _rows(self._reader(), "{ rows(func: has(pt.format)) { v: pt.format } }")
+        ]
+        check_format(max(versions, default=0), f"dgraph://{self._server}")
+        if not versions:
+            schema = "\n".join(f"<{name}>: {definition} ." for name, definition in _SCHEMA.items())
+            self._client.alter(api.Operation(schema=schema), timeout=_DEADLINE_SECONDS)
+            stamp = f'_:store <pt.format> "{FORMAT_VERSION}" .'
+            self._client.txn().mutate(set_nquads=stamp, commit_now=True, timeout=_DEADLINE_SECONDS)
+        self._prepared = True
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        """Prepare the store if need be, and translate the driver's errors."""
+        try:
+            if not self._prepared:
+                self._prepare()
+            yield
+        except (
+            grpc.RpcError,
+            pydgraph.AbortedError,
+            pydgraph.RetriableError,
+            pydgraph.ConnectionError,
+        ) as error:
+            cause = error.details() if isinstance(error, grpc.Call) else str(error) or type(error).__name__
+            # Only a refusal known to be final may cost a message its place in the graph.
+            if "NQuad count in the request" in cause:
+                raise Unstorable(f"Dgraph refuses it: {cause}. Split the message") from error
+            self._prepared = False  # what comes back may be an empty cluster
+            raise StoreUnavailable(f"Cannot use Dgraph at {self._server}: {cause}.") from error
+
+
+_EVERY_VALUE = api.Value(default_val="_STAR_ALL")
+
+
+def build_mutation(change: Change, subjects: dict[Uid, str]) -> api.Mutation:
+    """The N-Quads for all of a change but its removals. `subjects` has Dgraph's ids for known uids."""
+    mutation = api.Mutation()
+    add, delete = mutation.set.add, _deletions(mutation).add
+    for uid, document in change.put.items():
+        if uid not in subjects:
+            subjects[uid] = f"_:{len(subjects)}"
+            add(subject=subjects[uid], predicate="pt.uid").object_value.str_val = uid
+        add(subject=subjects[uid], predicate="pt.document").object_value.str_val = document
+    for source, label, target in change.link:
+        add(subject=subjects[source], predicate=f"pt.{label}", object_id=subjects[target])
+    for quad, terms in ((add, change.index), (delete, change.unindex)):
+        for term, uid in terms:
+            quad(subject=subjects[uid], predicate="pt.terms").object_value.str_val = term
+    return mutation
+
+
+def _deletions(mutation: api.Mutation) -> Any:
+    return getattr(mutation, "del")
+
+
+def _select(txn: pydgraph.Txn, uids: Collection[Uid], fields: str) -> list[Any]:
+    ordered = sorted(uids)
+    chunks = (ordered[start : start + _UIDS_PER_QUERY] for start in range(0, len(ordered), _UIDS_PER_QUERY))
+    queries = (f"{{ rows(func: {_among(chunk)}) {{ u: pt.uid {fields} }} }}" for chunk in chunks)
+    return [row for query in queries for row in _rows(txn, query)]
+
+
+def _rows(txn: pydgraph.Txn, query: str, variables: dict[str, str] | None = None) -> list[Any]:
+    rows: list[Any] = msgspec.json.decode(txn.query(query, variables, _DEADLINE_SECONDS).json)["rows"]
+    return rows
+
+
+def _among(uids: Collection[Uid]) -> str:
+    return f"eq(pt.uid, {msgspec.json.encode(list(uids)).decode()})"
+
+
+def _predicates(labels: Labels, reverse: bool) -> list[str]:
+    return [f"{'~' if reverse else ''}pt.{label}" for label in labels]
+
+
+def _host_and_port(address: str) -> str:
+    try:
+        url = urlsplit(address)
+        if url.hostname and not (url.username or url.query or url.path.strip("/")):
+            return url.netloc if url.port else f"{url.netloc}:9080"
+    except ValueError:
+        pass
+    raise UsageError("A Dgraph store is given as dgraph://HOST:PORT, with the port of an alpha's gRPC.")

@@ -1,0 +1,71 @@
+"""What every engine provides. tests/test_store.py holds each of them to it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from provtrace.errors import ProvtraceError
+from provtrace.schema.edges import Edge, Labels
+from provtrace.schema.identity import Uid
+from provtrace.schema.terms import Span
+
+FORMAT_VERSION = 1
+
+Documents = dict[Uid, str]
+
+
+@dataclass
+class Change:
+    """What one transaction writes. It may name only the uids that the transaction looked up."""
+
+    put: Documents = field(default_factory=dict)
+    link: list[Edge] = field(default_factory=list)
+    index: list[tuple[str, Uid]] = field(default_factory=list)
+    unindex: list[tuple[str, Uid]] = field(default_factory=list)
+    remove: list[Uid] = field(default_factory=list)
+    """Documents to delete, with their edges. Their terms go in `unindex`."""
+
+
+class Hit(NamedTuple):
+    position: int
+    uid: Uid
+
+
+class Store(Protocol):
+    """Safe to share between threads. Methods raise `StoreUnavailable`, and `update` also `Unstorable`."""
+
+    def update(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
+        """Look up, change and commit as one isolated transaction. `change` may be called again."""
+
+    def load(self, uids: Collection[Uid]) -> Documents:
+        """The documents of those uids that exist."""
+
+    def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
+        """For each uid that has any, the other ends of its edges."""
+
+    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
+        """Everything that is one or more edges away."""
+
+    def find(self, span: Span, limit: int, after: int = 0) -> list[Hit]:
+        """Documents with a term in the span, each once, by a position that never changes."""
+
+    def count(self, span: Span) -> int: ...
+
+    def close(self) -> None: ...
+
+
+def check_format(version: int, store: object) -> None:
+    if version > FORMAT_VERSION:
+        raise ProvtraceError(
+            f"The store {store} has format {version}, and this provtrace reads up to {FORMAT_VERSION}. "
+            "Upgrade provtrace."
+        )
+
+
+def closure(start: Collection[Uid], neighbours: Callable[[Collection[Uid]], set[Uid]]) -> set[Uid]:
+    """`reach`, a level at a time."""
+    reached: set[Uid] = set()
+    frontier = start
+    while frontier := neighbours(frontier) - reached:
+        reached |= frontier
+    return reached

@@ -1,0 +1,199 @@
+"""The embedded store: one SQLite file."""
+
+import sqlite3
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from provtrace.disk import make_private_folder
+from provtrace.errors import ProvtraceError, StoreUnavailable, Unstorable
+from provtrace.schema.edges import Labels
+from provtrace.schema.identity import Uid
+from provtrace.schema.terms import Span
+from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, check_format
+from provtrace.store.sqlite_host import claim_for_this_host
+
+_APPLICATION_ID = int.from_bytes(b"prov")
+_BUSY_SECONDS = 30
+_ROWS_PER_STATEMENT = 2000
+
+# Edges and terms refer to keys given out in order, so their indexes grow at the end. Only the index
+# of uids, which are hashes, is written all over.
+_SCHEMA = (
+    "CREATE TABLE nodes (key INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, document TEXT NOT NULL)",
+    "CREATE TABLE edges (source INTEGER, label TEXT, target INTEGER,"
+    " PRIMARY KEY (source, label, target)) WITHOUT ROWID",
+    "CREATE INDEX edges_reversed ON edges (target, label, source)",
+    "CREATE TABLE terms (term TEXT, key INTEGER, PRIMARY KEY (term, key)) WITHOUT ROWID",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+# CROSS JOIN fixes the order of the loops, which the planner cannot work out for json_each.
+_GIVEN = "json_each(?) AS given CROSS JOIN nodes ON nodes.uid = given.value"
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._idle_readers: list[sqlite3.Connection] = []
+        self._write_lock = threading.Lock()
+        with self._translated_errors():
+            make_private_folder(path.parent)
+            claim_for_this_host(path)
+            self._writer = self._connect()
+            try:
+                self._prepare()
+            except BaseException:
+                self._writer.close()
+                raise
+
+    def update(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
+        with self._translated_errors(), self._transaction() as db:
+            found = db.execute(f"SELECT uid, nodes.key, document FROM {_GIVEN}", [_json(uids)]).fetchall()
+            self._apply(change({uid: document for uid, _, document in found}), {u: k for u, k, _ in found})
+
+    def load(self, uids: Collection[Uid]) -> Documents:
+        return dict(self._read(f"SELECT uid, document FROM {_GIVEN}", _json(uids)))
+
+    def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
+        join, far = _hop("nodes.key", labels, reverse)
+        query = f"SELECT nodes.uid, far.uid FROM {_GIVEN} {join} CROSS JOIN nodes AS far ON far.key = {far}"
+        ends = defaultdict(list)
+        for near_uid, far_uid in self._read(query, _json(uids)):
+            ends[near_uid].append(far_uid)
+        return dict(ends)
+
+    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
+        first, far = _hop("nodes.key", labels, reverse)
+        further, _ = _hop("reached.key", labels, reverse)
+        query = f"""
+            WITH RECURSIVE reached (key) AS (
+                SELECT {far} FROM {_GIVEN} {first} UNION SELECT {far} FROM reached {further}
+            ) SELECT uid FROM reached CROSS JOIN nodes USING (key)"""
+        return {uid for (uid,) in self._read(query, _json(uids))}
+
+    def find(self, span: Span, limit: int, after: int = 0) -> list[Hit]:
+        query = f"""
+            SELECT key, uid FROM (
+                SELECT DISTINCT key FROM terms WHERE {_within(span)} AND key > ?3 ORDER BY key LIMIT ?4
+            ) CROSS JOIN nodes USING (key) ORDER BY key"""
+        return [Hit(*row) for row in self._read(query, *span, after, limit)]
+
+    def count(self, span: Span) -> int:
+        count: int = self._read(f"SELECT count(DISTINCT key) FROM terms WHERE {_within(span)}", *span)[0][0]
+        return count
+
+    def close(self) -> None:
+        with self._write_lock:
+            for connection in (*self._idle_readers, self._writer):
+                connection.close()
+
+    def _apply(self, change: Change, keys: dict[Uid, int]) -> None:
+        db = self._writer
+        (last,) = db.execute("SELECT coalesce(max(key), 0) FROM nodes").fetchone()
+        new = [uid for uid in change.put if uid not in keys]
+        keys |= {uid: key for key, uid in enumerate(new, last + 1)}
+        self._insert(
+            "INSERT INTO nodes VALUES {} ON CONFLICT (key) DO UPDATE SET document = excluded.document",
+            [(keys[uid], uid, document) for uid, document in change.put.items()],
+        )
+        self._insert(
+            "INSERT OR IGNORE INTO edges VALUES {}",
+            [(keys[source], str(label), keys[target]) for source, label, target in change.link],
+        )
+        db.executemany(
+            "DELETE FROM terms WHERE term = ? AND key = ?", [(t, keys[u]) for t, u in change.unindex]
+        )
+        self._insert("INSERT OR IGNORE INTO terms VALUES {}", [(str(t), keys[u]) for t, u in change.index])
+        removed = [(keys[uid],) for uid in change.remove]
+        db.executemany("DELETE FROM edges WHERE source = ?1 OR target = ?1", removed)
+        db.executemany("DELETE FROM nodes WHERE key = ?", removed)
+
+    def _insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
+        """Many rows a statement: `executemany` would fight other threads for the interpreter at each row."""
+        while rows:
+            # Powers of two keep the number of different statements, and so their cache, small.
+            size = 1 << min(len(rows), _ROWS_PER_STATEMENT).bit_length() - 1
+            marks = f"({','.join('?' * len(rows[0]))})"
+            self._writer.execute(statement.format(",".join([marks] * size)), [*chain(*rows[:size])])
+            rows = rows[size:]
+
+    def _prepare(self) -> None:
+        db = self._writer
+        if self._is_empty():
+            self._use_write_ahead_log()
+            with self._transaction():
+                for statement in _SCHEMA if self._is_empty() else ():  # unless another process was first
+                    db.execute(statement)
+        if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
+            raise ProvtraceError(f"{self._path} is another program's database. Choose another path.")
+        check_format(db.execute("PRAGMA user_version").fetchone()[0], self._path)
+        db.execute("PRAGMA synchronous = FULL")  # an acknowledged message must survive a power cut
+        db.execute("PRAGMA cache_size = -65536")
+        db.execute("PRAGMA wal_autocheckpoint = 16384")
+
+    def _is_empty(self) -> bool:
+        return self._writer.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
+
+    def _use_write_ahead_log(self) -> None:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._writer.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:  # this statement does not wait for locks by itself
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._write_lock, self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            yield self._writer
+
+    def _read(self, query: str, *parameters: object) -> list[Any]:
+        with self._translated_errors():
+            try:
+                reader = self._idle_readers.pop()
+            except IndexError:
+                reader = self._connect()
+            try:
+                return reader.execute(query, parameters).fetchall()
+            finally:
+                self._idle_readers.append(reader)
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DataError as error:
+            raise Unstorable(f"SQLite refuses it: {error}") from error
+        except (sqlite3.DatabaseError, OSError) as error:
+            raise StoreUnavailable(f"Cannot use the store {self._path}: {error}.") from error
+
+
+def _hop(key: str, labels: Labels, reverse: bool) -> tuple[str, str]:
+    """The join that follows edges from a key, and the column of their other end."""
+    near, far = ("target", "source") if reverse else ("source", "target")
+    names = ",".join(f"'{label}'" for label in labels)
+    return f"CROSS JOIN edges ON edges.{near} = {key} AND edges.label IN ({names})", f"edges.{far}"
+
+
+def _within(span: Span) -> str:
+    # Under a single term keys are already in order, but the planner sees that only for `=`.
+    return "term = ?2" if span.low == span.high else "term BETWEEN ?1 AND ?2"
+
+
+def _json(uids: Collection[Uid]) -> str:
+    return msgspec.json.encode(sorted(uids)).decode()
