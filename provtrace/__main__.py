@@ -1,0 +1,3 @@
+from provtrace.cli import main
+
+main(prog_name="provtrace")

@@ -1,0 +1,54 @@
+"""Batching: the nodes at one place in a query are asked each question together.
+
+The first of them to resolve a field answers it for all, so store calls follow the shape of the query
+and not the size of its result. Resolvers stay plain synchronous functions.
+"""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from provtrace.api.reading import Reading
+from provtrace.api.window import Page, Window
+from provtrace.lineage.graph import Question
+from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import Node
+
+
+class Cohort:
+    def __init__(self, reading: Reading, uids: Collection[Uid]) -> None:
+        self.reading = reading
+        self._uids = uids
+        self._asked: dict[tuple[Question, Window], tuple[dict[Uid, Page], Cohort]] = {}
+
+    def ask(self, uid: Uid, question: Question, window: Window = Window()) -> tuple[Page, "Cohort"]:  # noqa: B008
+        """One member's answer, and the cohort that all the members' answers make up."""
+        if (question, window) not in self._asked:
+            if len(self._uids) > 1:
+                question(self.reading.graph, self._uids)  # fills the cache
+            pages = {member: self._page(member, question, window) for member in self._uids}
+            answers = Cohort(self.reading, {found for page in pages.values() for found in page.uids})
+            self._asked[question, window] = pages, answers
+        pages, answers = self._asked[question, window]
+        return pages[uid], answers
+
+    def take(self, uids: Iterable[Uid]) -> list[Node]:
+        """Members that are about to enter the response."""
+        nodes = [self._nodes[uid] for uid in uids]
+        self.reading.nodes.spend(len(nodes))
+        return nodes
+
+    @cached_property
+    def _nodes(self) -> dict[Uid, Node]:
+        self.reading.nodes.check(len(self._uids))
+        return self.reading.graph.load(self._uids, Node)
+
+    def _page(self, member: Uid, question: Question, window: Window) -> Page:
+        long_answers = self.reading.long_answers
+        # A cursor carries its answer's size, so it never resumes in an answer from before the graph grew.
+        answer = long_answers.get((question, member, window.resumed_total))
+        if answer is None:
+            answer = sorted(question(self.reading.graph, [member]))
+        page = window.cut(answer)
+        if page.has_next:
+            long_answers.keep((question, member, len(answer)), answer)
+        return page

@@ -1,0 +1,55 @@
+"""Relay-style connections."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import strawberry
+
+from provtrace.api.fields import field
+from provtrace.api.window import Page
+from provtrace.schema.identity import Uid
+
+T = TypeVar("T")
+
+
+@strawberry.type
+class PageInfo:
+    has_next_page: bool
+    has_previous_page: bool
+    start_cursor: str | None
+    end_cursor: str | None
+
+
+@strawberry.type
+class Item(Generic[T]):
+    cursor: str
+    node: T
+
+
+@strawberry.type(description="One page of a list. Pass `pageInfo.endCursor` as `after` for the next.")
+class Connection(Generic[T]):
+    page: strawberry.Private[Page]
+    present: strawberry.Private[Callable[[list[Uid]], list[T]]]
+
+    @field
+    def total_count(self) -> int:
+        return self.page.total()
+
+    @field
+    def nodes(self) -> list[T]:
+        return self.present(self.page.uids)
+
+    @field
+    def edges(self) -> list[Item[T]]:
+        cursors = map(self.page.cursor, self.page.uids)
+        return [Item(cursor=c, node=n) for c, n in zip(cursors, self.present(self.page.uids), strict=True)]
+
+    @field
+    def page_info(self) -> PageInfo:
+        page = self.page
+        return PageInfo(
+            has_next_page=page.has_next,
+            has_previous_page=page.has_previous,
+            start_cursor=page.cursor(page.uids[0]) if page.uids else None,
+            end_cursor=page.cursor(page.uids[-1]) if page.uids else None,
+        )

@@ -1,0 +1,84 @@
+"""Runs GraphQL against a store, within the limits."""
+
+import re
+from functools import partial
+from typing import Any
+
+import strawberry
+import structlog
+from graphql import GraphQLError
+from strawberry.extensions import MaxAliasesLimiter, MaxTokensLimiter, QueryDepthLimiter
+from strawberry.schema.config import StrawberryConfig
+from strawberry.schema.exceptions import CannotGetOperationTypeError, InvalidOperationTypeError
+from strawberry.types.graphql import OperationType
+
+from provtrace.api.query import Query
+from provtrace.api.reading import Abandoned, LongAnswers, Reading
+from provtrace.api.types import BigInt
+from provtrace.errors import ProvtraceError
+from provtrace.settings import Settings
+from provtrace.store import Store
+
+log = structlog.get_logger(__name__)
+
+# The limiters' own messages do not say which setting to change.
+_LIMIT_SETTINGS = {
+    r"exceeds maximum operation depth|maximum recursion depth": "max_query_depth",
+    r"aliases found\. Allowed": "max_query_aliases",
+    r"Document contains more than \d+ tokens": "max_query_tokens",
+}
+
+
+class _Schema(strawberry.Schema):
+    def process_errors(self, errors: list[GraphQLError], execution_context: object = None) -> None:
+        """Log our own faults, and not the client's."""
+        for error in errors:
+            if error.path and not isinstance(error.original_error, ProvtraceError | GraphQLError | None):
+                log.error("resolver failed", path=error.path, exc_info=error.original_error)
+
+
+def build_schema(settings: Settings) -> strawberry.Schema:
+    big_int = strawberry.scalar(name="BigInt", description="An integer of any size.", serialize=int)
+    return _Schema(
+        Query,
+        config=StrawberryConfig(scalar_map={BigInt: big_int}),
+        extensions=[
+            partial(MaxTokensLimiter, settings.max_query_tokens),
+            partial(QueryDepthLimiter, settings.max_query_depth),
+            partial(MaxAliasesLimiter, settings.max_query_aliases),
+        ],
+    )
+
+
+class Executor:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._schema = build_schema(settings)
+        self._long_answers = LongAnswers()
+
+    def __call__(
+        self, query: str, variables: dict[str, Any] | None = None, operation: str | None = None
+    ) -> dict[str, Any]:
+        """The GraphQL response."""
+        reading = Reading(self._store, self._settings, self._long_answers)
+        try:
+            result = self._schema.execute_sync(
+                query, variables, reading, None, operation, [OperationType.QUERY]
+            )
+        except Abandoned as reason:
+            return failure(reason.message, reason.code)
+        except (CannotGetOperationTypeError, InvalidOperationTypeError):
+            return failure("The document has no such query. This API has no mutations or subscriptions.")
+        errors = [self._format(error) for error in result.errors or ()]
+        return {"data": result.data} | ({"errors": errors} if errors else {})
+
+    def _format(self, error: GraphQLError) -> dict[str, Any]:
+        for pattern, setting in _LIMIT_SETTINGS.items():
+            if not error.path and re.search(pattern, error.message):
+                message = f"The query exceeds {setting} ({getattr(self._settings, setting):,}). Split it up."
+                return {"message": message, "extensions": {"code": "LIMIT"}}
+        return dict(error.formatted)
+
+
+def failure(message: str, code: str = "BAD_REQUEST") -> dict[str, Any]:
+    return {"data": None, "errors": [{"message": message, "extensions": {"code": code}}]}

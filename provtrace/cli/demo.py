@@ -1,0 +1,45 @@
+"""demo."""
+
+import shlex
+from contextlib import closing
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from provtrace.cli.options import command
+from provtrace.cli.output import counted
+from provtrace.cli.walks import print_lineage
+from provtrace.demo import CORRUPTED, campaign
+from provtrace.ingest.messages import ingest
+from provtrace.lineage.graph import Graph
+from provtrace.lineage.walk import Walk
+from provtrace.schema.identity import Kind
+from provtrace.service import run_service
+from provtrace.settings import Settings
+from provtrace.store import open_store
+
+
+@command("host", "port", "allow_anonymous")
+@click.option("--serve/--no-serve", default=True, help="Serve the API afterwards, which is the default.")
+def demo(settings: Settings, serve: bool) -> None:
+    """Record a small lattice-QCD campaign, ask about it and serve it.
+
+    History is never erased, so the campaign goes to a database of its own unless --store is passed.
+    """
+    context = click.get_current_context()
+    chosen = context.params["store"] or context.obj["store"]
+    address = chosen or f"sqlite://{Path(settings.home, 'demo.db').expanduser().absolute()}"
+    settings = replace(settings, store=address, broker=None)
+    with closing(open_store(address)) as store:
+        messages = list(campaign())
+        ingest(store, messages, settings)
+        click.echo(f"Recorded {counted(len(messages), 'message')} in {address}\n")
+        click.echo(f"The configuration {CORRUPTED} turns out to be corrupted. What did it touch?\n")
+        graph = Graph(store)
+        print_lineage(graph, f"Downstream of {CORRUPTED}", Walk(True)(graph, [Kind.ENTITY.uid(CORRUPTED)]))
+    click.echo(f"\nAsk more:\n  provtrace upstream {CORRUPTED} --store {shlex.quote(address)}")
+    if serve:
+        query = f'{{entity(id:"{CORRUPTED}"){{id,wasGeneratedBy{{id,parameters}}}}}}'
+        click.echo(f"  curl -g 'http://localhost:{settings.port}/graphql?query={query}'\n")
+        run_service(settings, collect=False, api=True)

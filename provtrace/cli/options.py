@@ -1,0 +1,64 @@
+"""Flags that stand for settings, and other options that commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+import msgspec
+
+from provtrace.settings import load_settings
+
+_SHARED_FLAGS = ("config", "store", "broker")
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "config": {"metavar": "FILE", "help": "A YAML file of settings."},
+    "store": {"metavar": "URL", "help": "sqlite:///path or dgraph://host:9080."},
+    "broker": {"metavar": "URL", "help": "amqp://user:password@host."},
+    "scenario": {"metavar": "NAME", "help": "The exchange to publish to."},
+    "scenarios": {"metavar": "A,B", "help": "The exchanges to collect."},
+    "host": {"metavar": "ADDRESS", "help": "The address to listen on.  [default: 127.0.0.1]"},
+    "port": {"metavar": "PORT", "help": "The port to listen on.  [default: 8000]"},
+    "allow_anonymous": {"is_flag": True, "help": "Ask for no token, though the address is not loopback."},
+}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the whole answer as JSON.")
+
+
+def shared_flag_options() -> list[click.Parameter]:
+    return [_flag_option(name) for name in _SHARED_FLAGS]
+
+
+def _flag_option(name: str) -> click.Option:
+    return click.Option([f"--{name.replace('_', '-')}"], default=None, **_FLAGS[name])
+
+
+def command(*flags: str, group: click.Group | None = None, **details: Any) -> Callable[..., click.Command]:
+    """Make a command of a function whose first argument is the `Settings`, with these among its flags."""
+    names = (*flags, *_SHARED_FLAGS)
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @wraps(function)
+        def call(**arguments: Any) -> None:
+            given = {name: value for name in names if (value := arguments.pop(name)) is not None}
+            function(load_settings(click.get_current_context().obj | given), **arguments)
+
+        made: click.Command = (group.command if group else click.command)(**details)(call)
+        made.params += map(_flag_option, names)
+        return made
+
+    return decorate
+
+
+def assignments(texts: tuple[str, ...]) -> dict[str, Any]:
+    """A value is read as JSON if it is JSON: `beta=3.4` gives a number, and `run=007` text."""
+    values: dict[str, Any] = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise click.UsageError(f"{text!r} is not of the form NAME=VALUE.")
+        try:
+            values[key] = msgspec.json.decode(value)
+        except (ValueError, RecursionError):
+            values[key] = value
+    return values

@@ -1,0 +1,40 @@
+"""Printing. Whatever a message said stays text on the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+import click
+import msgspec
+
+_PADDED_WIDTH = 48
+
+
+def printable(value: object) -> str:
+    """One line, with control characters spelled out."""
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def heading(text: str) -> None:
+    click.secho(printable(text), bold=True)
+
+
+def note(text: str) -> None:
+    """An aside, kept out of what a pipe receives."""
+    click.echo(printable(text), err=True)
+
+
+def table(rows: Iterable[Sequence[object]], indent: int = 2) -> None:
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), _PADDED_WIDTH) for column in zip(*cells, strict=True)]
+    for row in cells:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
+        click.echo((" " * indent + line).rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"

@@ -1,0 +1,1 @@
+"""Foreign formats, each translated to or from the schema."""

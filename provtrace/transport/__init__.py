@@ -1,0 +1,1 @@
+"""How messages travel: the spool on disk, and RabbitMQ."""

@@ -1,0 +1,30 @@
+"""Messages that are committed together."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from provtrace.schema.envelope import Envelope, Unreadable
+
+T = TypeVar("T")
+
+# A batch takes many times its bytes in memory, so large messages travel in smaller company.
+MAX_BATCH_BYTES = 4 * 2**20
+
+
+class Batch(NamedTuple):
+    messages: list[Envelope | Unreadable]
+    acknowledge: Callable[[], None]
+    """Lets the source forget them. Call it only after the commit."""
+
+
+def batched(items: Iterable[T], size: int, weigh: Callable[[T], int]) -> Iterator[list[T]]:
+    batch: list[T] = []
+    weight = 0
+    for item in items:
+        batch.append(item)
+        weight += weigh(item)
+        if len(batch) >= size or weight >= MAX_BATCH_BYTES:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
