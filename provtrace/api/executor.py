@@ -7,6 +7,7 @@ from typing import Any
 import strawberry
 import structlog
 from graphql import GraphQLError
+from strawberry.exceptions import MissingQueryError
 from strawberry.extensions import MaxAliasesLimiter, MaxTokensLimiter, QueryDepthLimiter
 from strawberry.schema.config import StrawberryConfig
 from strawberry.schema.exceptions import CannotGetOperationTypeError, InvalidOperationTypeError
@@ -23,7 +24,7 @@ log = structlog.get_logger(__name__)
 
 # The limiters' own messages do not say which setting to change.
 _LIMIT_SETTINGS = {
-    r"exceeds maximum operation depth|maximum recursion depth": "max_query_depth",
+    r"exceeds maximum operation depth|Document is nested too deeply": "max_query_depth",
     r"aliases found\. Allowed": "max_query_aliases",
     r"Document contains more than \d+ tokens": "max_query_tokens",
 }
@@ -67,7 +68,7 @@ class Executor:
             )
         except Abandoned as reason:
             return failure(reason.message, reason.code)
-        except (CannotGetOperationTypeError, InvalidOperationTypeError):
+        except (CannotGetOperationTypeError, InvalidOperationTypeError, MissingQueryError):
             return failure("The document has no such query. This API has no mutations or subscriptions.")
         errors = [self._format(error) for error in result.errors or ()]
         return {"data": result.data} | ({"errors": errors} if errors else {})

@@ -46,6 +46,8 @@ class _Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except UnicodeEncodeError as error:
+            raise click.UsageError(f"{error.object!a:.100} is not UTF-8 text.") from error
         except ProvtraceError as error:
             for line in f"Error: {error}".split("\n"):
                 note(line)

@@ -50,13 +50,17 @@ def command(*flags: str, group: click.Group | None = None, **details: Any) -> Ca
     return decorate
 
 
+def split_assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise click.UsageError(f"{text!r} is not of the form NAME=VALUE.")
+    return key, value
+
+
 def assignments(texts: tuple[str, ...]) -> dict[str, Any]:
     """A value is read as JSON if it is JSON: `beta=3.4` gives a number, and `run=007` text."""
     values: dict[str, Any] = {}
-    for text in texts:
-        key, equals, value = text.partition("=")
-        if not (key and equals):
-            raise click.UsageError(f"{text!r} is not of the form NAME=VALUE.")
+    for key, value in map(split_assignment, texts):
         try:
             values[key] = msgspec.json.decode(value)
         except (ValueError, RecursionError):

@@ -1,0 +1,14 @@
+FROM python:3.11.13-slim-bookworm AS build
+RUN python -m venv /opt/provtrace
+COPY pyproject.toml README.md /source/
+COPY provtrace /source/provtrace
+RUN /opt/provtrace/bin/pip install --no-cache-dir /source
+
+FROM python:3.11.13-slim-bookworm
+RUN useradd --uid 10001 provtrace && install -d -m 700 -o provtrace /data
+COPY --from=build /opt/provtrace /opt/provtrace
+ENV PATH=/opt/provtrace/bin:$PATH PROVTRACE_HOME=/data
+USER 10001
+VOLUME /data
+ENTRYPOINT ["provtrace"]
+CMD ["--help"]

@@ -1,0 +1,1 @@
+"""Each benchmark measures provtrace beside a bare baseline, in one run. See docs/performance.md."""

@@ -1,0 +1,70 @@
+# Every setting, at its default. Name this file with --config or PROVTRACE_CONFIG; it is never read
+# unasked. A variable such as PROVTRACE_BATCH_SIZE overrides a key here, and a flag overrides both.
+
+# The exchanges to collect. A running collector notices additions. By default, just `scenario`.
+scenarios:
+  - default
+
+# --- Where things are ---
+
+# The folder of the default database and spool. By default, the user's data folder.
+# home: ~/.local/share/provtrace
+
+# sqlite:///path/to/file.db or dgraph://host:9080. By default, provtrace.db in `home`.
+# store: dgraph://localhost:9080
+
+# Where messages wait until they are delivered. By default, spool/ in `home`.
+# spool: /shared/provtrace/spool
+
+# RabbitMQ. With none, the spool is the whole transport.
+# broker: amqp://user:password@localhost:5672
+
+# --- Messages ---
+
+# The exchange that this machine's messages go to.
+scenario: default
+
+# The zone of a time that names none.
+timezone: UTC
+
+# A larger body is rejected, and kept for `provtrace rejected retry`.
+max_message_bytes: 8388608
+
+# How many seconds to wait for the broker to connect or to confirm.
+broker_timeout: 10
+
+# --- The collector ---
+
+# The durable queue. Collectors that share a store share a queue; a second store needs its own.
+queue: provtrace
+
+# Whether to create a missing exchange, as a durable topic exchange. Turn this off if its owner
+# declares it in another way: the collector then waits for it.
+create_exchanges: true
+
+# A batch is committed when it has this many messages, or when its first has waited this long.
+batch_size: 1000
+batch_seconds: 0.2
+
+# json, text, or auto for text on a terminal and JSON elsewhere.
+log_format: auto
+
+# --- The API ---
+
+host: 127.0.0.1
+port: 8000
+
+# Clients then send `Authorization: Bearer TOKEN`. An address other than loopback needs a token,
+# or `allow_anonymous: true`. Prefer PROVTRACE_TOKEN to writing it here.
+# token: a-long-random-string
+allow_anonymous: false
+
+# Names that the Host header may have, besides loopback's.
+allowed_hosts: []
+
+# Limits on one query: how it is written, how many nodes it returns, and how many its walks pass.
+max_query_depth: 20
+max_query_aliases: 100
+max_query_tokens: 5000
+max_query_nodes: 200000
+max_query_visits: 10000000

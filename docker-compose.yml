@@ -1,0 +1,96 @@
+# `docker compose up`, then publish to amqp://provtrace:provtrace@localhost and ask http://localhost/graphql.
+# Ports are published on loopback only, which is why the API asks for no token.
+name: provtrace
+
+x-provtrace: &provtrace
+  build: .
+  restart: unless-stopped
+  volumes:
+    - ${PROVTRACE_CONFIG:-./config.yaml}:/etc/provtrace/config.yaml:ro
+  depends_on:
+    rabbitmq: { condition: service_healthy }
+    dgraph-alpha: { condition: service_healthy }
+
+x-settings: &settings
+  PROVTRACE_CONFIG: /etc/provtrace/config.yaml
+  PROVTRACE_STORE: dgraph://dgraph-alpha:9080
+  PROVTRACE_BROKER: amqp://provtrace:${RABBITMQ_PASSWORD:-provtrace}@rabbitmq:5672
+
+x-patience: &patience
+  interval: 10s
+  timeout: 10s
+  retries: 6
+  start_period: 60s
+
+services:
+  collector:
+    <<: *provtrace
+    command: [collect]
+    environment: *settings
+    healthcheck:
+      <<: *patience
+      test: [CMD, provtrace, status, --check]
+
+  api:
+    <<: *provtrace
+    command: [api, --allow-anonymous]
+    environment:
+      <<: *settings
+      PROVTRACE_HOST: 0.0.0.0
+      PROVTRACE_PORT: 8000
+      PROVTRACE_TOKEN: ${PROVTRACE_TOKEN:-}
+    ports:
+      - 127.0.0.1:${PROVTRACE_HTTP_PORT:-80}:8000
+    healthcheck:
+      <<: *patience
+      test:
+        - CMD
+        - python
+        - -c
+        - import os, urllib.request as r; r.urlopen(f"http://localhost:{os.environ['PROVTRACE_PORT']}/ready")
+
+  rabbitmq:
+    image: rabbitmq:4.2.5
+    hostname: rabbitmq # its data folder is named after the host
+    restart: unless-stopped
+    environment:
+      RABBITMQ_DEFAULT_USER: provtrace
+      RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:-provtrace}
+    ports:
+      - 127.0.0.1:${PROVTRACE_AMQP_PORT:-5672}:5672
+    volumes:
+      - rabbitmq:/var/lib/rabbitmq
+    healthcheck:
+      <<: *patience
+      # As root, an early check would create an Erlang cookie that the server cannot read.
+      test: [CMD, gosu, rabbitmq, rabbitmq-diagnostics, --quiet, check_port_connectivity]
+
+  dgraph-zero:
+    image: dgraph/dgraph:v25.4.0
+    restart: unless-stopped
+    command: dgraph zero --my dgraph-zero:5080 --telemetry reports=false --survive filesystem
+    volumes:
+      - dgraph-zero:/dgraph
+    healthcheck:
+      <<: *patience
+      test: [CMD, curl, --fail, --silent, "http://localhost:6080/health"]
+
+  dgraph-alpha:
+    image: dgraph/dgraph:v25.4.0
+    restart: unless-stopped
+    # The whitelist lets the other containers set the schema. Dgraph has no published port.
+    command: >-
+      dgraph alpha --my dgraph-alpha:7080 --zero dgraph-zero:5080 --telemetry reports=false
+      --survive filesystem --security whitelist=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
+    volumes:
+      - dgraph-alpha:/dgraph
+    depends_on:
+      dgraph-zero: { condition: service_healthy }
+    healthcheck:
+      <<: *patience
+      test: [CMD, curl, --fail, --silent, "http://localhost:8080/health"]
+
+volumes:
+  rabbitmq:
+  dgraph-zero:
+  dgraph-alpha:

@@ -1,0 +1,106 @@
+import os
+from contextlib import closing
+from uuid import uuid4
+
+import hypothesis
+import pytest
+
+from provtrace.store import open_store
+from tests import servers
+from tests.program import Program
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+_LEFT_OUT = pytest.StashKey[int]()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all", action="store_true", help="fail, and leave nothing out, if the servers are missing"
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if {"rabbitmq", "dgraph"} & set(item.fixturenames):
+            item.add_marker("servers")
+    if servers.installed():
+        return
+    if config.getoption("--all"):
+        raise pytest.UsageError("The servers are not installed. Run scripts/install-servers.")
+    left_out = [item for item in items if item.get_closest_marker("servers")]
+    items[:] = [item for item in items if not item.get_closest_marker("servers")]
+    config.hook.pytest_deselected(items=left_out)
+    config.stash[_LEFT_OUT] = len(left_out)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if count := config.stash.get(_LEFT_OUT, 0):
+        terminalreporter.write_line(
+            f"Left out {count} tests that need RabbitMQ, Dgraph or docker-compose. "
+            "To include them, run scripts/install-servers and test again."
+        )
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path, monkeypatch):
+    for name in os.environ:
+        if name.startswith("PROVTRACE_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PROVTRACE_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def rabbitmq(tmp_path_factory):
+    with servers.RabbitMQ(tmp_path_factory.mktemp("rabbitmq")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def dgraph(tmp_path_factory):
+    with servers.Dgraph(tmp_path_factory.mktemp("dgraph")) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("dgraph", marks=pytest.mark.servers)])
+def empty_store(request, tmp_path):
+    """Makes the address of an empty store, on each engine in turn."""
+    if request.param == "dgraph":
+        return request.getfixturevalue("dgraph").empty
+    return lambda: f"sqlite://{tmp_path}/{uuid4()}.db"
+
+
+@pytest.fixture
+def store(empty_store):
+    with closing(open_store(empty_store())) as opened:
+        yield opened
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    """The store that `provtrace` opens by default."""
+    with closing(open_store(f"{tmp_path}/home/provtrace.db")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def provtrace(tmp_path):
+    """The installed program, in a folder of its own."""
+    with closing(Program(tmp_path)) as program:
+        yield program
+
+
+@pytest.fixture
+def brokered(provtrace, rabbitmq):
+    """The program, with a broker, and a queue and scenario of its own."""
+    name = uuid4().hex
+    provtrace.set(broker=rabbitmq.url, queue=f"queue-{name}", scenario=f"scenario-{name}")
+    return provtrace

@@ -1,0 +1,78 @@
+"""Short ways to build a graph from messages, and to read it back."""
+
+import json
+
+from provtrace.api.executor import Executor
+from provtrace.ingest.messages import ingest
+from provtrace.lineage.graph import Graph
+from provtrace.lineage.lookup import lookup
+from provtrace.lineage.walk import Walk
+from provtrace.schema.edges import Label
+from provtrace.schema.envelope import Envelope
+from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import Described
+from provtrace.schema.terms import Span
+from provtrace.settings import Settings
+from provtrace.transport.batch import batched
+
+SETTINGS = Settings()
+
+
+def message(key="service.process", scenario="lab", **body):
+    return Envelope(scenario, f"{key}.provenance", json.dumps(body).encode())
+
+
+def workload(steps, scenario="lab"):
+    """Steps with two inputs and one output, by 20 agents, in chains of 100."""
+    for n in range(steps):
+        chain, link = divmod(n, 100)
+        yield message(
+            f"service-{n % 20}.job-{n}",
+            scenario,
+            timestamp=f"2026.01.01 12:{n // 60 % 60:02}:{n % 60:02}.000",
+            input=[f"data-{n - 1}" if link else f"raw-{chain}", f"settings-{chain}"],
+            output=f"data-{n}",
+        )
+
+
+def record(store, *messages):
+    for batch in batched(messages, 1000, lambda envelope: len(envelope.body)):
+        assert ingest(store, batch, SETTINGS) == []
+
+
+def ask(store, query, **variables):
+    response = Executor(store, SETTINGS)(query, variables)
+    assert "errors" not in response, response
+    return response["data"]
+
+
+def ids(found):
+    """From a list of nodes, or from a connection."""
+    return sorted(node["id"] for node in (found["nodes"] if isinstance(found, dict) else found))
+
+
+def upstream(store, id, part="entities", depth=None):
+    return _walk(store, id, Walk(False, depth), part)
+
+
+def downstream(store, id, part="entities", depth=None):
+    return _walk(store, id, Walk(True, depth), part)
+
+
+def _walk(store, id, walk, part):
+    graph = Graph(store)
+    lineage = walk(graph, [lookup(graph, id, (Kind.ENTITY, Kind.ACTIVITY)).uid])
+    return {node.id for node in graph.load(getattr(lineage, part), Described).values()}
+
+
+def contents(store):
+    """Every document and edge of the graph."""
+    kinds = set(Kind) - {Kind.REJECTED, Kind.SUBSCRIPTION}
+    uids = {hit.uid for kind in kinds for hit in store.find(Span.of(kind), 10**9)}
+    edges = {
+        (source, label, target)
+        for label in Label
+        for source, targets in store.edges(uids, (label,)).items()
+        for target in targets
+    }
+    return store.load(uids), edges

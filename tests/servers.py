@@ -1,0 +1,161 @@
+"""Real RabbitMQ and Dgraph servers, on loopback and in a folder of their own. Benchmarks use them too."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pydgraph
+
+from provtrace.errors import ProvtraceError
+from provtrace.schema.identity import Kind
+from provtrace.schema.terms import Span
+from provtrace.settings import Settings
+from provtrace.store import open_store
+from provtrace.transport.queue import open_queue
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "provtrace")
+CONDA = CACHE / "conda" / "bin"
+DGRAPH = CACHE / "dgraph-25.4.0"
+
+
+def installed():
+    return all(path.exists() for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", DGRAPH))
+
+
+def eventually(check, seconds=90):
+    """Returns the first true result. The deadline only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if result := check():
+                return result
+        except ProvtraceError as error:
+            result = error
+        assert time.monotonic() < deadline, f"gave up waiting; the last result was {result!r}"
+        time.sleep(0.05)
+
+
+def free_port(*gaps):
+    """A free port, with free ports at these distances above it, all below the range that clients take."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 27_000)
+        with suppress(OSError):
+            for gap in (0, *gaps):
+                socket.create_server(("127.0.0.1", port + gap)).close()
+            return port
+
+
+class Server:
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def spawn(self, *command, **options):
+        with (self.folder / "output.log").open("a") as log:
+            process = subprocess.Popen(
+                [str(word) for word in command], stdout=log, stderr=log, start_new_session=True, **options
+            )
+        self.processes.append(process)
+
+    def signal(self, number):
+        for process in self.processes:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, number)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        while self.processes:
+            self.processes.pop().wait()
+
+
+class RabbitMQ(Server):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.port = free_port(1, 2)
+        self.url = f"amqp://guest:guest@127.0.0.1:{self.port}"
+        (folder / "plugins").write_text("[].")
+        (folder / "rabbitmq.conf").write_text(
+            f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndistribution.listener.interface = 127.0.0.1\n"
+        )
+        self.environment = {
+            "PATH": f"{CONDA}{os.pathsep}{os.environ['PATH']}",
+            "LANG": "C.UTF-8",
+            "HOME": str(folder),
+            "ERL_EPMD_ADDRESS": "127.0.0.1",
+            "ERL_EPMD_PORT": str(self.port + 1),
+            "RABBITMQ_DIST_PORT": str(self.port + 2),
+            "RABBITMQ_NODENAME": f"rabbit{self.port}@localhost",
+            "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),
+            "RABBITMQ_MNESIA_BASE": str(folder / "data"),
+            "RABBITMQ_LOG_BASE": str(folder / "log"),
+            "RABBITMQ_ENABLED_PLUGINS_FILE": str(folder / "plugins"),
+        }
+
+    def start(self):
+        self.spawn(CONDA / "epmd", env=self.environment)
+        eventually(
+            lambda: (
+                subprocess.run([CONDA / "epmd", "-names"], env=self.environment, capture_output=True).stdout
+            )
+        )
+        self.spawn(CONDA / "rabbitmq-server", env=self.environment)
+        eventually(self._answers)
+
+    def control(self, *arguments):
+        subprocess.run(
+            [CONDA / "rabbitmqctl", *arguments], env=self.environment, check=True, capture_output=True
+        )
+
+    def _answers(self):
+        with open_queue(Settings(broker=self.url)) as queue:
+            return queue.state()
+
+
+class Dgraph(Server):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.offset = free_port(1000, 2000, 3000, 4000) - 5080
+        self.server = f"127.0.0.1:{9080 + self.offset}"
+        self.url = f"dgraph://{self.server}"
+
+    def start(self):
+        zero, alpha = (f"127.0.0.1:{port + self.offset}" for port in (5080, 7080))
+        flags = [
+            "-o",
+            self.offset,
+            "--bindall=false",
+            "--telemetry",
+            "reports=false",
+            "--survive",
+            "filesystem",
+        ]
+        for name, own in {"zero": ["--my", zero], "alpha": ["--my", alpha, "--zero", zero]}.items():
+            (self.folder / name).mkdir(exist_ok=True)
+            self.spawn(DGRAPH, name, "--cwd", self.folder / name, *own, *flags)
+        eventually(self._answers)
+
+    def empty(self):
+        with pydgraph.DgraphClientStub(self.server) as stub:
+            pydgraph.DgraphClient(stub).alter(pydgraph.Operation(drop_op="DATA"), timeout=120)
+        return self.url
+
+    def _answers(self):
+        with closing(open_store(self.url)) as store:
+            return store.count(Span.of(Kind.SCENARIO)) >= 0

@@ -1,0 +1,67 @@
+import json
+import re
+
+import jsonschema
+import pytest
+
+from provtrace.demo import campaign
+from tests.generated import generated
+from tests.graphs import ask, message, record
+from tests.program import ROOT
+from tests.test_message import WHOLE
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def test_the_generated_schemas_are_current():
+    for path, text in generated().items():
+        assert path.read_text() == text, "Run scripts/generate-docs."
+
+
+def test_the_json_schema_takes_what_the_collector_takes():
+    schema = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/message.schema.json").read_text()))
+    for body in [
+        WHOLE,
+        {"input": '["a"]', "output": 7, "timestamp": 0},
+        *(json.loads(m.body) for m in campaign()),
+    ]:
+        schema.validate(body)
+    assert not any(map(schema.is_valid, [{"input": True}, {"output": {}}, {"activity": {"status": "fine"}}]))
+
+
+def test_the_example_messages_are_accepted(sqlite):
+    examples = blocks(ROOT / "docs/messages.md", "json")
+    assert examples
+    record(sqlite, *(message(**json.loads(example)) for example in examples))
+
+
+def test_the_example_queries_have_answers_in_the_demo(sqlite):
+    record(sqlite, *campaign())
+    examples = [example for page in PAGES for example in blocks(page, "graphql")]
+    assert examples
+    for example in examples:
+        assert all(ask(sqlite, example).values())
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
+)
+def test_sessions_print_what_the_docs_show(provtrace, page):
+    """In a `console` block, `...` stands for any text."""
+    for block in blocks(page, "console"):
+        for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+            if exported := re.fullmatch(r"export (\w+)=(.*)", command):
+                provtrace.environment[exported[1]] = provtrace.shell(f"printf %s {exported[2]}").stdout
+                continue
+            printed = provtrace.shell(f"{command} 2>&1 || test $? = 1").stdout
+            assert re.fullmatch(".*".join(map(re.escape, shown.split("..."))), printed, re.DOTALL), printed
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)

@@ -1,0 +1,96 @@
+"""The API as a server."""
+
+import socket
+
+import pytest
+
+from provtrace.api.guard import host_check
+from provtrace.errors import UsageError
+from provtrace.settings import Settings
+from tests.graphs import message, record
+from tests.servers import free_port
+
+TRACER = (
+    '{entity(id:"merged-1"){uid,id,uri,type,name,creationDate,wasDerivedFrom{id},wasGeneratedBy'
+    "{uid,id,type,name,startDate,endDate,used{id},wasAssociatedWith{uid,id,type,name,actedOnBehalfOf{id}}}}}"
+)
+ANYTHING = "/graphql?query={__typename}"
+
+
+def test_a_tracer_client_works_unchanged(provtrace, sqlite):
+    record(
+        sqlite, message("svc.p1", timestamp="2000.01.01 12:12:12.000", input='["raw-1"]', output="merged-1")
+    )
+    api = provtrace.serve("api")
+    data = api.get(f"/graphql?query={TRACER}").json()["data"]
+    entity, activity = data["entity"], data["entity"]["wasGeneratedBy"]
+    assert entity["creationDate"] == activity["startDate"] == activity["endDate"] == "2000-01-01T12:12:12Z"
+    assert entity["wasDerivedFrom"] == activity["used"] == [{"id": "raw-1"}]
+    assert (activity["id"], activity["wasAssociatedWith"]["id"]) == ("p1", "svc")
+    assert api.query(TRACER) == data
+    others = '{activity(id:"p1"){id},agent(id:"svc"){id},entity(id:""){id}}'
+    assert api.get(f"/graphql?query={others}").json() == {
+        "data": {"activity": {"id": "p1"}, "agent": {"id": "svc"}, "entity": None}
+    }
+    with_variables = {"query": "query($id: String!) {agent(id: $id) {id}}", "variables": '{"id": "svc"}'}
+    assert api.get("/graphql", params=with_variables).json() == {"data": {"agent": {"id": "svc"}}}
+    api.stop()
+
+
+def test_requests_that_are_not_graphql(provtrace):
+    api = provtrace.serve("api")
+    for body in [
+        b"",
+        b"{",
+        b"[]",
+        b'{"query": 1}',
+        b"\xff",
+        b'{"query": "", "variables": {"a":' + b"[" * 10**5,
+    ]:
+        response = api.post("/graphql", content=body)
+        assert (response.status_code, "Not a GraphQL request" in response.text) == (400, True)
+    assert api.get("/graphql").status_code == 400
+    assert api.post("/graphql", content=b" " * (2**20 + 1)).status_code == 413
+
+
+def test_only_known_host_names_are_served(provtrace):
+    provtrace.set(allowed_hosts="lineage.example")
+    api = provtrace.serve("api")
+    assert api.url.startswith("http://127.0.0.1:")
+    hosts = {"localhost:1": 200, "[::1]": 200, "lineage.example": 200, "rebound.example": 400}
+    assert {host: api.get(ANYTHING, headers={"Host": host}).status_code for host in hosts} == hosts
+
+
+def test_a_token_guards_queries_but_not_health(provtrace):
+    provtrace.set(token="s3cret")
+    api = provtrace.serve("api")
+    sent = {"": 401, "Bearer s3cre": 401, "Basic s3cret": 401, "Bearer s3cret": 200}
+    assert {value: api.get(ANYTHING, headers={"Authorization": value}).status_code for value in sent} == sent
+    assert api.get("/health").json() == {"status": "ok", "store": "up"}
+    assert "s3cret" not in api.log.read_text()
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "node17"])
+def test_another_address_needs_a_token_or_a_waiver(host):
+    with pytest.raises(UsageError, match="PROVTRACE_TOKEN"):
+        host_check(Settings(host=host))
+    assert host_check(Settings(host=host, token="t")).kwargs["allowed_hosts"] == ["*"]
+    assert "*" not in host_check(Settings(host=host, allow_anonymous=True)).kwargs["allowed_hosts"]
+
+
+def test_the_service_starts_before_its_store_and_broker_and_says_so(provtrace):
+    provtrace.set(
+        store=f"dgraph://127.0.0.1:{free_port()}", broker=f"amqp://me:hunter2@127.0.0.1:{free_port()}"
+    )
+    service = provtrace.start("serve", "--port", "0").wait_for("broker unavailable, retrying")
+    ready = service.get("/ready")
+    assert ready.status_code == 503
+    assert ready.json() == {"status": "degraded", "store": "down", "broker": "down", "collector": "down"}
+    assert service.get('/graphql?query={entity(id:"x"){id}}').status_code == 503
+    service.stop()
+    assert "hunter2" not in service.log.read_text()
+
+
+def test_a_port_in_use_is_explained(provtrace):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "another --port" in provtrace("serve", "--port", taken.getsockname()[1], status=1).stderr

@@ -1,0 +1,39 @@
+"""Answers are complete, whatever the graph's shape."""
+
+from provtrace.api.executor import Executor
+from tests.graphs import SETTINGS, downstream, message, record, upstream
+
+PAGE = """query($id: String!, $after: String) { entity(id: $id) { downstream {
+    entities(first: 30000, after: $after) { totalCount nodes { id } pageInfo { hasNextPage endCursor } } } } }"""
+
+
+def test_a_chain_10_000_deep(store):
+    record(store, *(message(f"s.p{n}", input=n, output=n + 1) for n in range(10_000)))
+    assert upstream(store, "10000") == {str(n) for n in range(10_000)}
+    assert downstream(store, "0", "activities") == {f"p{n}" for n in range(10_000)}
+
+
+def test_a_fan_out_of_100_000(store):
+    names = [f"leaf-{n}" for n in range(100_000)]
+    record(store, message(input="root", output=names))
+    execute, seen, after, more = Executor(store, SETTINGS), [], None, True
+    while more:
+        page = execute(PAGE, {"id": "root", "after": after})["data"]["entity"]["downstream"]["entities"]
+        assert page["totalCount"] == 100_000
+        seen += [node["id"] for node in page["nodes"]]
+        more, after = page["pageInfo"].values()
+    assert sorted(seen) == sorted(names)
+
+
+def test_40_stacked_diamonds(store):
+    for n in range(40):
+        sides = [f"left-{n}", f"right-{n}"]
+        record(store, *(message(input=n, output=side) for side in sides), message(input=sides, output=n + 1))
+    assert len(upstream(store, "40")) == len(downstream(store, "0")) == 120
+    assert len(downstream(store, "0", depth=79)) == 119
+
+
+def test_a_cycle(store):
+    record(store, *(message(input=a, output=b) for a, b in ["ab", "bc", "ca", "cd", "aa"]))
+    assert upstream(store, "a") == upstream(store, "a", depth=1000) == {"b", "c"}
+    assert downstream(store, "a") == {"b", "c", "d"}

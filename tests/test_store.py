@@ -1,0 +1,177 @@
+"""The contract that every engine keeps."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import pairwise
+
+import pydgraph
+import pytest
+
+from provtrace.errors import ProvtraceError, StoreUnavailable, UsageError
+from provtrace.schema.edges import Label
+from provtrace.schema.terms import Span
+from provtrace.store import Change, open_store
+from provtrace.store.protocol import FORMAT_VERSION
+from tests.servers import free_port
+
+RED, BLUE = Label.USED, Label.GENERATED_BY
+
+
+def put(store, *, documents=None, link=(), index=()):
+    uids = {uid for source, _, target in link for uid in (source, target)} | {uid for _, uid in index}
+    documents = dict.fromkeys(sorted(uids), "{}") | (documents or {})
+    store.update(documents, lambda _: Change(documents, list(link), list(index)))
+
+
+def found(store, low, high=None):
+    return sorted(hit.uid for hit in store.find(Span(low, high or low), 100))
+
+
+@pytest.mark.parametrize(
+    "text", ["uid(x)", "val(x)", "[1.0,2]", "_:a", "*", "'\"\\\n\t", "🧪", "x" * 10**6], ids=len
+)
+def test_documents_come_back_exactly(store, text):
+    put(store, documents={"a": text})
+    assert store.load(["a", "absent"]) == {"a": text}
+
+
+def test_update_shows_what_is_stored_and_replaces_it(store):
+    put(store, documents={"a": "1", "c": "untouched"})
+    store.update(["a", "b"], lambda stored: Change({"a": repr(stored), "b": "new"}))
+    assert store.load("abc") == {"a": "{'a': '1'}", "b": "new", "c": "untouched"}
+
+
+def test_a_failed_change_leaves_the_store_as_it_was(store):
+    with pytest.raises(KeyError):
+        store.update(["a"], lambda _: Change({"a": "1"}, link=[("a", RED, "never looked up")]))
+    assert store.load(["a"]) == {}
+    put(store, documents={"a": "2"})
+    assert store.load(["a"]) == {"a": "2"}
+
+
+def test_asking_about_nothing(store):
+    assert (store.load([]), store.edges([], (RED,)), store.reach([], (RED,))) == ({}, {}, set())
+    assert (store.edges(["absent"], (RED,)), store.reach(["absent"], (RED,))) == ({}, set())
+    assert (store.find(Span("a", "z"), 5), store.count(Span("a", "z"))) == ([], 0)
+
+
+def test_edges_are_sets_and_go_both_ways(store):
+    for _ in range(2):
+        put(store, link=[("a", RED, "b"), ("a", RED, "b"), ("a", BLUE, "c"), ("d", RED, "b")])
+    assert store.edges("abd", (RED,)) == {"a": ["b"], "d": ["b"]}
+    assert sorted(store.edges("a", (RED, BLUE))["a"]) == ["b", "c"]
+    assert sorted(store.edges("b", (RED,), reverse=True)["b"]) == ["a", "d"]
+
+
+def test_reach_keeps_to_its_labels_and_direction(store):
+    put(store, link=[("a", RED, "b"), ("b", BLUE, "c"), ("c", RED, "d"), ("x", RED, "b")])
+    assert store.reach("a", (RED,)) == {"b"}
+    assert store.reach("a", (RED, BLUE)) == {"b", "c", "d"}
+    assert store.reach("c", (RED, BLUE), reverse=True) == {"a", "b", "x"}
+
+
+def test_reach_includes_a_start_only_if_it_comes_back_to_it(store):
+    put(store, link=[("in", RED, "a"), *((s, RED, t) for s, t in pairwise("abca"))])
+    assert store.reach(["in"], (RED,)) == store.reach("a", (RED,)) == {"a", "b", "c"}
+
+
+def test_spans_include_both_ends_and_give_each_document_once(store):
+    put(store, index=[("k1", "a"), ("k2", "b"), ("k3", "b"), ("k3", "c"), ("k30", "d"), ("K2", "e")])
+    assert found(store, "k3") == ["b", "c"]
+    assert found(store, "k2", "k3") == ["b", "c"]
+    assert found(store, "k0", "k~") == ["a", "b", "c", "d"]
+    assert (store.count(Span("k2", "k3")), store.count(Span("k3", "k3"))) == (2, 2)
+
+
+@pytest.mark.parametrize("span", [Span("all", "all"), Span("n", "o")])
+def test_pages_cover_a_span_once(store, span):
+    uids = [f"u{n}" for n in range(25)]
+    put(store, index=[(term, uid) for uid in uids for term in ("all", f"n{uid}", f"nn{uid}")])
+    seen, after = [], 0
+    while page := store.find(span, 7, after):
+        assert len(page) == min(7, 25 - len(seen))
+        seen += [hit.uid for hit in page]
+        after = page[-1].position
+    assert sorted(seen) == sorted(uids)
+
+
+def test_a_term_can_be_replaced(store):
+    put(store, index=[("old", "a"), ("kept", "a"), ("old", "b")])
+    store.update("a", lambda _: Change(index=[("new", "a")], unindex=[("old", "a")]))
+    assert (found(store, "old"), found(store, "kept"), found(store, "new")) == (["b"], ["a"], ["a"])
+
+
+def test_removal_takes_the_edges_at_both_ends(store):
+    put(store, link=[("a", RED, "b"), ("b", RED, "c"), ("a", RED, "c")], index=[("t", "b")])
+    store.update("b", lambda _: Change(remove=["b"], unindex=[("t", "b")]))
+    assert (store.load("b"), found(store, "t")) == ({}, [])
+    put(store, documents={"b": "again"})
+    assert store.edges("abc", (RED,)) == {"a": ["c"]}
+    assert store.edges("abc", (RED,), reverse=True) == {"c": ["a"]}
+
+
+def test_concurrent_updates_lose_nothing(empty_store):
+    address = empty_store()
+
+    def count_up(_):
+        with closing(open_store(address)) as store:
+            for _ in range(15):
+                store.update(
+                    "n", lambda stored: Change({"n": str(int(stored.get("n", 0)) + 1)}, index=[("t", "n")])
+                )
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count_up, range(4)))
+    with closing(open_store(address)) as store:
+        assert (store.load("n"), store.count(Span("t", "t"))) == ({"n": "60"}, 1)
+
+
+def test_a_newer_format_is_refused(empty_store):
+    address = empty_store()
+    with closing(open_store(address)) as store:
+        store.load("a")
+    scheme, _, place = address.partition("://")
+    if scheme == "sqlite":
+        with closing(sqlite3.connect(place)) as db:
+            db.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    else:
+        with pydgraph.DgraphClientStub(place) as stub:
+            stamp = f'_:s <pt.format> "{FORMAT_VERSION + 1}" .'
+            pydgraph.DgraphClient(stub).txn().mutate(set_nquads=stamp, commit_now=True)
+    with pytest.raises(ProvtraceError, match="Upgrade provtrace"):
+        open_store(address).load("a")
+
+
+def test_an_absent_dgraph_means_try_again():
+    with closing(open_store(f"dgraph://127.0.0.1:{free_port()}")) as store, pytest.raises(StoreUnavailable):
+        store.load("a")
+
+
+@pytest.mark.parametrize(
+    "address", ["postgres://me:secret@host/db", "dgraph://", "dgraph://me:secret@host:1"]
+)
+def test_a_wrong_address_is_explained_without_its_password(address):
+    with pytest.raises(UsageError, match="dgraph://") as error:
+        open_store(address)
+    assert "secret" not in str(error.value)
+
+
+def test_sqlite_leaves_other_databases_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "theirs.db")) as db:
+        db.execute("CREATE TABLE theirs (x)")
+    before = (tmp_path / "theirs.db").read_bytes()
+    with pytest.raises(ProvtraceError, match="another program's database"):
+        open_store(str(tmp_path / "theirs.db"))
+    assert (tmp_path / "theirs.db").read_bytes() == before
+
+
+def test_sqlite_is_open_on_one_host_at_a_time(tmp_path, monkeypatch):
+    address = str(tmp_path / "shared.db")
+    monkeypatch.setattr("socket.gethostname", lambda: "login1")
+    with closing(open_store(address)):
+        open_store(address).close()
+        monkeypatch.setattr("socket.gethostname", lambda: "login2")
+        with pytest.raises(ProvtraceError, match="is open on login1"):
+            open_store(address)
+    open_store(address).close()
