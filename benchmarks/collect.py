@@ -80,7 +80,7 @@ def acknowledge(program, messages):
 
     with open_queue(program.settings) as queue:
         channel = queue.connection.channel()
-        channel.basic_qos(prefetch_count=2 * BATCH)
+        channel.basic_qos(prefetch_count=3 * BATCH)
         started = time.perf_counter()
         channel.basic_consume(queue.name, receive)
         done.wait()

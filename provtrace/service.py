@@ -1,7 +1,9 @@
 """Runs the collector, the API or both in this process, until a signal stops them."""
 
+import gc
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -24,6 +26,7 @@ _GRACE_SECONDS = 8  # Docker kills after ten
 
 def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
     configure_logs(settings.log_format)
+    _tune_interpreter()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -43,6 +46,11 @@ def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
             parts.append(_http_server(store, settings, collector, stop))
         _run_until(stop, parts)
     log.info("stopped")
+
+
+def _tune_interpreter() -> None:
+    gc.set_threshold(50_000)  # a batch makes many objects and no cycles
+    sys.setswitchinterval(0.0005)  # a thread back from the store should not wait 5 ms to send it more
 
 
 def _check_format(store: Store) -> None:

@@ -39,9 +39,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     scenarios: tuple[Name, ...] = ()
     queue: Name = "provtrace"
     create_exchanges: bool = True
-    # Two batches are prefetched, and AMQP counts the prefetch in 16 bits.
-    batch_size: Annotated[int, msgspec.Meta(ge=1, le=30_000)] = 1000
-    batch_seconds: Seconds = 0.2
+    # Three batches are prefetched, and AMQP counts the prefetch in 16 bits.
+    batch_size: Annotated[int, msgspec.Meta(ge=1, le=20_000)] = 1000
+    batch_seconds: Annotated[float, msgspec.Meta(gt=0, le=5)] = 0.2
 
     host: Name = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8000

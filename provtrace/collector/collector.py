@@ -2,12 +2,14 @@
 
 import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import takewhile
 
 import structlog
 
 from provtrace.collector.scenarios import ScenarioWatch
 from provtrace.errors import StoreUnavailable
-from provtrace.ingest.messages import ingest
+from provtrace.ingest.messages import Prepared
 from provtrace.settings import Settings
 from provtrace.store import Store
 from provtrace.transport.batch import Batch
@@ -32,33 +34,41 @@ class Collector:
 
     def run(self) -> None:
         """Until `stop` is set. What is not committed by then stays with its source."""
-        if self._consumer is None:
-            spool = Spool(self._settings.spool_folder)
-            while not self._stop.wait(self._settings.batch_seconds):
-                self._drain(spool)
+        if self._consumer:
+            self._collect_from(self._consumer)
             return
+        spool = Spool(self._settings.spool_folder)
+        while not self._stop.wait(self._settings.batch_seconds):
+            for batch in takewhile(
+                lambda _: not self._stop.is_set(), spool.batches(self._settings.batch_size)
+            ):
+                self._commit(batch, Prepared(batch.messages, self._settings))
+
+    def _collect_from(self, consumer: Consumer) -> None:
+        """Reads each batch while the one before it commits."""
         watch = ScenarioWatch(self._store, self._settings)
-        self._consumer.start()
-        try:
-            while not self._stop.is_set():
-                self._consumer.exchanges = watch.current()
-                self._drain(self._consumer)
-        finally:
-            self._consumer.close()
+        committing: Future[None] | None = None
+        with consumer, ThreadPoolExecutor(1, "commit") as committer:
+            try:
+                while not self._stop.is_set():
+                    consumer.exchanges = watch.current()
+                    batch = consumer.take()
+                    prepared = batch and Prepared(batch.messages, self._settings)
+                    if committing:
+                        committing.result()
+                    # An acknowledgement covers all before it, so none may follow a batch that was given up.
+                    if batch and prepared and not self._stop.is_set():
+                        committing = committer.submit(self._commit, batch, prepared)
+            finally:
+                self._stop.set()
 
-    def _drain(self, source: Spool | Consumer) -> None:
-        for batch in source.batches(self._settings.batch_size):
-            self._commit(batch)
-            if self._stop.is_set():
-                return
-
-    def _commit(self, batch: Batch) -> None:
+    def _commit(self, batch: Batch, prepared: Prepared) -> None:
         """Holds the batch for as long as the store is away."""
         pause = 0.1
         while True:
             started = time.monotonic()
             try:
-                rejected = ingest(self._store, batch.messages, self._settings)
+                rejected = prepared.commit(self._store)
                 break
             except StoreUnavailable as error:
                 log.warning("store unavailable, retrying", cause=str(error), held=len(batch.messages))

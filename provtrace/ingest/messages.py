@@ -1,38 +1,52 @@
 """Accounts for every message: it enters the graph, or the rejected list with its reason and its bytes."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from provtrace.errors import BadMessage, Unstorable
 from provtrace.ingest.writer import remove, write
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind
+from provtrace.schema.merge import merge_all
 from provtrace.schema.nodes import Node, Rejected
 from provtrace.schema.times import now
 from provtrace.settings import Settings
 from provtrace.store import Store
 
 
-def ingest(store: Store, batch: Sequence[Envelope | Unreadable], settings: Settings) -> list[Rejected]:
-    """Commit a batch and return what was rejected. If the store fails, the whole call can be repeated."""
-    nodes: list[Node] = []
-    rejected: list[Rejected] = []
-    for item in batch:
+class Prepared:
+    """A batch, read and merged. That needs no store, so it can overlap the commit of the batch before."""
+
+    def __init__(self, batch: Sequence[Envelope | Unreadable], settings: Settings) -> None:
+        self.batch, self._settings = batch, settings
+        self._rejected: list[Rejected] = []
+        self._nodes = merge_all(chain.from_iterable(map(self._facts, batch)))
+
+    def commit(self, store: Store) -> list[Rejected]:
+        """Returns what was rejected. If the store fails, the call can be repeated."""
+        try:
+            write(store, self._nodes.values())
+            return self._rejected
+        except Unstorable as error:
+            if half := len(self.batch) // 2:  # halve the batch until the culprit stands alone
+                halves = self.batch[:half], self.batch[half:]
+                return [rejected for part in halves for rejected in ingest(store, part, self._settings)]
+            write(store, culprit := [_rejection(self.batch[0], error)])
+            return culprit
+
+    def _facts(self, item: Envelope | Unreadable) -> list[Node]:
         try:
             if isinstance(item, Unreadable):
                 raise BadMessage(item.reason)
-            nodes += facts_of(item, settings)
+            return facts_of(item, self._settings)
         except BadMessage as error:
-            rejected.append(_rejection(item, error))
-    try:
-        write(store, [*nodes, *rejected])
-    except Unstorable as error:
-        if len(batch) > 1:  # halve the batch until the culprit stands alone
-            half = len(batch) // 2
-            return ingest(store, batch[:half], settings) + ingest(store, batch[half:], settings)
-        rejected = [_rejection(batch[0], error)]
-        write(store, rejected)
-    return rejected
+            self._rejected.append(_rejection(item, error))
+            return [self._rejected[-1]]
+
+
+def ingest(store: Store, batch: Sequence[Envelope | Unreadable], settings: Settings) -> list[Rejected]:
+    return Prepared(batch, settings).commit(store)
 
 
 def retry(store: Store, rejected: Rejected, settings: Settings) -> Rejected | None:

@@ -1,6 +1,7 @@
 """What one message says about the graph, as nodes ready to be merged."""
 
 from datetime import datetime, tzinfo
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -21,6 +22,16 @@ def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
     """Raises `BadMessage` with the reason if the envelope holds no valid message."""
     message, canonical = parse_body(envelope.body, settings.max_message_bytes)
     return _Facts(envelope, message, settings.zone).gather(canonical)
+
+
+@lru_cache(1024)
+def _scenario(name: str) -> Scenario:
+    return Scenario(Kind.SCENARIO.uid(name), name)
+
+
+@lru_cache(1024)
+def _service(name: str) -> Agent:
+    return Agent(Kind.AGENT.uid(name), name)
 
 
 class _Facts:
@@ -45,17 +56,18 @@ class _Facts:
         stamp = self._time(message.timestamp)
         start = self._time(activity.start_date or message.start_date)
         end = self._time(activity.end_date or message.end_date)
-        self.made = end if stamp is None else stamp
-        self.time = start if self.made is None else self.made
+        made = end if stamp is None else stamp
+        self.time = start if made is None else made
+        self.generation = self._values(created=made, generator=self.activity_uid)
         if stamp is not None:  # it stands in for a missing start or end, but never crosses the other
             start = min(stamp, stamp if end is None else end) if start is None else start
             end = max(stamp, start) if end is None else end
         self.start, self.end = start, None if activity.status == "running" else end
 
     def gather(self, canonical: bytes) -> list[Node]:
-        inputs = [Port(self._entity(used), used.role) for used in self.message.all_inputs()]
-        input_uids = {port.entity for port in inputs}
-        outputs = [self._output(made, input_uids) for made in self.message.all_outputs()]
+        message = self.message
+        inputs = [self._port(used, generated=False) for used in (*message.input, *message.inputs)]
+        outputs = [self._port(made, generated=True) for made in (*message.output, *message.outputs)]
         agents = self._agents(self.message.agent)
         self._activity(agents)
         step = Step(
@@ -90,7 +102,7 @@ class _Facts:
             status=stated.status,
             parameters=self._claims(stated.parameters),
             results=self._claims(stated.results),
-            agents=set(agents) or {self._add(Agent(Kind.AGENT.uid(self.service), self.service))},
+            agents=set(agents) or {self._add(_service(self.service))},
             delegations=self._claims({agents[0]: agents[1:]}) if len(agents) > 1 else {},
             callers={caller} if caller else set(),
             aliases=self._claims({caller: stated.alias}) if caller and stated.alias else {},
@@ -103,33 +115,26 @@ class _Facts:
         return self._add_activity(Activity(uid, parent.id, scenario=scenario, service=service))
 
     def _add_activity(self, activity: Activity) -> Uid:
-        self._add(Scenario(Kind.SCENARIO.uid(activity.scenario), activity.scenario))
+        self._add(_scenario(activity.scenario))
         return self._add(activity)
 
-    def _output(self, output: wire.Output, inputs: set[Uid]) -> Port:
-        sources = {Kind.ENTITY.uid(source): source for source in output.was_derived_from or ()}
-        for uid, source in sources.items():
-            if uid not in inputs:
-                raise BadMessage(
-                    f"output {output.id!r:.60} wasDerivedFrom {source!r:.60}, which is not among the inputs. "
-                    "Add it to them"
-                )
-        return Port(self._entity(output, generated=True), output.role, list(sources))
-
-    def _entity(self, entity: wire.Input, generated: bool = False) -> Uid:
-        created = self._time(entity.creation_date)
-        values = self._values(
+    def _port(self, entity: wire.Input | str, generated: bool) -> Port:
+        values = self.generation if generated else {}
+        if isinstance(entity, str):
+            return Port(self._add(Entity(Kind.ENTITY.uid(entity), entity, values)))
+        values = values | self._values(
             name=entity.name,
             type=entity.type,
             uri=entity.uri,
             checksum=entity.checksum,
             size=entity.size,
-            created=self.made if generated and created is None else created,
-            generator=self.activity_uid if generated else None,
+            created=self._time(entity.creation_date),
         )
         authors = {self._agents(author)[0] for author in entity.was_attributed_to or ()}
         attributes = self._claims(entity.all_attributes())
-        return self._add(Entity(Kind.ENTITY.uid(entity.id), entity.id, values, attributes, authors))
+        uid = self._add(Entity(Kind.ENTITY.uid(entity.id), entity.id, values, attributes, authors))
+        sources = entity.was_derived_from if isinstance(entity, wire.Output) else None
+        return Port(uid, entity.role, sorted({Kind.ENTITY.uid(source) for source in sources or ()}))
 
     def _agents(self, agent: wire.Principal | None) -> list[Uid]:
         """The agent, then those that it acted for."""

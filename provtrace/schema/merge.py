@@ -53,8 +53,8 @@ def merge(a: Node, b: Node) -> Node:
 def merge_all(nodes: Iterable[Node]) -> dict[Uid, Node]:
     merged: dict[Uid, Node] = {}
     for node in nodes:
-        known = merged.get(node.uid)
-        merged[node.uid] = node if known is None else merge(known, node)
+        if (known := merged.setdefault(node.uid, node)) is not node:
+            merged[node.uid] = merge(known, node)
     return merged
 
 

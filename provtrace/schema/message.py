@@ -1,12 +1,22 @@
 """The body of a provenance message. docs/message.schema.json is generated from these models."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    WrapValidator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from provtrace.schema.envelope import fold_key
@@ -40,8 +50,12 @@ def _lowered(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
+def _one_or_many(item: Any) -> Any:
+    return list[item] | item | Literal[""] | None
+
+
 def _many(item: Any) -> BeforeValidator:
-    return BeforeValidator(_listed, json_schema_input_type=list[item] | item | Literal[""] | None)
+    return BeforeValidator(_listed, json_schema_input_type=_one_or_many(item))
 
 
 def _or_id(model: Any) -> BeforeValidator:
@@ -153,10 +167,24 @@ class Activity(Described):
     """The parent's name for this call."""
 
 
-_Input = Annotated[Input, _or_id(Input)]
-_Output = Annotated[Output, _or_id(Output)]
-Inputs = Annotated[list[_Input] | None, _many(_Input)]
-Outputs = Annotated[list[_Output] | None, _many(_Output)]
+def _entities(model: Any) -> WrapValidator:
+    """Bare ids stay text: they are most of what is sent, and a model for each would double its cost."""
+
+    def validate(value: object, describe: Callable[[object], Any]) -> Any:
+        items = _listed(value)
+        if all(type(item) is str and item for item in items):
+            return items
+        return describe([_described(item) for item in items])
+
+    return WrapValidator(validate, json_schema_input_type=_one_or_many(model | Id))
+
+
+Inputs = Annotated[
+    Sequence[Input | str], GetPydanticSchema(lambda _, schema: schema(list[Input])), _entities(Input)
+]
+Outputs = Annotated[
+    Sequence[Output | str], GetPydanticSchema(lambda _, schema: schema(list[Output])), _entities(Output)
+]
 
 
 class Message(Part):
@@ -165,15 +193,21 @@ class Message(Part):
     timestamp: Moment | None = None
     start_date: Moment | None = None
     end_date: Moment | None = None
-    input: Inputs = None
-    inputs: Inputs = None
-    output: Outputs = None
-    outputs: Outputs = None
+    input: Inputs = ()
+    inputs: Inputs = ()
+    output: Outputs = ()
+    outputs: Outputs = ()
     activity: Activity | None = None
     agent: Annotated[Agent, _or_id(Agent)] | None = None
 
-    def all_inputs(self) -> list[Input]:
-        return (self.input or []) + (self.inputs or [])
-
-    def all_outputs(self) -> list[Output]:
-        return (self.output or []) + (self.outputs or [])
+    @model_validator(mode="after")
+    def _sources_are_inputs(self) -> Self:
+        described = [output for output in (*self.output, *self.outputs) if not isinstance(output, str)]
+        if described:
+            inputs = {used if isinstance(used, str) else used.id for used in (*self.input, *self.inputs)}
+            for output in described:
+                if strays := set(output.was_derived_from or ()) - inputs:
+                    raise ValueError(
+                        f"{output.id!r:.60} wasDerivedFrom {min(strays)!r:.60}, which is not among the inputs"
+                    )
+        return self

@@ -1,4 +1,8 @@
-"""The embedded store: one SQLite file."""
+"""The embedded store: one SQLite file.
+
+Python's driver gives up the interpreter at every row, and has to win it back from other threads. So a
+statement here writes many rows, and a query answers with one row of JSON.
+"""
 
 import sqlite3
 import threading
@@ -22,7 +26,8 @@ from provtrace.store.sqlite_host import claim_for_this_host
 
 _APPLICATION_ID = int.from_bytes(b"prov")
 _BUSY_SECONDS = 30
-_ROWS_PER_STATEMENT = 2000
+_ROWS_PER_STATEMENT = 8192
+_DOCUMENTS_PER_QUERY = 5000
 
 # Edges and terms refer to keys given out in order, so their indexes grow at the end. Only the index
 # of uids, which are hashes, is written all over.
@@ -55,16 +60,24 @@ class SqliteStore:
                 raise
 
     def update(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
+        lookup = f"SELECT json_group_object(uid, nodes.key), json_group_object(uid, document) FROM {_GIVEN}"
         with self._translated_errors(), self._transaction() as db:
-            found = db.execute(f"SELECT uid, nodes.key, document FROM {_GIVEN}", [_json(uids)]).fetchall()
-            self._apply(change({uid: document for uid, _, document in found}), {u: k for u, k, _ in found})
+            keys, documents = map(msgspec.json.decode, db.execute(lookup, [_json(uids)]).fetchone())
+            self._apply(change(documents), keys)
 
     def load(self, uids: Collection[Uid]) -> Documents:
-        return dict(self._read(f"SELECT uid, document FROM {_GIVEN}", _json(uids)))
+        documents: Documents = {}
+        ordered = sorted(uids)
+        for start in range(0, len(ordered), _DOCUMENTS_PER_QUERY):
+            some = _json(ordered[start : start + _DOCUMENTS_PER_QUERY])
+            documents |= self._read(f"SELECT json_group_object(uid, document) FROM {_GIVEN}", some)
+        return documents
 
     def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
         join, far = _hop("nodes.key", labels, reverse)
-        query = f"SELECT nodes.uid, far.uid FROM {_GIVEN} {join} CROSS JOIN nodes AS far ON far.key = {far}"
+        query = f"""
+            SELECT json_group_array(json_array(nodes.uid, far.uid))
+            FROM {_GIVEN} {join} CROSS JOIN nodes AS far ON far.key = {far}"""
         ends = defaultdict(list)
         for near_uid, far_uid in self._read(query, _json(uids)):
             ends[near_uid].append(far_uid)
@@ -76,19 +89,20 @@ class SqliteStore:
         query = f"""
             WITH RECURSIVE reached (key) AS (
                 SELECT {far} FROM {_GIVEN} {first} UNION SELECT {far} FROM reached {further}
-            ) SELECT uid FROM reached CROSS JOIN nodes USING (key)"""
-        return {uid for (uid,) in self._read(query, _json(uids))}
+            ) SELECT json_group_array(uid) FROM reached CROSS JOIN nodes USING (key)"""
+        return set(self._read(query, _json(uids)))
 
     def find(self, span: Span, limit: int, after: int = 0) -> list[Hit]:
         query = f"""
-            SELECT key, uid FROM (
+            SELECT json_group_array(json_array(key, uid)) FROM (
                 SELECT DISTINCT key FROM terms WHERE {_within(span)} AND key > ?3 ORDER BY key LIMIT ?4
-            ) CROSS JOIN nodes USING (key) ORDER BY key"""
-        return [Hit(*row) for row in self._read(query, *span, after, limit)]
+            ) CROSS JOIN nodes USING (key)"""
+        return sorted(Hit(*row) for row in self._read(query, *span, after, limit))
 
     def count(self, span: Span) -> int:
-        count: int = self._read(f"SELECT count(DISTINCT key) FROM terms WHERE {_within(span)}", *span)[0][0]
-        return count
+        return int(
+            self._read(f"SELECT json_quote(count(DISTINCT key)) FROM terms WHERE {_within(span)}", *span)
+        )
 
     def close(self) -> None:
         with self._write_lock:
@@ -117,7 +131,6 @@ class SqliteStore:
         db.executemany("DELETE FROM nodes WHERE key = ?", removed)
 
     def _insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-        """Many rows a statement: `executemany` would fight other threads for the interpreter at each row."""
         while rows:
             # Powers of two keep the number of different statements, and so their cache, small.
             size = 1 << min(len(rows), _ROWS_PER_STATEMENT).bit_length() - 1
@@ -162,14 +175,14 @@ class SqliteStore:
             self._writer.execute("BEGIN IMMEDIATE")
             yield self._writer
 
-    def _read(self, query: str, *parameters: object) -> list[Any]:
+    def _read(self, query: str, *parameters: object) -> Any:
         with self._translated_errors():
             try:
                 reader = self._idle_readers.pop()
             except IndexError:
                 reader = self._connect()
             try:
-                return reader.execute(query, parameters).fetchall()
+                return msgspec.json.decode(reader.execute(query, parameters).fetchall()[0][0])
             finally:
                 self._idle_readers.append(reader)
 

@@ -21,6 +21,7 @@ from provtrace.transport.queue import Queue, open_queue
 log = structlog.get_logger(__name__)
 
 _TEND_SECONDS = 1
+_IDLE_SECONDS = 0.2
 
 Delivery = tuple[Channel, int, Envelope]
 
@@ -36,26 +37,29 @@ class Consumer:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._stay_connected, name="broker", daemon=True)
 
-    def start(self) -> None:
+    def __enter__(self) -> None:
         self._thread.start()
 
-    def batches(self, size: int) -> Iterator[Batch]:
-        """The next batch, once it is full or its first message has waited long enough. None when idle."""
-        if not self._thread.is_alive():
-            raise RuntimeError("the broker thread has died")
-        if deliveries := next(batched(self._arrivals(), size, lambda delivery: len(delivery[2].body)), None):
-            last_tags = {channel: tag for channel, tag, _ in deliveries}
-            yield Batch([envelope for _, _, envelope in deliveries], partial(_acknowledge, last_tags))
-
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._closing.set()
         self._thread.join(timeout=3)
 
+    def take(self) -> Batch | None:
+        """The next batch, once it is full or its first message has waited long enough. None when idle."""
+        if not self._thread.is_alive():
+            raise RuntimeError("the broker thread has died")
+        size = self._settings.batch_size
+        deliveries = next(batched(self._arrivals(), size, lambda delivery: len(delivery[2].body)), None)
+        if deliveries is None:
+            return None
+        last_tags = {channel: tag for channel, tag, _ in deliveries}
+        return Batch([envelope for _, _, envelope in deliveries], partial(_acknowledge, last_tags))
+
     def _arrivals(self) -> Iterator[Delivery]:
         with suppress(Empty):
-            yield self._inbox.get(timeout=0.2)
+            yield self._inbox.get(timeout=_IDLE_SECONDS)
             deadline = time.monotonic() + self._settings.batch_seconds
-            while not self._closing.is_set():
+            while True:
                 yield self._inbox.get(timeout=max(0, deadline - time.monotonic()))
 
     def _stay_connected(self) -> None:
@@ -78,7 +82,7 @@ class Consumer:
         cancelled = threading.Event()
         channel = queue.connection.channel()
         channel.add_on_cancel_callback(lambda _: cancelled.set())
-        channel.basic_qos(prefetch_count=2 * self._settings.batch_size)  # one fills while one commits
+        channel.basic_qos(prefetch_count=3 * self._settings.batch_size)  # arriving, being read, committing
         channel.basic_consume(queue.name, self._receive)
         while channel.is_open and not cancelled.is_set():
             self.listening = not any(problems.values())
