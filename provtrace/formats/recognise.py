@@ -25,6 +25,8 @@ def read(file: IO[bytes], name: str, settings: Settings) -> Iterator[Envelope | 
         yield from envelopes.read(enumerate(chain(head, lines), 1), f"{name}:", settings)
     elif text := _whole(chain(head, lines), name).strip():
         yield from _read_document(text, name, settings)
+    else:
+        raise BadFile(f"{name} is empty.")
 
 
 def _read_document(text: bytes, name: str, settings: Settings) -> Iterator[Envelope | Unreadable]:

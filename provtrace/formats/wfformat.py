@@ -68,7 +68,7 @@ def read(text: bytes, name: str, settings: Settings) -> Iterator[Envelope]:
     except (ValueError, RecursionError) as error:
         raise BadFile(f"{name} is not a WfFormat 1.5 trace: {error}.") from error
     digest = blake2b(msgspec.json.encode(document, order="sorted"), digest_size=6).hexdigest()
-    run = _Run(trace, f"{re.sub(r'[^A-Za-z0-9_-]', '_', trace.name)[:60]}-{digest}")
+    run = _Run(trace, re.sub(r"[^\w-]", "_", trace.name)[:60] + f"-{digest}")
     for task in trace.workflow.specification.tasks:
         yield Envelope.of(settings.scenario, run.name, task.id, run.message(task))
 
