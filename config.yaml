@@ -49,6 +49,24 @@ batch_seconds: 0.2
 # json, text, or auto for text on a terminal and JSON elsewhere.
 log_format: auto
 
+# --- Recording jobs ---
+
+# Who the jobs are run for. By default, the login name.
+# person: alice
+
+# How long a finished job waits for the broker. After that, its messages are left for `provtrace flush`.
+send_seconds: 2
+
+# Whether files over 256 MiB get a checksum, once their step is recorded.
+checksum_large_files: true
+
+# Environment variables to record, besides a few such as OMP_NUM_THREADS. Patterns like QUDA_* work.
+recorded_variables: []
+
+# Commands that leave no trace, by name, and exceptions to that. `a` also governs `a:b`.
+without_provenance: []
+with_provenance: []
+
 # --- The API ---
 
 host: 127.0.0.1

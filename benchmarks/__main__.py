@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-NAMES = ["collect"]
+NAMES = ["collect", "record"]
 
 
 @click.command()

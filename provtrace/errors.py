@@ -9,6 +9,14 @@ class UsageError(ProvtraceError):
     """A wrong call or setting."""
 
 
+class Refused(UsageError):
+    """A step that may not start as it was declared."""
+
+
+class MissingOutput(ProvtraceError):
+    """A step that ended well, but without an output that it must have."""
+
+
 class BadMessage(ProvtraceError):
     """A message that cannot enter the graph."""
 

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -42,6 +42,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # Three batches are prefetched, and AMQP counts the prefetch in 16 bits.
     batch_size: Annotated[int, msgspec.Meta(ge=1, le=20_000)] = 1000
     batch_seconds: Annotated[float, msgspec.Meta(gt=0, le=5)] = 0.2
+
+    person: Name | None = None
+    send_seconds: Annotated[float, msgspec.Meta(ge=0, le=600)] = 2
+    checksum_large_files: bool = True
+    recorded_variables: tuple[Name, ...] = ()
+    without_provenance: tuple[Name, ...] = ()
+    with_provenance: tuple[Name, ...] = ()
 
     host: Name = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8000
@@ -122,7 +129,7 @@ def _converted(stated: Iterable[tuple[str, str, Any]]) -> dict[str, Any]:
 
 
 def _convert(origin: str, key: str, value: Any) -> Any:
-    if isinstance(value, str) and key in ("scenarios", "allowed_hosts"):
+    if isinstance(value, str) and get_origin(_TYPES[key]) is tuple:
         value = [word.strip() for word in value.split(",") if word.strip()]
     try:
         value = msgspec.convert(value, _TYPES[key], strict=False)

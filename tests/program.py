@@ -49,6 +49,17 @@ class Program:
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
+    def names(self, direction, start, part="entities"):
+        """The names of what a walk finds."""
+        return sorted(node["name"] or node["id"] for node in self.json(direction, start)[part])
+
+    def activities(self, fields="name status attributes parameters results"):
+        """All of them, in the order in which they started."""
+        query = f"{{ activities(first: 1000) {{ nodes {{ startDate {fields} }} }} }}"
+        return sorted(
+            self.json("query", query)["data"]["activities"]["nodes"], key=lambda a: a.pop("startDate")
+        )
+
     def start(self, *arguments):
         service = Service(self, arguments, self.folder / f"service-{len(self._services)}.log")
         self._services.append(service)

@@ -27,7 +27,16 @@ def objects(required=None, **optional):
 agents = st.recursive(
     names, lambda inner: objects({"id": names}, actedOnBehalfOf=inner, **described), max_leaves=2
 )
-entities = objects({"id": names}, role=names, size=st.integers(0, 1), wasAttributedTo=agents, **described)
+entities = objects(
+    {"id": names},
+    role=names,
+    uri=names,
+    checksum=names,
+    creationDate=times,
+    size=st.integers(0, 1),
+    wasAttributedTo=agents,
+    **described,
+)
 activities = objects(
     status=st.sampled_from(["running", "succeeded", "failed"]),
     startDate=times,
@@ -42,7 +51,9 @@ activities = objects(
 
 @st.composite
 def messages(draw):
-    body = draw(objects(timestamp=times, activity=activities, agent=agents))
+    body = draw(
+        objects(timestamp=times, activity=activities, agent=agents, setups=entities, describes=entities)
+    )
     body["input"], body["output"] = draw(st.lists(entities, max_size=2)), draw(st.lists(entities, max_size=2))
     if body["input"] and body["output"] and draw(st.booleans()):
         body["output"][0]["wasDerivedFrom"] = body["input"][0]["id"]

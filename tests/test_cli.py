@@ -35,8 +35,8 @@ def test_a_message_meant_for_a_broker_is_never_drained_into_the_store(provtrace)
 @pytest.mark.parametrize(
     ("arguments", "status", "complaint"),
     [
-        (["upstream", "absent"], 1, "No entity or activity has the id 'absent'"),
-        (["show", "\udcff"], 2, "not UTF-8"),
+        (["upstream", "absent"], 1, "No entity or activity has the id or path 'absent'"),
+        (["emit", "s.p", "-i", "\udcff"], 2, "not UTF-8"),
         (["emit", "s.p", '{"timestamp": "noon"}'], 1, "timestamp: 'noon' is not a time"),
         (["emit", "s", "{}"], 1, "<service>.<process>"),
         (["emit", "s.p"], 2, "Give either"),

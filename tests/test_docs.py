@@ -52,6 +52,7 @@ def test_the_example_queries_have_answers_in_the_demo(sqlite):
 )
 def test_sessions_print_what_the_docs_show(provtrace, page):
     """In a `console` block, `...` stands for any text."""
+    provtrace.environment["REPOSITORY"] = str(ROOT)
     for block in blocks(page, "console"):
         for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
             if exported := re.fullmatch(r"export (\w+)=(.*)", command):

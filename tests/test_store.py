@@ -96,6 +96,16 @@ def test_pages_cover_a_span_once(store, span):
     assert sorted(seen) == sorted(uids)
 
 
+def test_many_terms_are_looked_up_at_once(store):
+    odd = ['"', "\\x00", "[1,2]", "a b"]
+    put(store, index=[("t", "a"), ("t", "b"), ("other", "a"), *((term, "b") for term in odd)])
+    having = store.having(["t", "absent", *odd])
+    assert {term: sorted(uids) for term, uids in having.items()} == {
+        "t": ["a", "b"],
+        **{t: ["b"] for t in odd},
+    }
+
+
 def test_a_term_can_be_replaced(store):
     put(store, index=[("old", "a"), ("kept", "a"), ("old", "b")])
     store.update("a", lambda _: Change(index=[("new", "a")], unindex=[("old", "a")]))

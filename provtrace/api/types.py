@@ -15,7 +15,7 @@ from provtrace.api.fields import field
 from provtrace.api.reading import Reading
 from provtrace.api.window import DEFAULT_PAGE, Window
 from provtrace.errors import UsageError
-from provtrace.lineage import agents, relations, walk
+from provtrace.lineage import agents, copies, relations, walk
 from provtrace.lineage.describe import describe
 from provtrace.lineage.graph import Question
 from provtrace.schema import nodes
@@ -95,6 +95,25 @@ class Entity(Node):
         return self.member.many(~relations.used)
 
     @field
+    def was_setup_of(self) -> list["Activity"]:
+        """The reverse of `setups`."""
+        return self.member.many(~relations.setups)
+
+    @field
+    def inferred_copy_of(self) -> list["Entity"]:
+        """The generated file that this one has the content of, if only one path can be meant."""
+        return self.member.many(copies.copied_from)
+
+    @field
+    def copy_candidates(self) -> list["Entity"]:
+        """The generated files that this one may be a copy of. If they are at several paths, none is followed."""
+        return self.member.many(copies.copy_candidates)
+
+    @field
+    def inferred_copies(self) -> list["Entity"]:
+        return self.member.many(copies.copies)
+
+    @field
     def was_attributed_to(self) -> list["Agent"]:
         return self.member.many(relations.authors)
 
@@ -122,6 +141,11 @@ class Activity(Node):
     @field
     def used(self) -> list[Entity]:
         return self.member.many(relations.used)
+
+    @field
+    def setups(self) -> list[Entity]:
+        """What it relied on without reading it as data: a compiled code, an environment."""
+        return self.member.many(relations.setups)
 
     @field
     def generated(self) -> list[Entity]:

@@ -20,7 +20,7 @@ _COMMANDS = {
         "status": "status",
         "rejected": "rejected",
     },
-    "Record": {"emit": "send", "flush": "send"},
+    "Record": {"run": "run", "emit": "send", "flush": "send"},
     "Bring in": {"import": "importing"},
     "Ask": {"query": "query", "show": "show", "upstream": "walks", "downstream": "walks"},
 }

@@ -5,9 +5,9 @@ from functools import wraps
 from typing import Any
 
 import click
-import msgspec
 
-from provtrace.settings import load_settings
+from provtrace.client.values import from_text
+from provtrace.settings import Settings, load_settings
 
 _SHARED_FLAGS = ("config", "store", "broker")
 
@@ -17,6 +17,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "broker": {"metavar": "URL", "help": "amqp://user:password@host."},
     "scenario": {"metavar": "NAME", "help": "The exchange to publish to."},
     "scenarios": {"metavar": "A,B", "help": "The exchanges to collect."},
+    "person": {"metavar": "NAME", "help": "Who it is run for.  [default: the login name]"},
     "host": {"metavar": "ADDRESS", "help": "The address to listen on.  [default: 127.0.0.1]"},
     "port": {"metavar": "PORT", "help": "The port to listen on.  [default: 8000]"},
     "allow_anonymous": {"is_flag": True, "help": "Ask for no token, though the address is not loopback."},
@@ -33,7 +34,12 @@ def _flag_option(name: str) -> click.Option:
     return click.Option([f"--{name.replace('_', '-')}"], default=None, **_FLAGS[name])
 
 
-def command(*flags: str, group: click.Group | None = None, **details: Any) -> Callable[..., click.Command]:
+def command(
+    *flags: str,
+    group: click.Group | None = None,
+    load: Callable[[Any], Settings] = load_settings,
+    **details: Any,
+) -> Callable[..., click.Command]:
     """Make a command of a function whose first argument is the `Settings`, with these among its flags."""
     names = (*flags, *_SHARED_FLAGS)
 
@@ -41,7 +47,7 @@ def command(*flags: str, group: click.Group | None = None, **details: Any) -> Ca
         @wraps(function)
         def call(**arguments: Any) -> None:
             given = {name: value for name in names if (value := arguments.pop(name)) is not None}
-            function(load_settings(click.get_current_context().obj | given), **arguments)
+            function(load(click.get_current_context().obj | given), **arguments)
 
         made: click.Command = (group.command if group else click.command)(**details)(call)
         made.params += map(_flag_option, names)
@@ -58,11 +64,4 @@ def split_assignment(text: str) -> tuple[str, str]:
 
 
 def assignments(texts: tuple[str, ...]) -> dict[str, Any]:
-    """A value is read as JSON if it is JSON: `beta=3.4` gives a number, and `run=007` text."""
-    values: dict[str, Any] = {}
-    for key, value in map(split_assignment, texts):
-        try:
-            values[key] = msgspec.json.decode(value)
-        except (ValueError, RecursionError):
-            values[key] = value
-    return values
+    return {key: from_text(value) for key, value in map(split_assignment, texts)}

@@ -1,8 +1,9 @@
 """What the commands that read have in common: opening the graph, and naming a node in it."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import wraps
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
@@ -11,8 +12,9 @@ from provtrace.cli.output import counted, note
 from provtrace.errors import ProvtraceError
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.lookup import KINDS, lookup
+from provtrace.lineage.paths import Start, version_at, versions_at
+from provtrace.schema.files import as_text, path_of
 from provtrace.schema.identity import Kind
-from provtrace.schema.nodes import Described
 from provtrace.settings import Settings
 from provtrace.store import Store, open_store
 from provtrace.transport.spool import Spool
@@ -43,13 +45,23 @@ class Naming(NamedTuple):
     scenario: str | None
     service: str | None
 
-    def find(self, graph: Graph, id: str, kinds: Collection[Kind] = KINDS) -> Described:
+    def find(
+        self, graph: Graph, id: str, kinds: Collection[Kind] = KINDS, every_version: bool = False
+    ) -> Start:
+        """By id or, failing that, as a path."""
         kinds = [kind for kind in kinds if self.kind in (None, kind.name.lower())]
-        if node := lookup(graph, id, kinds, self.scenario, self.service):
-            return node
+        if id == as_text(id) and (node := lookup(graph, id, kinds, self.scenario, self.service)):
+            return Start([node.uid])
+        if Kind.ENTITY in kinds and id:
+            with suppress(OSError):
+                start = (versions_at if every_version else version_at)(graph, path_of(id) or Path(id))
+                if start.remark:
+                    note(start.remark)
+                if start.uids:
+                    return start
         wanted = " or ".join(kind.name.lower() for kind in kinds) or "such node"
         raise ProvtraceError(
-            f"No {wanted} has the id {id!r:.200}. `provtrace status` shows the store in use."
+            f"No {wanted} has the id or path {id!r:.200}. `provtrace status` shows the store in use."
         )
 
 

@@ -36,24 +36,17 @@ def downstream(settings: Settings, id: str, depth: int | None, as_json: bool, na
 
 def _answer(settings: Settings, id: str, walk: Walk, as_json: bool, naming: Naming) -> None:
     with open_graph(settings) as graph:
-        start = naming.find(graph, id, (Kind.ENTITY, Kind.ACTIVITY))
-        title = f"{'Downstream' if walk.downstream else 'Upstream'} of {start.id}"
-        print_lineage(graph, title, walk(graph, [start.uid]), as_json)
+        start = naming.find(graph, id, (Kind.ENTITY, Kind.ACTIVITY), every_version=walk.downstream)
+        title = f"{'Downstream' if walk.downstream else 'Upstream'} of {id}"
+        print_lineage(graph, title, walk(graph, start.uids, including=start.is_copy), as_json)
 
 
 def print_lineage(graph: Graph, title: str, lineage: Lineage, as_json: bool = False) -> None:
-    entities, activities, agents = (
-        by_id(graph, u) for u in (lineage.entities, lineage.activities, lineage.agents)
-    )
-    parts = {"entities": entities, "activities": activities, "agents": agents}
+    parts = {name: by_id(graph, getattr(lineage, name)) for name in ("entities", "activities", "agents")}
     if as_json:
-        print_json({name: as_dicts(nodes) for name, nodes in parts.items()})
+        print_json({name: as_dicts(graph, nodes) for name, nodes in parts.items()})
         return
-    counts = (
-        counted(len(entities), "entity"),
-        counted(len(activities), "activity"),
-        counted(len(agents), "agent"),
-    )
+    counts = map(counted, map(len, parts.values()), ("entity", "activity", "agent"))
     heading(f"{title}: {', '.join(counts)}")
     for name, nodes in parts.items():
-        print_nodes(name.title(), nodes)
+        print_nodes(graph, name.title(), nodes)

@@ -12,6 +12,7 @@ from provtrace.store import Store
 from provtrace.store.protocol import closure
 
 N = TypeVar("N", bound=Node)
+_Lists = dict[str, list[Uid]]
 
 
 class Graph:
@@ -31,6 +32,12 @@ class Graph:
 
     def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
         return self.store.reach(uids, labels, reverse) if uids else set()
+
+    def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
+        return self.store.having(terms) if terms else {}
+
+    def has_any(self, term: str) -> bool:
+        return bool(self.store.find(Span(term, term), 1))
 
     def scan(self, span: Span, kind: type[N], page: int = 1000) -> Iterator[N]:
         """Every node with a term in the span, a page at a time."""
@@ -58,7 +65,9 @@ class CachedGraph(Graph):
         super().__init__(store)
         self._on_visit = on_visit
         self._nodes: dict[Uid, Node] = {}
-        self._edges: dict[tuple[Labels, bool], dict[Uid, list[Uid]]] = defaultdict(dict)
+        self._edges: dict[tuple[Labels, bool], _Lists] = defaultdict(dict)
+        self._terms: _Lists = {}
+        self._in_use: dict[str, bool] = {}
         self._closed: dict[tuple[Labels, bool], set[Uid]] = defaultdict(set)
 
     def load(self, uids: Collection[Uid], kind: type[N]) -> dict[Uid, N]:
@@ -67,13 +76,16 @@ class CachedGraph(Graph):
         return {uid: cast(N, self._nodes[uid]) for uid in uids if uid in self._nodes}
 
     def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
-        known = self._edges[labels, reverse]
-        if missing := [uid for uid in uids if uid not in known]:
-            found = super().edges(missing, labels, reverse)
-            known |= {uid: found.get(uid, []) for uid in missing}
-        ends = {uid: known[uid] for uid in uids if known[uid]}
-        self._on_visit(sum(map(len, ends.values())))
-        return ends
+        ask = super().edges
+        return self._recall(self._edges[labels, reverse], uids, lambda missing: ask(missing, labels, reverse))
+
+    def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
+        return self._recall(self._terms, terms, super().having)
+
+    def has_any(self, term: str) -> bool:
+        if term not in self._in_use:
+            self._in_use[term] = super().has_any(term)
+        return self._in_use[term]
 
     def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
         closed = self._closed[labels, reverse]
@@ -85,3 +97,11 @@ class CachedGraph(Graph):
             self.edges(everything := reached.union(uids), labels, reverse)
             closed |= everything
         return reached
+
+    def _recall(self, known: _Lists, keys: Collection[str], ask: Callable[[list[str]], _Lists]) -> _Lists:
+        if missing := [key for key in keys if key not in known]:
+            found = ask(missing)
+            known |= {key: found.get(key, []) for key in missing}
+        lists = {key: known[key] for key in keys if known[key]}
+        self._on_visit(sum(map(len, lists.values())))
+        return lists

@@ -5,17 +5,22 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from provtrace.lineage.agents import chain_of, steps_with_activities
+from provtrace.lineage.copies import originals
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.relations import step_activity
 from provtrace.lineage.walk import Walk
-from provtrace.schema.edges import Edge, Label
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity
+
+COPY_OF = "inferredCopyOf"
+
+Relation = tuple[Uid, str, Uid]
 
 
 class Picture(NamedTuple):
     nodes: set[Uid]
-    edges: set[Edge]
+    edges: set[Relation]
 
 
 def picture(graph: Graph, start: Uid, walks: Iterable[Walk]) -> Picture:
@@ -27,17 +32,19 @@ def picture(graph: Graph, start: Uid, walks: Iterable[Walk]) -> Picture:
         nodes |= lineage.entities
         steps |= lineage.steps
 
-    edges: set[Edge] = set()
+    edges: set[Relation] = set()
     for step, activity in steps_with_activities(graph, steps):
         chain = chain_of(step, activity)
         nodes |= {activity.uid, *chain}
         edges.add((activity.uid, Label.ASSOCIATED_WITH, chain[0]))
         edges |= {(agent, Label.ACTED_FOR, principal) for agent, principal in pairwise(chain)}
         edges |= {(activity.uid, Label.USED, port.entity) for port in step.inputs}
+        edges |= {(activity.uid, Label.RELIED_ON, port.entity) for port in step.setups}
         for port in step.outputs:
             edges.add((port.entity, Label.GENERATED_BY, activity.uid))
             edges |= {(port.entity, Label.DERIVED_FROM, source) for source in port.derived_from}
     for entity in graph.load(Kind.ENTITY.among(nodes), Entity).values():
         nodes |= entity.authors
         edges.update(entity.edges())
+    edges |= {(copy, COPY_OF, file.uid) for copy, files in originals(graph, nodes).items() for file in files}
     return Picture(nodes, {edge for edge in edges if edge[0] in nodes and edge[2] in nodes})

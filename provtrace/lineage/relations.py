@@ -52,10 +52,12 @@ class Latest:
 
 generations = along(Label.GENERATED_BY, Label.PAIRED_BY)
 step_inputs = along(Label.USED)
+step_setups = along(Label.RELIED_ON)
 step_activity = along(Label.PART_OF)
 
 generators = generations + step_activity
 used = ~step_activity + step_inputs
+setups = ~step_activity + step_setups
 callers = along(Label.CALLED_BY)
 associates = along(Label.ASSOCIATED_WITH)
 authors = along(Label.ATTRIBUTED_TO)

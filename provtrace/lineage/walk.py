@@ -1,4 +1,4 @@
-"""Upstream and downstream: the closure of derivation."""
+"""Upstream and downstream: the closure of derivation, through setups and copies."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Literal
 
 from provtrace.lineage.agents import chain_of, steps_with_activities
+from provtrace.lineage.copies import copied_from, copies
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.relations import step_activity
-from provtrace.schema.edges import DERIVATION, Label
+from provtrace.schema.edges import DEPENDENCE, DERIVATION, Label, Labels
 from provtrace.schema.identity import Kind, Uid
 
 
@@ -43,39 +44,54 @@ class Walk:
     downstream: bool
     depth: int | None = None
     """How many derivations to follow. None is all of them."""
+    labels: Labels = DEPENDENCE
 
-    def __call__(self, graph: Graph, start: Collection[Uid]) -> Lineage:
+    def __call__(self, graph: Graph, start: Collection[Uid], including: bool = False) -> Lineage:
         """From entities, steps or activities. An activity stands for all of its steps."""
         activities = Kind.ACTIVITY.among(start)
         seeds = set(start) - activities | (~step_activity)(graph, activities)
-        paired = (
+        first = (
             graph.follow(Kind.STEP.among(seeds), Label.PAIRED_BY, reverse=True) if self.downstream else set()
         )
         if self.depth is None:
-            reached = paired | graph.reach(seeds | paired, DERIVATION, self.downstream)
-            left = seeds | reached
+            reached, left = self._all_the_way(graph, seeds, first)
         else:
-            reached, left = self._levels(graph, seeds, paired, self.depth)
-        return Lineage(graph, start, reached, set() if self.downstream else Kind.ENTITY.among(left))
+            reached, left = self._by_levels(graph, seeds, first, self.depth)
+        left = set() if self.downstream else Kind.ENTITY.among(left)
+        return (
+            Lineage(graph, (), reached | seeds, left) if including else Lineage(graph, start, reached, left)
+        )
 
-    def _levels(
+    # Both give what is reached, and the nodes whose edges were followed.
+
+    def _all_the_way(self, graph: Graph, seeds: set[Uid], first: set[Uid]) -> tuple[set[Uid], set[Uid]]:
+        reached, left, frontier = set(first), set[Uid](), seeds | first
+        while frontier:  # once, and again beyond each copy
+            found = graph.reach(frontier, self.labels, self.downstream)
+            copied = self._across_copies(graph, frontier | found - left)
+            left |= frontier | found
+            reached |= found | copied
+            frontier = copied - left
+        return reached, left
+
+    def _by_levels(
         self, graph: Graph, seeds: set[Uid], first: set[Uid], depth: int
     ) -> tuple[set[Uid], set[Uid]]:
-        """What is reached, and the nodes whose edges were followed."""
-        reached: set[Uid] = set()
-        left: set[Uid] = set()
-        frontier = seeds
+        reached, left, frontier = set[Uid](), set[Uid](), seeds
         for _ in range(depth):
-            level, first = first, set()
+            level, first = first | self._across_copies(graph, frontier), set()
             while frontier:  # pass through steps and activities, as far as the next entities
                 left |= frontier
-                found = graph.follow(frontier, *DERIVATION, reverse=self.downstream)
+                found = graph.follow(frontier, *self.labels, reverse=self.downstream)
                 level |= found
                 frontier = found - Kind.ENTITY.among(found) - left
             reached |= level
             if not (frontier := level - left):
                 break
         return reached, left
+
+    def _across_copies(self, graph: Graph, uids: set[Uid]) -> set[Uid]:
+        return (copies if self.downstream else copied_from)(graph, uids)
 
 
 @dataclass(frozen=True)
@@ -90,5 +106,5 @@ class Part:
         return uids
 
 
-sources = Part(Walk(downstream=False, depth=1), "entities")
-derivatives = Part(Walk(downstream=True, depth=1), "entities")
+sources = Part(Walk(downstream=False, depth=1, labels=DERIVATION), "entities")
+derivatives = Part(Walk(downstream=True, depth=1, labels=DERIVATION), "entities")

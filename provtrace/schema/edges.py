@@ -8,6 +8,7 @@ from provtrace.schema.identity import Uid
 class Label(StrEnum):
     GENERATED_BY = "wasGeneratedBy"  # entity -> step, all of whose inputs it derives from
     USED = "used"  # step -> entity
+    RELIED_ON = "reliedOn"  # step, or paired output -> setup
 
     # An output that names its own sources derives from those alone, so walks must not enter its step.
     DERIVED_FROM = "wasDerivedFrom"  # entity -> entity
@@ -29,3 +30,4 @@ Labels = tuple[Label, ...]
 Edge = tuple[Uid, Label, Uid]
 
 DERIVATION: Labels = (Label.GENERATED_BY, Label.USED, Label.DERIVED_FROM, Label.DREW_ON, Label.FED_BY)
+DEPENDENCE: Labels = (*DERIVATION, Label.RELIED_ON)

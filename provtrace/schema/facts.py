@@ -68,7 +68,10 @@ class _Facts:
         message = self.message
         inputs = [self._port(used, generated=False) for used in (*message.input, *message.inputs)]
         outputs = [self._port(made, generated=True) for made in (*message.output, *message.outputs)]
-        agents = self._agents(self.message.agent)
+        setups = [self._port(setup, generated=False) for setup in message.setups]
+        for described in message.describes:
+            self._port(described, generated=False)
+        agents = self._agents(message.agent)
         self._activity(agents)
         step = Step(
             Kind.STEP.uid(self.scenario, self.envelope.routing_key, canonical),
@@ -81,6 +84,7 @@ class _Facts:
             outputs,
             agents,
             self.activity.parameters or {},
+            setups,
         )
         return [*self.nodes, step]
 
@@ -120,19 +124,26 @@ class _Facts:
 
     def _port(self, entity: wire.Input | str, generated: bool) -> Port:
         values = self.generation if generated else {}
+        seen = self.time if generated or self.start is None else self.start
+        made = self.time if generated else None
         if isinstance(entity, str):
-            return Port(self._add(Entity(Kind.ENTITY.uid(entity), entity, values)))
+            return Port(self._add(Entity(Kind.ENTITY.uid(entity), entity, values, seen=seen, made=made)))
+        created = self._time(entity.creation_date)
+        if generated and created is not None:  # `cp -p` leaves a date from before the step
+            seen = made = created if self.start is None else max(created, self.start)
         values = values | self._values(
             name=entity.name,
             type=entity.type,
             uri=entity.uri,
             checksum=entity.checksum,
             size=entity.size,
-            created=self._time(entity.creation_date),
+            created=created,
         )
         authors = {self._agents(author)[0] for author in entity.was_attributed_to or ()}
         attributes = self._claims(entity.all_attributes())
-        uid = self._add(Entity(Kind.ENTITY.uid(entity.id), entity.id, values, attributes, authors))
+        uid = self._add(
+            Entity(Kind.ENTITY.uid(entity.id), entity.id, values, attributes, authors, seen, made)
+        )
         sources = entity.was_derived_from if isinstance(entity, wire.Output) else None
         return Port(uid, entity.role, sorted({Kind.ENTITY.uid(source) for source in sources or ()}))
 

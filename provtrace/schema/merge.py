@@ -21,6 +21,8 @@ def merge(a: Node, b: Node) -> Node:
                 values=_latest(a.values, b.values),
                 attributes=_latest(a.attributes, b.attributes),
                 authors=a.authors | b.authors,
+                seen=_known(min, a.seen, b.seen),
+                made=_known(min, a.made, b.made),
             )
         case Agent(), Agent():
             return replace(

@@ -197,6 +197,10 @@ class Message(Part):
     inputs: Inputs = ()
     output: Outputs = ()
     outputs: Outputs = ()
+    setups: Inputs = ()
+    """What the step relied on without reading it as data: a compiled code, an environment."""
+    describes: Inputs = ()
+    """Data that the step neither used nor made, but has news of, such as a checksum."""
     activity: Activity | None = None
     agent: Annotated[Agent, _or_id(Agent)] | None = None
 

@@ -4,16 +4,19 @@ A node's edges and search terms are pure functions of the node, so merging nodes
 merging graphs.
 """
 
+from hashlib import sha256
 from typing import Any, Literal
 
 import msgspec
 
 from provtrace.schema.edges import Edge, Label
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.terms import term
+from provtrace.schema.terms import FILES, content_term, term
 from provtrace.schema.times import Time
 
 Status = Literal["running", "succeeded", "failed"]
+
+_NOTHING = f"sha256:{sha256().hexdigest()}"
 
 Claim = tuple[Time | None, Any]
 """A value, behind the time of the message that stated it."""
@@ -48,9 +51,34 @@ class Described(Node, frozen=True):
 
 class Entity(Described, frozen=True):
     authors: set[Uid] = set()
+    seen: Time | None = None
+    """When it was first mentioned."""
+    made: Time | None = None
+    """When it was first generated."""
+
+    @property
+    def is_generated(self) -> bool:
+        return "generator" in self.values
+
+    @property
+    def content(self) -> str:
+        """The checksum of a file that has something in it. Empty for anything else."""
+        checksum = (self.value("checksum") or "").lower()
+        return checksum if self.value("uri") and self.value("size") != 0 and checksum != _NOTHING else ""
+
+    @property
+    def last_seen(self) -> Time | None:
+        return max((time for time, _ in self.values.values() if time is not None), default=self.seen)
 
     def edges(self) -> list[Edge]:
         return [(self.uid, Label.ATTRIBUTED_TO, author) for author in self.authors]
+
+    def terms(self) -> list[str]:
+        terms: list[str] = [Kind.ENTITY]
+        if uri := self.value("uri"):
+            terms.append(term(Kind.ENTITY, "uri", uri))
+            terms += [FILES, content_term(self.content, self.is_generated)] if self.content else []
+        return terms
 
 
 class Agent(Described, frozen=True):
@@ -106,18 +134,22 @@ class Step(Node, frozen=True):
     agents: list[Uid] = []
     """The stated agent, then those that it acted for."""
     parameters: dict[str, Any] = {}
+    setups: list[Port] = []
 
     def edges(self) -> list[Edge]:
         edges = [(self.uid, Label.PART_OF, self.activity)]
         edges += [(self.uid, Label.USED, port.entity) for port in self.inputs]
+        edges += [(self.uid, Label.RELIED_ON, port.entity) for port in self.setups]
         for port in self.outputs:
             edges.append(
                 (port.entity, Label.PAIRED_BY if port.derived_from else Label.GENERATED_BY, self.uid)
             )
             edges += [(port.entity, Label.DERIVED_FROM, source) for source in port.derived_from]
+            if port.derived_from:
+                edges += [(port.entity, Label.RELIED_ON, setup.entity) for setup in self.setups]
         if self.outputs and not self.inputs:
             edges.append((self.uid, Label.DREW_ON, self.activity))
-        if self.inputs and not self.outputs:
+        if (self.inputs or self.setups) and not self.outputs:
             edges.append((self.activity, Label.FED_BY, self.uid))
         return edges
 

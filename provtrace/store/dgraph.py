@@ -6,6 +6,7 @@ queries is our own: labels, and uids, which are hashes.
 
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -24,7 +25,7 @@ from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, che
 
 _DEADLINE_SECONDS = 300
 _ATTEMPTS = 30
-_UIDS_PER_QUERY = 5000
+_KEYS_PER_QUERY = 5000
 _CHANNEL = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_reconnect_backoff_ms", 1000),
@@ -89,6 +90,17 @@ class DgraphStore:
         rows = self._within(span, f", first: {limit}, after: {after:#x}", "uid u: pt.uid") if limit else []
         return [Hit(int(row["uid"], 16), row["u"]) for row in rows]
 
+    def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
+        wanted, found = set(terms), defaultdict(set)
+        with self._session():
+            for chunk in _chunks(wanted):
+                variables = {f"$t{number}": term for number, term in enumerate(chunk)}
+                block = f"rows(func: eq(pt.terms, [{','.join(variables)}])) {{ u: pt.uid t: pt.terms }}"
+                for row in _rows(self._reader(), _with_variables(block, variables), variables):
+                    for term in wanted.intersection(row["t"]):
+                        found[term].add(row["u"])
+        return {term: list(uids) for term, uids in found.items()}
+
     def count(self, span: Span) -> int:
         count: int = self._within(span, "", "count(uid)")[0]["count"]
         return count
@@ -116,8 +128,7 @@ class DgraphStore:
             function, variables = "eq(pt.terms, $low)", {"$low": span.low}
         else:
             function, variables = "between(pt.terms, $low, $high)", {"$low": span.low, "$high": span.high}
-        declared = ", ".join(f"{name}: string" for name in variables)
-        query = f"query q({declared}) {{ rows(func: {function}{paging}) {{ {fields} }} }}"
+        query = _with_variables(f"rows(func: {function}{paging}) {{ {fields} }}", variables)
         with self._session():
             return _rows(self._reader(), query, variables)
 
@@ -182,10 +193,17 @@ def _deletions(mutation: api.Mutation) -> Any:
 
 
 def _select(txn: pydgraph.Txn, uids: Collection[Uid], fields: str) -> list[Any]:
-    ordered = sorted(uids)
-    chunks = (ordered[start : start + _UIDS_PER_QUERY] for start in range(0, len(ordered), _UIDS_PER_QUERY))
-    queries = (f"{{ rows(func: {_among(chunk)}) {{ u: pt.uid {fields} }} }}" for chunk in chunks)
+    queries = (f"{{ rows(func: {_among(chunk)}) {{ u: pt.uid {fields} }} }}" for chunk in _chunks(uids))
     return [row for query in queries for row in _rows(txn, query)]
+
+
+def _chunks(texts: Collection[str]) -> Iterator[list[str]]:
+    ordered = sorted(texts)
+    return (ordered[start : start + _KEYS_PER_QUERY] for start in range(0, len(ordered), _KEYS_PER_QUERY))
+
+
+def _with_variables(block: str, variables: dict[str, str]) -> str:
+    return f"query q({', '.join(f'{name}: string' for name in variables)}) {{ {block} }}"
 
 
 def _rows(txn: pydgraph.Txn, query: str, variables: dict[str, str] | None = None) -> list[Any]:

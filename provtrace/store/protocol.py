@@ -49,6 +49,9 @@ class Store(Protocol):
     def find(self, span: Span, limit: int, after: int = 0) -> list[Hit]:
         """Documents with a term in the span, each once, by a position that never changes."""
 
+    def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
+        """For each term that any document has, their uids."""
+
     def count(self, span: Span) -> int: ...
 
     def close(self) -> None: ...

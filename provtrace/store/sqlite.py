@@ -78,10 +78,7 @@ class SqliteStore:
         query = f"""
             SELECT json_group_array(json_array(nodes.uid, far.uid))
             FROM {_GIVEN} {join} CROSS JOIN nodes AS far ON far.key = {far}"""
-        ends = defaultdict(list)
-        for near_uid, far_uid in self._read(query, _json(uids)):
-            ends[near_uid].append(far_uid)
-        return dict(ends)
+        return _grouped(self._read(query, _json(uids)))
 
     def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
         first, far = _hop("nodes.key", labels, reverse)
@@ -98,6 +95,12 @@ class SqliteStore:
                 SELECT DISTINCT key FROM terms WHERE {_within(span)} AND key > ?3 ORDER BY key LIMIT ?4
             ) CROSS JOIN nodes USING (key)"""
         return sorted(Hit(*row) for row in self._read(query, *span, after, limit))
+
+    def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
+        query = """
+            SELECT json_group_array(json_array(term, uid)) FROM json_each(?) AS given
+            CROSS JOIN terms ON term = given.value CROSS JOIN nodes ON nodes.key = terms.key"""
+        return _grouped(self._read(query, _json(terms)))
 
     def count(self, span: Span) -> int:
         return int(
@@ -208,5 +211,12 @@ def _within(span: Span) -> str:
     return "term = ?2" if span.low == span.high else "term BETWEEN ?1 AND ?2"
 
 
-def _json(uids: Collection[Uid]) -> str:
-    return msgspec.json.encode(sorted(uids)).decode()
+def _json(texts: Collection[str]) -> str:
+    return msgspec.json.encode(sorted(texts)).decode()
+
+
+def _grouped(pairs: list[list[str]]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return dict(groups)

@@ -1,0 +1,8 @@
+# Run it as `provtrace run -- make`, and each rule is recorded as a call of make.
+RUN = provtrace run -i $< -o $@
+
+top.txt: sorted.txt
+	$(RUN) --name top -- sh -c 'head -n 1 $< >$@'
+
+sorted.txt: words.txt
+	$(RUN) -- sort -o $@ $<

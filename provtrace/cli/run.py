@@ -1,0 +1,82 @@
+"""run."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from provtrace.cli.options import assignments, command
+from provtrace.client.code import real_program
+from provtrace.client.job_settings import job_settings
+from provtrace.client.recording import Plan
+from provtrace.client.slots import Slot
+from provtrace.client.values import read_parameters
+from provtrace.client.wrapper import wrap
+from provtrace.settings import Settings
+
+Texts = tuple[str, ...]
+
+
+@command("scenario", "person", load=job_settings, context_settings={"allow_interspersed_args": False})
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
+@click.option("--input", "-i", "inputs", multiple=True, metavar="FILES", help="What it reads.")
+@click.option("--output", "-o", "outputs", multiple=True, metavar="FILES", help="What it writes.")
+@click.option("--parameter", "-p", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter.")
+@click.option(
+    "--parameters", "files", multiple=True, metavar="FILE", help="Parameters in JSON, YAML, TOML or INI."
+)
+@click.option("--name", metavar="NAME", help="The command's name.  [default: the service, or the program]")
+@click.option("--service", metavar="NAME", help="The service that it belongs to.  [default: the name]")
+@click.option("--type", metavar="TYPE", help="The kind of step, such as qcd:Generation.")
+@click.option("--as", "alias", metavar="ALIAS", help="The caller's name for this call.")
+@click.option(
+    "--code", type=click.Path(exists=True, path_type=Path), help="The program, if not the one found."
+)
+@click.option("--setup", "setups", multiple=True, metavar="NAME|PATH", help="A setup that it relies on.")
+@click.option("--builds", metavar="NAME", help="The setup that it builds.")
+@click.option("--pair", is_flag=True, help="Derive each output from the inputs that match its name.")
+@click.option("--pair-with", multiple=True, metavar="NAME", help="The same, for just this named input.")
+@click.option("--verify-checksum", is_flag=True, help="Refuse an input that changed since it was produced.")
+@click.option("--skip-large-checksums", is_flag=True, help="Do not read files over 256 MiB.")
+@click.option("--with-provenance/--without-provenance", "provenance", default=None, help="Record it, or not.")
+def run(
+    settings: Settings,
+    words: Texts,
+    inputs: Texts,
+    outputs: Texts,
+    parameters: Texts,
+    files: Texts,
+    name: str | None,
+    code: Path | None,
+    pair: bool,
+    pair_with: Texts,
+    skip_large_checksums: bool,
+    **details: Any,
+) -> None:
+    """Run a command, and record what it read and wrote.
+
+    \b
+    FILES is a path, a folder, a URL, a glob or a comma list, optionally behind [NAME][:KIND][+|*]=
+      -i run1.in                    exactly this file
+      -o 'cnfg/run1n*'              one or more
+      -i 'shards:Shard+=part/*'     one or more, each recorded as a Shard
+      -o 'logs*=*.log'              zero or more
+
+    An argument of the command that is just {NAME}, {inputs} or {outputs} becomes those paths. The command
+    can append NAME=VALUE or output=PATH lines to the file $PROVTRACE_REPORT.
+    """
+    code = code or real_program(words)
+    if name is None:
+        name = (code or Path(words[0])).name if details["service"] is None else details["service"]
+    stated = {key: value for file in files for key, value in read_parameters(Path(file)).items()}
+    plan = Plan(
+        name,
+        code=code,
+        inputs=[*map(Slot.parse, inputs), *(Slot((file,), "parameters") for file in files)],
+        outputs=[*map(Slot.parse, outputs)],
+        parameters=stated | assignments(parameters),
+        pair=pair_with if pair or pair_with else None,
+        **details,
+    )
+    wrap(words, plan, replace(settings, checksum_large_files=False) if skip_large_checksums else settings)

@@ -1,0 +1,1 @@
+"""What a job uses: the wrapper and the Python recorder. It loads no store, no server and no pydantic."""

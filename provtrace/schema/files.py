@@ -1,0 +1,102 @@
+"""The one id of a file, whichever tool sees it. Overwriting a file makes a new version."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from urllib.parse import unquote_to_bytes, urlsplit
+
+LARGE_BYTES = 256 * 2**20
+"""Above this, a version is told by size and modification time: a job should not wait on terabytes."""
+
+
+class Stamp(NamedTuple):
+    """What changes when a file is written. Not its ctime, which `chmod` and `ln` change too."""
+
+    inode: int
+    size: int
+    mtime_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        stat = path.stat()
+        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns)
+
+
+class Version(NamedTuple):
+    """A file or folder as it is now. The path is real: absolute, and with no links in it."""
+
+    path: Path
+    stamp: Stamp
+    tag: str
+    checksum: str | None = None
+    is_folder: bool = False
+
+    @property
+    def uri(self) -> str:
+        return folder_uri(self.path) if self.is_folder else self.path.as_uri()
+
+    @property
+    def id(self) -> str:
+        return f"{self.uri}?{self.tag}"
+
+    def entity(self) -> dict[str, Any]:
+        """As a message describes it."""
+        described = {"id": self.id, "uri": self.uri, "name": as_text(self.path.name), "size": self.stamp.size}
+        return described | ({"checksum": self.checksum} if self.checksum else {})
+
+
+def file_version(path: Path) -> Version:
+    path = path.resolve()
+    stamp = Stamp.of(path)
+    if stamp.size <= LARGE_BYTES:
+        with suppress(PermissionError), path.open("rb") as file:
+            digest = checksum(file)
+            return Version(path, stamp, digest.replace(":", "="), digest)
+    return Version(path, stamp, f"size={stamp.size}&mtime={stamp.mtime_ns}")
+
+
+def folder_version(folder: Path, members: Iterable[Path]) -> Version:
+    """Told by its listing. Its files are entities of their own, and carry the content."""
+    stamps = {os.path.relpath(member, folder): Stamp.of(member) for member in members}
+    listing = ascii(sorted((name, stamp.size, stamp.mtime_ns) for name, stamp in stamps.items()))
+    total = Stamp(
+        0, sum(s.size for s in stamps.values()), max((s.mtime_ns for s in stamps.values()), default=0)
+    )
+    return Version(
+        folder.resolve(), total, f"listing={hashlib.sha256(listing.encode()).hexdigest()}", None, True
+    )
+
+
+def files_in(folder: Path, leaving_out: Iterable[Path] = ()) -> list[Path]:
+    """Its regular files at any depth, in order. Links to folders, and git's own files, are not followed."""
+    skipped = set(leaving_out)
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [
+            name for name in folders if name != ".git" and Path(parent, name).resolve() not in skipped
+        ]
+        found += [path for name in names if (path := Path(parent, name)).is_file()]
+    return sorted(found)
+
+
+def checksum(file: Any) -> str:
+    return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def folder_uri(folder: Path) -> str:
+    return folder.as_uri().removesuffix("/") + "/"
+
+
+def path_of(uri: str | None) -> Path | None:
+    """None unless the URI names a file of this machine."""
+    if not uri or not uri.startswith("file:///"):
+        return None
+    return Path(os.fsdecode(unquote_to_bytes(urlsplit(uri).path)))
+
+
+def as_text(name: str | Path) -> str:
+    """File names and arguments are bytes, and need not be UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
