@@ -121,3 +121,10 @@ def test_calls_cross_between_python_and_the_wrapper(provtrace):
     with step("unrelated"):
         pass
     assert calls(provtrace) == [("top",), ("top", "middle"), ("middle", "leaf"), ("unrelated",)]
+
+
+def test_a_short_program_sends_its_steps_as_it_exits(brokered):
+    brokered("listen", brokered.settings.scenario)
+    brokered.set(broker=brokered.settings.broker.replace("127.0.0.1", "localhost"), send_seconds=60)
+    assert brokered.run([sys.executable, ROOT / "examples/fit.py"]).stderr == ""
+    assert brokered.queue().waiting == 4

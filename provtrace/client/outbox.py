@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -40,7 +41,8 @@ class Outbox:
         """Until all is confirmed, a last try has failed, or `send_seconds` have passed."""
         with self._changed:
             self._retry_at = 0
-            self._wake()
+            with suppress(RuntimeError):  # from 3.12, Python starts no thread while it exits
+                self._wake()
             self._changed.wait_for(lambda: not self._sending, self._settings.send_seconds)
             if self._sending or self._unsent:
                 cause = self._fault or f"The broker has not confirmed in {self._settings.send_seconds:g} s."

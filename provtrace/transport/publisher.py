@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self
 
 import aio_pika
 from aio_pika.abc import AbstractChannel, AbstractConnection
@@ -29,10 +29,19 @@ for _library in ("aio_pika", "aiormq"):
     logging.getLogger(_library).propagate = False
 
 
+class _ThreadlessLoop(asyncio.SelectorEventLoop):
+    """Looks up host names in its own thread. A job sends as Python exits, when thread pools refuse work."""
+
+    def run_in_executor(self, executor: object, func: Callable[..., Any], *args: Any) -> Any:  # type: ignore[override]
+        future = self.create_future()
+        future.set_result(func(*args))
+        return future
+
+
 class Publisher:
     def __init__(self, url: str, timeout: float) -> None:
         self._url, self._timeout = url, timeout
-        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._runner = asyncio.Runner(loop_factory=_ThreadlessLoop)
         self._runner.get_loop().set_exception_handler(lambda loop, context: None)  # as with their logs
         self._connection: AbstractConnection | None = None
         self._channel: AbstractChannel | None = None
