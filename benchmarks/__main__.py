@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-NAMES = ["collect", "record"]
+NAMES = ["collect", "record", "questions"]
 
 
 @click.command()

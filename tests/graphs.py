@@ -36,7 +36,7 @@ def workload(steps, scenario="lab"):
 
 
 def record(store, *messages):
-    for batch in batched(messages, 1000, lambda envelope: len(envelope.body)):
+    for batch in batched(messages, 1000, lambda item: len(getattr(item, "body", ""))):
         assert ingest(store, batch, SETTINGS) == []
 
 

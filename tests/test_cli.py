@@ -74,7 +74,7 @@ def test_rejected_messages_are_listed_shown_retried_and_dropped(provtrace, empty
     provtrace.set(store=empty_store(), max_message_bytes=30)
     large, wrong = message(output="x" * 40), message(timestamp="noon")
     (tmp_path / "m.jsonl").write_bytes(b"\n".join([large.to_json(), wrong.to_json(), b"junk"]))
-    assert provtrace("import", "m.jsonl", status=1).stdout == "0 messages stored, 3 rejected.\n"
+    assert provtrace("import", "m.jsonl", status=1).stdout == "0 records stored, 3 rejected.\n"
     short_uid = next(line for line in provtrace("rejected").stdout.splitlines() if "noon" in line).split()[0]
     assert provtrace("rejected", "show", short_uid, "--raw").stdout == wrong.body.decode()
 

@@ -4,9 +4,10 @@ import re
 import jsonschema
 import pytest
 
-from provtrace.demo import campaign
+from provtrace.demo import campaign, layers
+from provtrace.ingest.messages import ingest
 from tests.generated import generated
-from tests.graphs import ask, message, record
+from tests.graphs import SETTINGS, ask, message, record
 from tests.program import ROOT
 from tests.test_message import WHOLE
 
@@ -40,7 +41,7 @@ def test_the_example_messages_are_accepted(sqlite):
 
 
 def test_the_example_queries_have_answers_in_the_demo(sqlite):
-    record(sqlite, *campaign())
+    ingest(sqlite, [*campaign(), *layers()], SETTINGS)
     examples = [example for page in PAGES for example in blocks(page, "graphql")]
     assert examples
     for example in examples:

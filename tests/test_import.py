@@ -93,7 +93,7 @@ def test_publishing_gives_the_graph_that_importing_does(brokered, tmp_path):
     (tmp_path / "trace.json").write_text(trace())
     assert "no queue took it" in brokered("import", "--publish", "trace.json", status=1).stderr
     brokered.collect()
-    assert brokered("import", "--publish", "trace.json").stdout == "4 messages published, 0 not sent.\n"
+    assert brokered("import", "--publish", "trace.json").stdout == "4 records published, 0 not sent.\n"
     eventually(lambda: brokered.count(Kind.STEP) == 4)
     with brokered.store() as store:
         published = contents(store)

@@ -10,8 +10,9 @@ from functools import cached_property
 from provtrace.api.reading import Reading
 from provtrace.api.window import Page, Window
 from provtrace.lineage.graph import Question
+from provtrace.lineage.recalls import recalls_of
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Node
+from provtrace.schema.nodes import Node, Recall
 
 
 class Cohort:
@@ -36,6 +37,10 @@ class Cohort:
         nodes = [self._nodes[uid] for uid in uids]
         self.reading.nodes.spend(len(nodes))
         return nodes
+
+    @cached_property
+    def recalls(self) -> dict[Uid, list[Recall]]:
+        return recalls_of(self.reading.graph, self._uids)
 
     @cached_property
     def _nodes(self) -> dict[Uid, Node]:

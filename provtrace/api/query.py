@@ -8,15 +8,14 @@ import strawberry
 from provtrace.api.cohort import Cohort
 from provtrace.api.connection import Connection
 from provtrace.api.fields import field
-from provtrace.api.reading import Reading
+from provtrace.api.questions import Questions
+from provtrace.api.reading import Info, Reading
 from provtrace.api.types import Activity, Agent, Entity, Node, Scenario, checked_walk, listing, present
 from provtrace.api.window import DEFAULT_PAGE
 from provtrace.lineage.lookup import lookup
 from provtrace.lineage.picture import picture
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
-
-Info = strawberry.Info[Reading, None]
 
 
 @strawberry.enum
@@ -40,7 +39,7 @@ class Graph:
 
 
 @strawberry.type
-class Query:
+class Query(Questions):
     @field
     def entity(self, info: Info, id: str) -> Entity | None:
         return _one(info.context, id, Kind.ENTITY)

@@ -2,13 +2,17 @@
 
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import cast
 
+import strawberry
 from cachetools import LRUCache
 
 from provtrace.errors import StoreUnavailable
+from provtrace.lineage import layers
 from provtrace.lineage.graph import CachedGraph
 from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import Plan
 from provtrace.settings import Settings
 from provtrace.store import Store
 
@@ -75,3 +79,11 @@ class Reading:
         self.nodes = Budget("max_query_nodes", settings.max_query_nodes, "Nest less, or page through a walk.")
         self.graph = CachedGraph(cast(Store, _AbandonIfDown(store)), visits.spend)
         self.long_answers = long_answers
+        self.zone = settings.zone
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return layers.plans(self.graph)
+
+
+Info = strawberry.Info[Reading, None]

@@ -1,8 +1,8 @@
 """The graph's nodes as GraphQL types."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache, partial
-from typing import Any, NewType, cast
+from typing import TYPE_CHECKING, Annotated, Any, NewType, cast
 
 import msgspec
 import strawberry
@@ -15,13 +15,17 @@ from provtrace.api.fields import field
 from provtrace.api.reading import Reading
 from provtrace.api.window import DEFAULT_PAGE, Window
 from provtrace.errors import UsageError
-from provtrace.lineage import agents, copies, relations, walk
+from provtrace.lineage import copies, layers, relations, taken, walk
 from provtrace.lineage.describe import describe
-from provtrace.lineage.graph import Question
+from provtrace.lineage.graph import Graph, Question
 from provtrace.schema import nodes
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.terms import Span
 from provtrace.schema.times import iso
+
+if TYPE_CHECKING:
+    from provtrace.api.plans import PlanStep
+    from provtrace.api.recalls import Recall
 
 BigInt = NewType("BigInt", int)
 
@@ -44,7 +48,7 @@ class Member:
         return Connection(page=page, present=partial(present, answers))
 
     def walk(self, downstream: bool, depth: int | None) -> "Lineage":
-        return Lineage(member=self, walk=checked_walk(downstream, depth))
+        return Lineage(member=self, whole=checked_walk(downstream, depth))
 
     def order(self) -> tuple[object, ...]:
         node = self.node
@@ -61,6 +65,14 @@ class Node:
     name: str | None
     type: str | None
     attributes: JSON
+
+    @field
+    def recalls(self) -> list[Annotated["Recall", strawberry.lazy("provtrace.api.recalls")]]:
+        """The standing recalls that affect it."""
+        from provtrace.api.recalls import Recall  # which in turn has nodes
+
+        cohort = self.member.cohort
+        return [Recall.of(cohort.reading, recall) for recall in cohort.recalls.get(self.uid, ())]
 
 
 @strawberry.type(description="A piece of data.")
@@ -155,7 +167,7 @@ class Activity(Node):
     @field
     def was_associated_with(self) -> "Agent | None":
         """The agent that was named last, or else the service."""
-        return self.member.one(agents.latest_agent)
+        return self.member.one(taken.latest_agent)
 
     @field
     def agents(self) -> list["Agent"]:
@@ -165,6 +177,14 @@ class Activity(Node):
     @field
     def steps(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection["Step"]:
         return self.member.paged(~relations.step_activity, first, after)
+
+    @field
+    def template_steps(self) -> list[Annotated["PlanStep", strawberry.lazy("provtrace.api.plans")]]:
+        """The template steps that it is a run of."""
+        from provtrace.api.plans import PlanStep  # which in turn has activities
+
+        reading, activity = self.member.cohort.reading, cast(nodes.Activity, self.member.node)
+        return [PlanStep.of(reading, *step) for step in layers.template_steps_of(activity, reading.plans)]
 
     @field
     def called_by(self) -> list["Call"]:
@@ -247,7 +267,7 @@ class Step:
     @field
     def agents(self) -> list[Agent]:
         """Its agent, with those that the agent acted for."""
-        return self.member.many(agents.step_agents)
+        return self.member.many(taken.step_agents)
 
     def _ports(self, ports: list[nodes.Port], question: Question) -> list["Port"]:
         entities = {entity.uid: entity for entity in self.member.many(question)}
@@ -281,24 +301,24 @@ class Call:
         return self.callee.end_date
 
 
-@strawberry.type(description="What a walk finds, without the node that it starts from.")
+@strawberry.type(description="What a walk or a search finds. A walk leaves out the node that it starts from.")
 class Lineage:
     member: strawberry.Private[Member]
-    walk: strawberry.Private[walk.Walk]
+    whole: strawberry.Private[Callable[[Graph, Collection[Uid]], walk.Parts]]
 
     @field
     def entities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
-        return self.member.paged(walk.Part(self.walk, "entities"), first, after)
+        return self.member.paged(walk.Part(self.whole, "entities"), first, after)
 
     @field
     def activities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Activity]:
         """The activities of the steps on the way."""
-        return self.member.paged(walk.Part(self.walk, "activities"), first, after)
+        return self.member.paged(walk.Part(self.whole, "activities"), first, after)
 
     @field
     def agents(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Agent]:
         """The agents of the steps on the way, with those that they acted for."""
-        return self.member.paged(walk.Part(self.walk, "agents"), first, after)
+        return self.member.paged(walk.Part(self.whole, "agents"), first, after)
 
 
 @strawberry.type(description="An exchange that messages were published to.")
@@ -314,6 +334,16 @@ class Scenario:
 
 def present(cohort: Cohort, uids: Iterable[Uid]) -> list[Any]:
     return [_typed(Member(node, cohort)) for node in cohort.take(uids)]
+
+
+def nobody(reading: Reading) -> Member:
+    """Stands in for the start of a question that starts from no node."""
+    return Member(nodes.Node(""), Cohort(reading, [""]))
+
+
+def parts_of(reading: Reading, whole: Callable[[Graph, Collection[Uid]], walk.Parts]) -> dict[str, Any]:
+    """The fields of a `Lineage` for such a question."""
+    return {"member": nobody(reading), "whole": whole}
 
 
 def listing(reading: Reading, span: Span, first: int, after: str | None) -> Connection[Any]:

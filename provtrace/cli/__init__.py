@@ -22,7 +22,18 @@ _COMMANDS = {
     },
     "Record": {"run": "run", "emit": "send", "flush": "send"},
     "Bring in": {"import": "importing"},
-    "Ask": {"query": "query", "show": "show", "upstream": "walks", "downstream": "walks"},
+    "Ask": {
+        "show": "show",
+        "find": "find",
+        "upstream": "walks",
+        "downstream": "walks",
+        "who": "who",
+        "recipe": "recipe",
+        "diff": "recipe",
+        "template": "template",
+        "query": "query",
+    },
+    "Keep it true": {"verify": "verify", "invalidate": "invalidate", "redact": "redact"},
 }
 _MODULES = {name: module for section in _COMMANDS.values() for name, module in section.items()}
 

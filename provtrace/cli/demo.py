@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from provtrace.cli.listing import print_parts
 from provtrace.cli.options import command
 from provtrace.cli.output import counted
-from provtrace.cli.walks import print_lineage
-from provtrace.demo import CORRUPTED, campaign
+from provtrace.demo import CORRUPTED, campaign, layers
 from provtrace.ingest.messages import ingest
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.walk import Walk
@@ -33,12 +33,14 @@ def demo(settings: Settings, serve: bool) -> None:
     settings = replace(settings, store=address, broker=None)
     with closing(open_store(address)) as store:
         messages = list(campaign())
-        ingest(store, messages, settings)
+        ingest(store, [*messages, *layers()], settings)
         click.echo(f"Recorded {counted(len(messages), 'message')} in {address}\n")
         click.echo(f"The configuration {CORRUPTED} turns out to be corrupted. What did it touch?\n")
         graph = Graph(store)
-        print_lineage(graph, f"Downstream of {CORRUPTED}", Walk(True)(graph, [Kind.ENTITY.uid(CORRUPTED)]))
-    click.echo(f"\nAsk more:\n  provtrace upstream {CORRUPTED} --store {shlex.quote(address)}")
+        print_parts(graph, f"Downstream of {CORRUPTED}", Walk(True)(graph, [Kind.ENTITY.uid(CORRUPTED)]))
+    click.echo(
+        f"\nAsk more, as docs/tutorial.md does:\n  provtrace who {CORRUPTED} --store {shlex.quote(address)}"
+    )
     if serve:
         query = f'{{entity(id:"{CORRUPTED}"){{id,wasGeneratedBy{{id,parameters}}}}}}'
         click.echo(f"  curl -g 'http://localhost:{settings.port}/graphql?query={query}'\n")

@@ -16,14 +16,15 @@ from provtrace.cli.options import command, json_option
 from provtrace.cli.output import counted, note, print_json, printable
 from provtrace.errors import BadFile
 from provtrace.formats.recognise import read
-from provtrace.ingest.messages import ingest
+from provtrace.ingest.messages import Item, ingest
 from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.nodes import Node
 from provtrace.settings import Settings
 from provtrace.store import open_store
 from provtrace.transport.batch import batched
 from provtrace.transport.publisher import Publisher
 
-Messages = list[Envelope | Unreadable]
+Messages = list[Item]
 Sink = Callable[[Messages], list[str]]
 """Takes a batch, and returns a line on each message that did not make it."""
 
@@ -37,7 +38,7 @@ _FAULTS_SHOWN = 10
 @click.option("--publish", is_flag=True, help="Send through the broker, instead of writing to the store.")
 @json_option
 def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: bool) -> None:
-    """Bring in files of messages, and WfFormat traces.
+    """Bring in files of messages, WfFormat traces and templates.
 
     Importing a file twice changes nothing. A message that names no exchange goes to --scenario.
     """
@@ -53,7 +54,7 @@ def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: 
         print_json(dict(tally))
     else:
         done, failed = ("published", "not sent") if publish else ("stored", "rejected")
-        click.echo(f"{counted(tally['accepted'], 'message')} {done}, {tally['rejected']:,} {failed}.")
+        click.echo(f"{counted(tally['accepted'], 'record')} {done}, {tally['rejected']:,} {failed}.")
         if tally["rejected"] and not publish:
             note("See: provtrace rejected")
     sys.exit(tally["rejected"] + tally["unreadableFiles"] > 0)
@@ -61,7 +62,9 @@ def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: 
 
 def _import_file(name: str, sink: Sink, settings: Settings, tally: Counter[str]) -> None:
     with click.open_file(name, "rb") as file, _progress(name, file) as advance:
-        for batch in batched(read(file, name, settings), settings.batch_size, lambda item: len(item.body)):
+        for batch in batched(
+            read(file, name, settings), settings.batch_size, lambda item: len(getattr(item, "body", ""))
+        ):
             faults = sink(batch)
             for fault in faults[: max(0, _FAULTS_SHOWN - tally["rejected"])]:
                 note(fault)
@@ -82,6 +85,8 @@ def _broker(settings: Settings) -> Iterator[Sink]:
 
 
 def _publish(publisher: Publisher, batch: Messages) -> list[str]:
+    if any(isinstance(item, Node) for item in batch):
+        raise BadFile("Only messages can be published. Import this file without --publish.")
     envelopes = [item for item in batch if isinstance(item, Envelope)]
     refusals = zip(envelopes, publisher.send(envelopes), strict=True)
     unreadable = [item.reason for item in batch if isinstance(item, Unreadable)]

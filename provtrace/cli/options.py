@@ -56,6 +56,20 @@ def command(
     return decorate
 
 
+def command_group(name: str, help: str) -> click.Group:
+    """A command with subcommands. On its own it runs the one named `list`."""
+
+    @click.group(name, help=help, invoke_without_command=True, params=shared_flag_options())
+    @json_option
+    @click.pass_context
+    def group(ctx: click.Context, /, as_json: bool, **flags: str | None) -> None:
+        ctx.obj |= {key: value for key, value in flags.items() if value}
+        if ctx.invoked_subcommand is None:
+            ctx.invoke(group.commands["list"], as_json=as_json)
+
+    return group
+
+
 def split_assignment(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key and equals):

@@ -10,7 +10,7 @@ import click
 
 from provtrace.cli.output import counted, note
 from provtrace.errors import ProvtraceError
-from provtrace.lineage.graph import Graph
+from provtrace.lineage.graph import CachedGraph, Graph
 from provtrace.lineage.lookup import KINDS, lookup
 from provtrace.lineage.paths import Start, version_at, versions_at
 from provtrace.schema.files import as_text, path_of
@@ -21,12 +21,12 @@ from provtrace.transport.spool import Spool
 
 
 @contextmanager
-def open_graph(settings: Settings) -> Iterator[Graph]:
+def open_graph(settings: Settings) -> Iterator[CachedGraph]:
     """With no broker, nothing else may be running to bring in the spool, so it is done here."""
     with closing(open_store(settings.store_address)) as store:
         if settings.broker is None:
             _drain_spool(store, settings)
-        yield Graph(store)
+        yield CachedGraph(store)
 
 
 def _drain_spool(store: Store, settings: Settings) -> None:
@@ -65,10 +65,13 @@ class Naming(NamedTuple):
         )
 
 
+kind_option = click.option(
+    "--kind", type=click.Choice([k.name.lower() for k in KINDS]), help="Only nodes of this kind."
+)
+
+
 def naming_options(function: Callable[..., None]) -> Callable[..., None]:
-    @click.option(
-        "--kind", type=click.Choice([k.name.lower() for k in KINDS]), help="Which, if an id is shared."
-    )
+    @kind_option
     @click.option("--scenario", metavar="NAME", help="The scenario of the activity that is meant.")
     @click.option("--service", metavar="NAME", help="The service of the activity that is meant.")
     @wraps(function)

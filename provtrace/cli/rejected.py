@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from provtrace.cli.options import command, json_option, shared_flag_options
+from provtrace.cli.options import command, command_group, json_option
 from provtrace.cli.output import counted, note, print_json, printable, table
 from provtrace.cli.reading import open_graph
 from provtrace.errors import ProvtraceError
@@ -23,14 +23,7 @@ _uids = click.argument("uids", metavar="[UID]...", nargs=-1)
 _all = click.option("--all", "everything", is_flag=True, help="Every rejected message.")
 
 
-@click.group(invoke_without_command=True, params=shared_flag_options())
-@json_option
-@click.pass_context
-def rejected(ctx: click.Context, /, as_json: bool, **flags: str | None) -> None:
-    """List, show, retry or drop the messages that were rejected."""
-    ctx.obj |= {name: value for name, value in flags.items() if value}
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_, as_json=as_json)
+rejected = command_group("rejected", "List, show, retry or drop the messages that were rejected.")
 
 
 @command(group=rejected, name="list")

@@ -12,6 +12,8 @@ from provtrace.lineage import copies, relations, walk
 from provtrace.lineage.calls import Call, call_tree
 from provtrace.lineage.describe import describe
 from provtrace.lineage.graph import Graph, Question
+from provtrace.lineage.layers import plans, template_steps_of
+from provtrace.lineage.recalls import recalls_of
 from provtrace.schema.nodes import Activity, Agent, Described, Entity
 from provtrace.schema.times import iso
 from provtrace.settings import Settings
@@ -53,7 +55,7 @@ def show(settings: Settings, id: str, as_json: bool, naming: Naming) -> None:
 
 
 def _as_json(graph: Graph, node: Described) -> None:
-    shown = {"kind": type(node).__name__.lower(), **describe(node)}
+    shown = {"kind": type(node).__name__.lower(), **as_dicts(graph, [node])[0]}
     for key, (_, question) in _NEIGHBOURS[type(node)].items():
         shown[key] = as_dicts(graph, by_id(graph, question(graph, [node.uid])))
     if isinstance(node, Activity):
@@ -65,7 +67,13 @@ def _as_json(graph: Graph, node: Described) -> None:
 def _as_text(graph: Graph, node: Described) -> None:
     fields = describe(node)
     heading(f"{type(node).__name__} {fields.pop('id')}")
-    table((key, value) for key, value in fields.items() if value is not None and not isinstance(value, dict))
+    facts = [
+        (key, value) for key, value in fields.items() if value is not None and not isinstance(value, dict)
+    ]
+    facts += [("RECALLED", recall.reason) for recall in recalls_of(graph, [node.uid]).get(node.uid, ())]
+    if isinstance(node, Activity):
+        facts += [("template", f"{plan.id}: {name}") for plan, name in template_steps_of(node, plans(graph))]
+    table(facts)
     for key, values in fields.items():
         if values and isinstance(values, dict):
             heading(key.title())

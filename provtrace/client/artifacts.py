@@ -111,8 +111,9 @@ class Snapshot:
     """The state of output files before a step writes, to tell afterwards which ones it wrote."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
+        # `command > path` has written it, even if the command prints nothing.
         self._stamps = {
-            path: stamp for path, stamp in stamps(paths).items() if stamp.size or not _is_stdout(path)
+            path: stamp for path, stamp in stamps(paths).items() if stamp.size or not _is_open_as(1, path)
         }
         # A file this fresh can be rewritten with no change to its timestamp, so its content is noted too.
         recent = time.time_ns() - _TIMESTAMP_GRAIN_NS
@@ -125,10 +126,20 @@ class Snapshot:
         return changed | {path for path, version in doubtful.items() if version.id != self._fresh[path].id}
 
 
-def _is_stdout(path: Path) -> bool:
-    """`command > path` has written it, even if the command prints nothing."""
+def redirections(inputs: Iterable[Artifact], outputs: Iterable[Artifact]) -> dict[str, str]:
+    """The declared files that stand in for standard input and output, which the command does not show."""
+    streams = {"stdin": (0, inputs), "stdout": (1, outputs)}
+    return {
+        name: str(artifact.version.path)
+        for name, (number, declared) in streams.items()
+        for artifact in declared
+        if artifact.version and _is_open_as(number, artifact.version.path)
+    }
+
+
+def _is_open_as(descriptor: int, path: Path) -> bool:
     with suppress(OSError):
-        return os.path.samestat(os.fstat(1), path.stat())
+        return os.path.samestat(os.fstat(descriptor), path.stat())
     return False
 
 

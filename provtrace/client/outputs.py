@@ -1,5 +1,6 @@
 """A run generates only what it wrote: not an untouched output, nor one that a call inside it recorded."""
 
+import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -26,6 +27,15 @@ class Outputs:
         """A `late` output may have been written already. A `reported` one is taken at the command's word."""
         there = [] if reported else self._files(slot)
         self._expected.append((slot, Snapshot(path for path in there if not (late and self._is_new(path)))))
+
+    def missing_folders(self) -> dict[str, list[str]]:
+        """Those that the step will have to make itself, as it must again when it is repeated."""
+        patterns = (
+            pattern for slot, _ in self._expected for pattern in slot.patterns if "://" not in pattern
+        )
+        folders = {folder for pattern in patterns for folder in Path(pattern).resolve().parents}
+        missing = sorted(str(f) for f in folders if not os.path.exists(f) and os.path.exists(f.parent))
+        return {"newFolders": missing} if missing else {}
 
     def written(self) -> list[Artifact]:
         self._expected = [(slot.reread(), before) for slot, before in self._expected]

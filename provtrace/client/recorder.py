@@ -182,6 +182,7 @@ def step(
         inputs=[Slot.parse(text) for text in _texts(inputs)],
         outputs=[Slot.parse(text) for text in _texts(outputs)],
         parameters=dict(parameters),
+        attributes=_program(),
         pair=(() if pair else None) if isinstance(pair, bool) else _texts(pair),
         **details,
     )
@@ -193,6 +194,12 @@ def current_step() -> Step:
     if (found := _current.get()) is None:
         raise UsageError("No step is being recorded here.")
     return found
+
+
+def _program() -> dict[str, object]:
+    """How to run this program again. A notebook or a prompt has no such command."""
+    is_script = hasattr(sys.modules["__main__"], "__file__") and "ipykernel" not in sys.modules
+    return {"command": sys.orig_argv, "process": os.getpid()} if is_script else {}
 
 
 def _slot(

@@ -123,6 +123,7 @@ class Recording:
         with tolerated("the step's surroundings are not recorded"):
             code = code_version(self.plan.code)
             self.attributes |= surroundings.surroundings(self._settings)
+            self.attributes |= self._outputs.missing_folders()
             self.attributes["code"] = describe_code(self.plan.code, code)
             if code and self._receipts.get(code.uri):  # a recorded step built the program
                 self._setups[code.id] = code.entity()
@@ -139,6 +140,7 @@ class Recording:
         fault = self._outputs.fault() if succeeded and is_last_rank else None
         if fault:
             self.attributes["error"] = fault
+        self.attributes |= artifacts.redirections(self._inputs.values(), self._made)
         succeeded = succeeded and not fault
         outputs = self._describe_outputs(end) + (self._built(self.plan.builds) if succeeded else [])
         self._send({"status": "succeeded" if succeeded else "failed", "endDate": iso(end)}, outputs)

@@ -14,11 +14,14 @@ from provtrace.schema.times import now
 from provtrace.settings import Settings
 from provtrace.store import Store
 
+Item = Envelope | Unreadable | Node
+"""A message, what should have been one, or a fact that no message can state."""
+
 
 class Prepared:
     """A batch, read and merged. That needs no store, so it can overlap the commit of the batch before."""
 
-    def __init__(self, batch: Sequence[Envelope | Unreadable], settings: Settings) -> None:
+    def __init__(self, batch: Sequence[Item], settings: Settings) -> None:
         self.batch, self._settings = batch, settings
         self._rejected: list[Rejected] = []
         self._nodes = merge_all(chain.from_iterable(map(self._facts, batch)))
@@ -32,10 +35,14 @@ class Prepared:
             if half := len(self.batch) // 2:  # halve the batch until the culprit stands alone
                 halves = self.batch[:half], self.batch[half:]
                 return [rejected for part in halves for rejected in ingest(store, part, self._settings)]
+            if isinstance(self.batch[0], Node):
+                raise
             write(store, culprit := [_rejection(self.batch[0], error)])
             return culprit
 
-    def _facts(self, item: Envelope | Unreadable) -> list[Node]:
+    def _facts(self, item: Item) -> list[Node]:
+        if isinstance(item, Node):
+            return [item]
         try:
             if isinstance(item, Unreadable):
                 raise BadMessage(item.reason)
@@ -45,7 +52,7 @@ class Prepared:
             return [self._rejected[-1]]
 
 
-def ingest(store: Store, batch: Sequence[Envelope | Unreadable], settings: Settings) -> list[Rejected]:
+def ingest(store: Store, batch: Sequence[Item], settings: Settings) -> list[Rejected]:
     return Prepared(batch, settings).commit(store)
 
 

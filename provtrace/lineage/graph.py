@@ -1,7 +1,7 @@
 """A store, read as typed nodes and sets of uids."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TypeVar, cast
 
 from provtrace.schema.edges import Label, Labels
@@ -9,7 +9,7 @@ from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Node, decode
 from provtrace.schema.terms import Span
 from provtrace.store import Store
-from provtrace.store.protocol import closure
+from provtrace.store.protocol import closure, pages
 
 N = TypeVar("N", bound=Node)
 _Lists = dict[str, list[Uid]]
@@ -41,14 +41,14 @@ class Graph:
 
     def scan(self, span: Span, kind: type[N], page: int = 1000) -> Iterator[N]:
         """Every node with a term in the span, a page at a time."""
-        after = 0
-        while True:
-            hits = self.store.find(span, page, after)
-            nodes = self.load([hit.uid for hit in hits], kind)
-            yield from (nodes[hit.uid] for hit in hits if hit.uid in nodes)
-            if len(hits) < page:
-                return
-            after = hits[-1].position
+        return (
+            cast(N, decode(text))
+            for documents in pages(self.store, span, page)
+            for text in documents.values()
+        )
+
+    def within(self, spans: Iterable[Span]) -> set[Uid]:
+        return {hit.uid for span in spans for hit in self.store.find(span, 2**31 - 1)}
 
 
 Question = Callable[[Graph, Collection[Uid]], set[Uid]]
@@ -81,6 +81,10 @@ class CachedGraph(Graph):
 
     def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
         return self._recall(self._terms, terms, super().having)
+
+    def within(self, spans: Iterable[Span]) -> set[Uid]:
+        self._on_visit(len(uids := super().within(spans)))
+        return uids
 
     def has_any(self, term: str) -> bool:
         if term not in self._in_use:

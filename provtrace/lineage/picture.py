@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from provtrace.lineage.agents import chain_of, steps_with_activities
 from provtrace.lineage.copies import originals
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.relations import step_activity
+from provtrace.lineage.taken import taken
 from provtrace.lineage.walk import Walk
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
@@ -33,8 +33,8 @@ def picture(graph: Graph, start: Uid, walks: Iterable[Walk]) -> Picture:
         steps |= lineage.steps
 
     edges: set[Relation] = set()
-    for step, activity in steps_with_activities(graph, steps):
-        chain = chain_of(step, activity)
+    for each in taken(graph, steps):
+        step, activity, chain = each.step, each.activity, each.agents
         nodes |= {activity.uid, *chain}
         edges.add((activity.uid, Label.ASSOCIATED_WITH, chain[0]))
         edges |= {(agent, Label.ACTED_FOR, principal) for agent, principal in pairwise(chain)}

@@ -1,24 +1,40 @@
 """Upstream and downstream: the closure of derivation, through setups and copies."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
-from provtrace.lineage.agents import chain_of, steps_with_activities
 from provtrace.lineage.copies import copied_from, copies
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.relations import step_activity
+from provtrace.lineage.taken import taken
 from provtrace.schema.edges import DEPENDENCE, DERIVATION, Label, Labels
 from provtrace.schema.identity import Kind, Uid
+
+
+class Parts(Protocol):
+    @property
+    def entities(self) -> set[Uid]: ...
+    @property
+    def activities(self) -> set[Uid]: ...
+    @property
+    def agents(self) -> set[Uid]: ...
 
 
 class Lineage:
     """What a walk found, leaving out where it started. Each part costs nothing until it is read."""
 
-    def __init__(self, graph: Graph, start: Collection[Uid], reached: set[Uid], left: set[Uid]) -> None:
-        self._graph, self._reached, self._left = graph, reached, left
+    def __init__(
+        self, graph: Graph, start: Collection[Uid], seeds: set[Uid], reached: set[Uid], left: set[Uid]
+    ) -> None:
+        self._graph, self.seeds, self._reached, self._left = graph, seeds, reached, left
         self.start = set(start)
+
+    @property
+    def passed(self) -> set[Uid]:
+        """Every node on the way, of any kind, with those that the walk set out from."""
+        return self.seeds | self._reached
 
     @cached_property
     def entities(self) -> set[Uid]:
@@ -35,8 +51,8 @@ class Lineage:
 
     @cached_property
     def agents(self) -> set[Uid]:
-        pairs = steps_with_activities(self._graph, self.steps)
-        return {agent for pair in pairs if pair[1].uid not in self.start for agent in chain_of(*pair)}
+        steps = taken(self._graph, self.steps)
+        return {agent for step in steps if step.activity.uid not in self.start for agent in step.agents}
 
 
 @dataclass(frozen=True)
@@ -58,9 +74,9 @@ class Walk:
         else:
             reached, left = self._by_levels(graph, seeds, first, self.depth)
         left = set() if self.downstream else Kind.ENTITY.among(left)
-        return (
-            Lineage(graph, (), reached | seeds, left) if including else Lineage(graph, start, reached, left)
-        )
+        if including:
+            return Lineage(graph, (), seeds, reached | seeds, left)
+        return Lineage(graph, start, seeds, reached, left)
 
     # Both give what is reached, and the nodes whose edges were followed.
 
@@ -98,11 +114,11 @@ class Walk:
 class Part:
     """One part of a walk's answer, as a `Question`."""
 
-    walk: Walk
+    whole: Callable[[Graph, Collection[Uid]], Parts]
     name: Literal["entities", "activities", "agents"]
 
     def __call__(self, graph: Graph, start: Collection[Uid]) -> set[Uid]:
-        uids: set[Uid] = getattr(self.walk(graph, start), self.name)
+        uids: set[Uid] = getattr(self.whole(graph, start), self.name)
         return uids
 
 

@@ -72,7 +72,10 @@ class _Facts:
         for described in message.describes:
             self._port(described, generated=False)
         agents = self._agents(message.agent)
-        self._activity(agents)
+        attributes = (message.all_attributes() or {}) | (self.activity.all_attributes() or {})
+        is_program = message.agent and message.agent.type in (None, "SoftwareAgent", "prov:SoftwareAgent")
+        code = message.agent.name if message.agent and is_program else None
+        self._activity(agents, attributes, code)
         step = Step(
             Kind.STEP.uid(self.scenario, self.envelope.routing_key, canonical),
             self.activity_uid,
@@ -85,19 +88,22 @@ class _Facts:
             agents,
             self.activity.parameters or {},
             setups,
+            attributes,
+            self.activity.results or {},
+            None if self.start == self.time else self.start,
+            code,
         )
         return [*self.nodes, step]
 
-    def _activity(self, agents: list[Uid]) -> None:
+    def _activity(self, agents: list[Uid], attributes: dict[str, Any], code: str | None) -> None:
         stated = self.activity
         caller = self._caller(stated.parent) if stated.parent else None
-        attributes = (self.message.all_attributes() or {}) | (stated.all_attributes() or {})
         if stated.alias and not caller:  # there is no call for it to name
             attributes["alias"] = stated.alias
         activity = Activity(
             self.activity_uid,
             self.process,
-            self._values(name=stated.name, type=stated.type, agent=agents[0] if agents else None),
+            self._values(name=stated.name, type=stated.type, agent=agents[0] if agents else None, code=code),
             self._claims(attributes),
             scenario=self.scenario,
             service=self.service,

@@ -82,8 +82,8 @@ def files_in(folder: Path, leaving_out: Iterable[Path] = ()) -> list[Path]:
     return sorted(found)
 
 
-def checksum(file: Any) -> str:
-    return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+def checksum(file: Any, algorithm: str = "sha256") -> str:
+    return f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
 
 
 def folder_uri(folder: Path) -> str:

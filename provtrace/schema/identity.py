@@ -18,6 +18,9 @@ class Kind(StrEnum):
     AGENT = "ag-"
     STEP = "st-"
     SCENARIO = "sc-"
+    PLAN = "pl-"
+    RECALL = "rc-"
+    REDACTIONS = "rd-"
     REJECTED = "re-"
     SUBSCRIPTION = "su-"
 

@@ -6,7 +6,20 @@ from typing import get_args
 from msgspec.structs import replace
 
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Activity, Agent, Claim, Claims, Entity, Node, Rejected, Status, encode
+from provtrace.schema.nodes import (
+    Activity,
+    Agent,
+    Claim,
+    Claims,
+    Entity,
+    Node,
+    Plan,
+    Recall,
+    Redactions,
+    Rejected,
+    Status,
+    encode,
+)
 from provtrace.schema.times import Time
 
 _WORSE = (None, *get_args(Status)).index
@@ -46,6 +59,12 @@ def merge(a: Node, b: Node) -> Node:
                 agents=a.agents | b.agents,
                 callers=a.callers | b.callers,
             )
+        case Plan(), Plan():
+            return max(a, b, key=lambda plan: (plan.time, encode(plan)))
+        case Recall(), Recall():
+            return replace(a, withdrawn=_known(min, a.withdrawn, b.withdrawn))
+        case Redactions(), Redactions():
+            return replace(a, fingerprints=a.fingerprints | b.fingerprints)
         case Rejected(), Rejected():
             return max(a, b, key=lambda rejected: (rejected.received, rejected.reason))
     # The rest are fixed by their identity, unless two collectors read one message in different zones.

@@ -5,13 +5,14 @@ merging graphs.
 """
 
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import msgspec
 
 from provtrace.schema.edges import Edge, Label
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.terms import FILES, content_term, term
+from provtrace.schema.plans import Outline
+from provtrace.schema.terms import FILES, content_term, interval_term, term, value_terms
 from provtrace.schema.times import Time
 
 Status = Literal["running", "succeeded", "failed"]
@@ -27,7 +28,7 @@ def unstamped(claims: Claims) -> dict[str, Any]:
     return {key: value for key, (_, value) in sorted(claims.items())}
 
 
-class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lower, tag_field="kind"):
+class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lower, tag_field="is"):
     uid: Uid
 
     def edges(self) -> list[Edge]:
@@ -40,6 +41,8 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lo
 class Described(Node, frozen=True):
     """An entity, an activity or an agent: the summary of all that messages said of it."""
 
+    kind: ClassVar[Kind]
+
     id: str
     values: Claims = {}
     attributes: Claims = {}
@@ -48,8 +51,15 @@ class Described(Node, frozen=True):
         claim = self.values.get(key)
         return claim[1] if claim else None
 
+    def terms(self) -> list[str]:
+        kind = self.kind
+        named = (term(kind, key, self.values[key][1]) for key in ("name", "type") if key in self.values)
+        return [kind, term(kind, "id", self.id), *named]
+
 
 class Entity(Described, frozen=True):
+    kind = Kind.ENTITY
+
     authors: set[Uid] = set()
     seen: Time | None = None
     """When it was first mentioned."""
@@ -74,7 +84,11 @@ class Entity(Described, frozen=True):
         return [(self.uid, Label.ATTRIBUTED_TO, author) for author in self.authors]
 
     def terms(self) -> list[str]:
-        terms: list[str] = [Kind.ENTITY]
+        terms = super().terms()
+        if self.attributes:
+            terms += value_terms(Kind.ENTITY, "attributes", unstamped(self.attributes))
+        if (created := self.value("created")) is not None:
+            terms.append(interval_term(Kind.ENTITY, created, created))
         if uri := self.value("uri"):
             terms.append(term(Kind.ENTITY, "uri", uri))
             terms += [FILES, content_term(self.content, self.is_generated)] if self.content else []
@@ -82,6 +96,8 @@ class Entity(Described, frozen=True):
 
 
 class Agent(Described, frozen=True):
+    kind = Kind.AGENT
+
     principals: set[Uid] = set()
 
     def edges(self) -> list[Edge]:
@@ -89,6 +105,8 @@ class Agent(Described, frozen=True):
 
 
 class Activity(Described, frozen=True, kw_only=True):
+    kind = Kind.ACTIVITY
+
     scenario: str
     service: str
     start: Time | None = None
@@ -108,9 +126,29 @@ class Activity(Described, frozen=True, kw_only=True):
             (self.uid, Label.CALLED_BY, caller) for caller in self.callers
         ]
 
+    @property
+    def step_name(self) -> str:
+        """What it is one run of."""
+        return self.value("type") or self.service
+
+    @property
+    def interval(self) -> tuple[Time, Time | None] | None:
+        """It has no end while the activity is running."""
+        times = [time for time in (self.start, self.end) if time is not None]
+        if not times:
+            return None
+        return min(times), None if self.status == "running" and self.end is None else max(times)
+
     def terms(self) -> list[str]:
         kind = Kind.ACTIVITY
-        return [kind, term(kind, "id", self.id), term(kind, "scenario", self.scenario)]
+        terms = [*super().terms(), term(kind, "scenario", self.scenario), term(kind, "service", self.service)]
+        if "agent" in self.values:  # otherwise its one agent is its service
+            terms += [term(kind, "agent", agent) for agent in self.agents]
+        if self.status:
+            terms.append(term(kind, "status", self.status))
+        if interval := self.interval:
+            terms.append(interval_term(kind, *interval))
+        return terms
 
 
 class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -135,6 +173,20 @@ class Step(Node, frozen=True):
     """The stated agent, then those that it acted for."""
     parameters: dict[str, Any] = {}
     setups: list[Port] = []
+    attributes: dict[str, Any] = {}
+    results: dict[str, Any] = {}
+    start: Time | None = None
+    """Only if it is before `time`."""
+    code: str | None = None
+    """The name that it gave its agent, which for a program tells the version."""
+
+    def terms(self) -> list[str]:
+        """Values are indexed here, and not on the activity, whose summary has only the latest."""
+        terms: list[str] = [Kind.STEP]
+        for group in ("parameters", "attributes", "results"):
+            if values := getattr(self, group):
+                terms += value_terms(Kind.STEP, group, values)
+        return terms + value_terms(Kind.STEP, "attributes", {"code.name": self.code}) if self.code else terms
 
     def edges(self) -> list[Edge]:
         edges = [(self.uid, Label.PART_OF, self.activity)]
@@ -158,6 +210,36 @@ class Scenario(Node, frozen=True):
     id: str
 
 
+class Plan(Node, frozen=True):
+    id: str
+    outline: Outline
+    time: Time
+    """When it was imported. The latest version stands."""
+
+
+class Recall(Node, frozen=True):
+    """Says that some entities or activities are bad, and with them everything downstream."""
+
+    targets: list[Uid]
+    reason: str
+    by: str
+    time: Time
+    withdrawn: Time | None = None
+
+
+class Fingerprint(NamedTuple):
+    length: int
+    total: int
+    salt: str
+    digest: str
+
+
+class Redactions(Node, frozen=True):
+    """There is one of these, and every write consults it."""
+
+    fingerprints: set[Fingerprint]
+
+
 class Subscription(Node, frozen=True):
     """An exchange that collectors keep bound, besides those in their settings."""
 
@@ -175,7 +257,9 @@ class Rejected(Node, frozen=True):
 
 
 _ENCODER = msgspec.json.Encoder(order="deterministic")
-_DECODER = msgspec.json.Decoder(Entity | Activity | Agent | Step | Scenario | Subscription | Rejected)
+_DECODER = msgspec.json.Decoder(
+    Entity | Activity | Agent | Step | Scenario | Plan | Recall | Redactions | Subscription | Rejected
+)
 
 
 def encode(value: object) -> str:

@@ -101,9 +101,12 @@ class DgraphStore:
                         found[term].add(row["u"])
         return {term: list(uids) for term, uids in found.items()}
 
-    def count(self, span: Span) -> int:
-        count: int = self._within(span, "", "count(uid)")[0]["count"]
+    def count(self, span: Span, limit: int | None = None) -> int:
+        count: int = self._within(span, f", first: {limit}" if limit else "", "count(uid)")[0]["count"]
         return count
+
+    def purge(self) -> None:
+        """Dgraph drops old versions when it compacts, and has no call to do so at once."""
 
     def close(self) -> None:
         self._stub.close()

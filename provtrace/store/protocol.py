@@ -1,6 +1,6 @@
 """What every engine provides. tests/test_store.py holds each of them to it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -52,7 +52,11 @@ class Store(Protocol):
     def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
         """For each term that any document has, their uids."""
 
-    def count(self, span: Span) -> int: ...
+    def count(self, span: Span, limit: int | None = None) -> int:
+        """With a limit, it may stop counting there."""
+
+    def purge(self) -> None:
+        """Erase from the disk what has been replaced or removed, as far as the engine can."""
 
     def close(self) -> None: ...
 
@@ -63,6 +67,17 @@ def check_format(version: int, store: object) -> None:
             f"The store {store} has format {version}, and this provtrace reads up to {FORMAT_VERSION}. "
             "Upgrade provtrace."
         )
+
+
+def pages(store: Store, span: Span, size: int = 1000) -> Iterator[Documents]:
+    """Every document with a term in the span."""
+    after = 0
+    while hits := store.find(span, size, after):
+        documents = store.load([hit.uid for hit in hits])
+        yield {hit.uid: documents[hit.uid] for hit in hits if hit.uid in documents}
+        if len(hits) < size:
+            return
+        after = hits[-1].position
 
 
 def closure(start: Collection[Uid], neighbours: Callable[[Collection[Uid]], set[Uid]]) -> set[Uid]:

@@ -102,10 +102,15 @@ class SqliteStore:
             CROSS JOIN terms ON term = given.value CROSS JOIN nodes ON nodes.key = terms.key"""
         return _grouped(self._read(query, _json(terms)))
 
-    def count(self, span: Span) -> int:
-        return int(
-            self._read(f"SELECT json_quote(count(DISTINCT key)) FROM terms WHERE {_within(span)}", *span)
-        )
+    def count(self, span: Span, limit: int | None = None) -> int:
+        query = f"SELECT json_quote(count(*)) FROM (SELECT DISTINCT key FROM terms WHERE {_within(span)} LIMIT ?3)"
+        return int(self._read(query, *span, limit or -1))
+
+    def purge(self) -> None:
+        with self._translated_errors(), self._write_lock:
+            self._writer.execute("VACUUM")
+            if self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StoreUnavailable(f"A long query keeps old pages in {self._path}-wal. Try again.")
 
     def close(self) -> None:
         with self._write_lock:

@@ -1,0 +1,166 @@
+"""Q5: the one history of a result, and so the recipe for making it again."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from provtrace.lineage import relations
+from provtrace.lineage.copies import originals
+from provtrace.lineage.graph import CachedGraph
+from provtrace.lineage.order import in_order
+from provtrace.lineage.taken import Taken, taken
+from provtrace.lineage.walk import Walk
+from provtrace.schema.edges import Label
+from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import Activity, Entity, Step
+from provtrace.schema.times import Time
+
+
+@dataclass
+class RecipeStep:
+    """A step, with the inputs and outputs that matter to the result."""
+
+    activity: Activity
+    code: str | None
+    parameters: dict[str, Any]
+    attributes: dict[str, Any]
+    inputs: list[Entity]
+    setups: list[Entity]
+    outputs: list[Entity]
+
+
+@dataclass
+class Copy:
+    """A file that is inferred to be a copy of another."""
+
+    copy: Entity
+    original: Entity
+
+
+@dataclass
+class Recipe:
+    """What it takes to make a result again."""
+
+    result: Entity
+    sources: list[Entity]
+    """The data that no recorded step made."""
+    steps: list[RecipeStep]
+    """In an order in which they can run."""
+    copies: list[Copy]
+    regenerated: list[Entity]
+    """Data that other steps generated too. The generation that came last before its use was taken."""
+
+
+def recipe(graph: CachedGraph, result: Uid, whole_steps: bool = False) -> Recipe:
+    """With `whole_steps`, a paired output needs all of its step's inputs, as the step's command does."""
+    return _History(graph, whole_steps).of(result)
+
+
+class _History:
+    def __init__(self, graph: CachedGraph, whole_steps: bool) -> None:
+        self._graph, self._whole_steps = graph, whole_steps
+        self._taken: dict[Uid, Taken] = {}
+        self._used: dict[Uid, dict[Uid, bool]] = {}  # for each step, its entities, and which are setups
+        self._made: dict[Uid, set[Uid]] = {}
+        self._needs: dict[Uid, set[Uid]] = {}
+        self._sources: set[Uid] = set()
+        self._regenerated: set[Uid] = set()
+        self._pairs: dict[Uid, dict[Uid, list[Uid]]] = {}
+        self._in_full: set[Uid] = set()  # the steps all of whose inputs have been taken
+        self._copies: dict[Uid, Uid] = {}
+
+    def of(self, result: Uid) -> Recipe:
+        self._read_ahead(result)
+        uses: list[tuple[Uid, Taken | None]] = [(result, None)]
+        while uses:
+            uses += self._trace(*uses.pop())
+        order = in_order(self._needs, lambda uid: self._taken[uid].began or 0)
+        return Recipe(
+            self._entities([result])[0],
+            self._entities(self._sources),
+            [self._step(uid) for uid in order],
+            [Copy(*(self._entities([uid])[0] for uid in pair)) for pair in sorted(self._copies.items())],
+            self._entities(self._regenerated),
+        )
+
+    def _read_ahead(self, result: Uid) -> None:
+        """Tracing goes a node at a time, so all that it may need is fetched in a few calls first."""
+        graph = self._graph
+        lineage = Walk(downstream=False)(graph, [result], including=True)
+        relations.generations(graph, lineage.entities)
+        graph.load(lineage.entities, Entity)
+        graph.follow({step.activity.uid for step in taken(graph, lineage.steps)}, Label.FED_BY)
+
+    def _trace(self, entity: Uid, user: Taken | None) -> Iterator[tuple[Uid, Taken | None]]:
+        """Settles where one use of an entity got it from, and yields the further uses that this brings."""
+        generations = [
+            g
+            for g in taken(self._graph, relations.generations(self._graph, [entity]))
+            if not user or g.step is not user.step
+        ]
+        if not generations:
+            if files := originals(self._graph, [entity]).get(entity):
+                self._copies[entity] = max(files, key=lambda file: (file.made or 0, file.uid)).uid
+                yield self._copies[entity], user
+            else:
+                self._sources.add(entity)
+            return
+        if len(generations) > 1:
+            self._regenerated.add(entity)
+        maker = _generation_at(generations, user.began if user else None)
+        uid = maker.step.uid
+        if user:
+            self._needs[user.step.uid].add(uid)
+        self._taken[uid] = maker
+        self._needs.setdefault(uid, set())
+        made, used = self._made.setdefault(uid, set()), self._used.setdefault(uid, {})
+        if entity not in made:
+            made.add(entity)
+            for source, is_setup in self._sources_of(entity, maker):
+                if source not in used:
+                    used[source] = is_setup
+                    yield source, maker
+
+    def _sources_of(self, entity: Uid, maker: Taken) -> Iterator[tuple[Uid, bool]]:
+        step = maker.step
+        if step.uid not in self._pairs:
+            self._pairs[step.uid] = {
+                port.entity: port.derived_from for port in step.outputs if port.derived_from
+            }
+        named = None if self._whole_steps else self._pairs[step.uid].get(entity)
+        if named:
+            yield from ((port.entity, True) for port in step.setups)
+            yield from ((source, False) for source in named)
+        elif step.uid not in self._in_full:
+            self._in_full.add(step.uid)
+            is_part = not step.inputs or (self._whole_steps and self._pairs[step.uid])
+            feeding = self._graph.follow([step.activity], Label.FED_BY) if is_part else ()
+            for part in (step, *self._graph.load(feeding, Step).values()):
+                yield from ((port.entity, True) for port in part.setups)
+                yield from ((port.entity, False) for port in part.inputs)
+
+    def _step(self, uid: Uid) -> RecipeStep:
+        step, used = self._taken[uid], self._used[uid]
+        return RecipeStep(
+            step.activity,
+            step.code,
+            step.values("parameters"),
+            step.values("attributes"),
+            self._entities([entity for entity, is_setup in used.items() if not is_setup]),
+            self._entities([entity for entity, is_setup in used.items() if is_setup]),
+            self._entities(
+                [port.entity for port in step.step.outputs] if self._whole_steps else self._made[uid]
+            ),
+        )
+
+    def _entities(self, uids: Collection[Uid]) -> list[Entity]:
+        return sorted(self._graph.load(uids, Entity).values(), key=lambda entity: entity.id)
+
+
+def _generation_at(generations: list[Taken], use: Time | None) -> Taken:
+    """The latest that is not later than the use, or else the earliest."""
+    ordered = sorted(
+        generations, key=lambda g: (g.step.time is not None, g.step.time, g.step.activity, g.step.uid)
+    )
+    in_time = [g for g in ordered if use is None or g.step.time is None or g.step.time <= use]
+    return in_time[-1] if in_time else ordered[0]

@@ -1,0 +1,53 @@
+"""What standing recalls affect. Worked out on reading, so they cover results that are recorded later."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from provtrace.lineage import relations
+from provtrace.lineage.graph import Graph
+from provtrace.lineage.walk import Lineage, Walk
+from provtrace.lineage.web import Web
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Activity, Recall
+from provtrace.schema.terms import Span
+from provtrace.schema.times import iso
+
+
+def all_recalls(graph: Graph) -> list[Recall]:
+    return sorted(graph.scan(Span.of(Kind.RECALL), Recall), key=lambda recall: recall.time)
+
+
+def describe_recall(recall: Recall) -> dict[str, Any]:
+    fields = {"uid": recall.uid, "reason": recall.reason, "by": recall.by}
+    return {**fields, "time": iso(recall.time), "withdrawn": iso(recall.withdrawn)}
+
+
+def standing(graph: Graph) -> list[Recall]:
+    return [recall for recall in all_recalls(graph) if recall.withdrawn is None]
+
+
+def recalls_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Recall]]:
+    """For each of these entities and activities that is affected, by which. It reads only their ancestry."""
+    asked = Kind.ENTITY.among(uids) | Kind.ACTIVITY.among(uids)
+    if not (asked and (recalls := standing(graph))):
+        return {}
+    web = Web(graph, Walk(downstream=False)(graph, asked))
+    found = defaultdict(list)
+    for recall in recalls:
+        reached = set(web.trails(recall.targets, downstream=True))
+        for uid in asked & (reached | relations.step_activity(graph, Kind.STEP.among(reached))):
+            found[uid].append(recall)
+    return dict(found)
+
+
+def affected(graph: Graph, recall: Recall) -> Lineage:
+    return Walk(downstream=True)(graph, recall.targets)
+
+
+def to_rerun(graph: Graph, recall: Recall) -> list[Activity]:
+    """In order, from the steps that made the bad data."""
+    makers = relations.latest_generator(graph, Kind.ENTITY.among(recall.targets))
+    later = Web(graph, affected(graph, recall)).activities_in_order()
+    first = sorted(graph.load(makers, Activity).values(), key=lambda activity: activity.start or 0)
+    return first + [activity for activity in later if activity.uid not in makers]

@@ -1,0 +1,48 @@
+"""Q3: who was involved in a result, and how."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from provtrace.lineage.graph import Graph
+from provtrace.lineage.taken import taken
+from provtrace.lineage.walk import Walk
+from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import Agent, Described, Entity
+
+
+@dataclass
+class Deed:
+    """One thing that an agent did for a result."""
+
+    role: str
+    """`ran` a step, `answered for` a step that another ran on its behalf, or `authored` data."""
+    what: str
+    nodes: list[Described]
+
+
+@dataclass
+class Contributor:
+    """A person, organisation or service, with what it did."""
+
+    agent: Agent
+    deeds: list[Deed]
+
+
+def who(graph: Graph, result: Collection[Uid]) -> list[Contributor]:
+    lineage = Walk(downstream=False)(graph, result, including=True)
+    done: dict[Uid, dict[tuple[str, str], dict[Uid, Described]]] = defaultdict(lambda: defaultdict(dict))
+    for step in taken(graph, lineage.steps):
+        for place, agent in enumerate(step.agents):
+            role = "answered for" if place else "ran"
+            done[agent][role, step.activity.step_name][step.activity.uid] = step.activity
+    for entity in graph.load(lineage.entities, Entity).values():
+        for author in entity.authors:
+            done[author]["authored", entity.value("type") or "data"][entity.uid] = entity
+
+    def deeds(agent: Agent) -> list[Deed]:
+        groups = sorted(done[agent.uid].items())
+        return [Deed(*what, sorted(nodes.values(), key=lambda n: (n.id, n.uid))) for what, nodes in groups]
+
+    agents = sorted(graph.load(done, Agent).values(), key=lambda agent: agent.id)
+    return [Contributor(agent, deeds(agent)) for agent in agents]
