@@ -49,6 +49,19 @@ batch_seconds: 0.2
 # json, text, or auto for text on a terminal and JSON elsewhere.
 log_format: auto
 
+# An exchange that gets the service's logs too, under the routing key provtrace.LEVEL.log.
+# log_exchange: logs
+
+# Listen for system log messages, by UDP and TCP. Anyone who can reach the port can add to the graph.
+# syslog_port: 5514
+syslog_host: 127.0.0.1
+
+# A file of rules for `harvest`, and for system log lines that are not provenance messages.
+# rules: /etc/provtrace/rules.yaml
+
+# HTTP look-ups that fill in what messages left out. See docs/sources.md.
+registries: []
+
 # --- Recording jobs ---
 
 # Who the jobs are run for. By default, the login name.

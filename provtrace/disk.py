@@ -1,7 +1,10 @@
 """Writing to folders that may be private, or shared by a group across hosts."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 
 def make_private_folder(folder: Path) -> None:
@@ -29,12 +32,19 @@ def make_folder_within(root: Path, folder: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
-    """The file appears whole or not at all, and whoever may read its folder may read it."""
+    """Whoever may read its folder may read the file."""
+    with replacing(path, durable) as file:
+        os.fchmod(file.fileno(), path.parent.stat().st_mode & 0o666)
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
+    """The file appears whole, or not at all."""
     draft = _draft_of(path)
     try:
         with draft.open("xb") as file:
-            draft.chmod(path.parent.stat().st_mode & 0o666)
-            file.write(content)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

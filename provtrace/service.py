@@ -13,7 +13,7 @@ import structlog
 
 from provtrace.collector.collector import Collector
 from provtrace.errors import ProvtraceError, StoreUnavailable
-from provtrace.logs import configure_logs
+from provtrace.logs import add_handler, configure_logs
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings, without_password
@@ -26,6 +26,10 @@ _GRACE_SECONDS = 8  # Docker kills after ten
 
 def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
     configure_logs(settings.log_format)
+    if settings.log_exchange:
+        from provtrace.transport.log_handler import ExchangeHandler
+
+        add_handler(ExchangeHandler(settings.log_exchange, settings))
     _tune_interpreter()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -39,9 +43,9 @@ def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
             broker=settings.broker and without_password(settings.broker),
         )
         collector = Collector(store, settings, stop) if collect else None
-        parts = [lambda: _check_format(store)]
+        parts: list[Callable[[], None]] = [lambda: _check_format(store)]
         if collector:
-            parts.append(collector.run)
+            parts += collector.parts()
         if api:
             parts.append(_http_server(store, settings, collector, stop))
         _run_until(stop, parts)
@@ -67,12 +71,15 @@ def _http_server(
 
     from provtrace.api.app import create_app
     from provtrace.api.guard import url_host
+    from provtrace.api.health import Health
+    from provtrace.web.site import explorer
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
             return stop.is_set() or await super().on_tick(counter)
 
-    app = create_app(store, settings, (lambda: collector.listening) if collector else None)
+    health = Health(store, settings, (lambda: collector.listening) if collector else None)
+    app = create_app(store, settings, health, explorer(store, settings, health))
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
@@ -81,7 +88,7 @@ def _http_server(
             f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Pass another --port."
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    log.info("serving", url=f"http://{url_host(settings.host)}:{listener.getsockname()[1]}/graphql")
+    log.info("serving", url=f"http://{url_host(settings.host)}:{listener.getsockname()[1]}/")
     server = Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5))
     return lambda: server.run([listener])
 

@@ -19,6 +19,18 @@ Seconds = Annotated[float, msgspec.Meta(gt=0, le=600)]
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 
 
+class Registry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An HTTP look-up, and the keys of its JSON answer that hold each field."""
+
+    url: Annotated[str, msgspec.Meta(pattern=r"^https?://[^/{]+/.*\{id\}")]
+    of: Literal["agent", "entity"] = "agent"
+    ids: str = "*"
+    name: str = "name"
+    type: str = "type"
+    uri: str = "uri"
+    acts_for: str = "actedOnBehalfOf"
+
+
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """Every setting. The config.yaml in the repository explains each one."""
 
@@ -42,6 +54,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # Three batches are prefetched, and AMQP counts the prefetch in 16 bits.
     batch_size: Annotated[int, msgspec.Meta(ge=1, le=20_000)] = 1000
     batch_seconds: Annotated[float, msgspec.Meta(gt=0, le=5)] = 0.2
+    log_exchange: Name | None = None
+    syslog_host: Name = "127.0.0.1"
+    syslog_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
+    rules: Name | None = None
+    registries: tuple[Registry, ...] = ()
 
     person: Name | None = None
     send_seconds: Annotated[float, msgspec.Meta(ge=0, le=600)] = 2

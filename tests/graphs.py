@@ -10,6 +10,7 @@ from provtrace.lineage.walk import Walk
 from provtrace.schema.edges import Label
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
+from provtrace.schema.items import weight
 from provtrace.schema.nodes import Described
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings
@@ -36,7 +37,7 @@ def workload(steps, scenario="lab"):
 
 
 def record(store, *messages):
-    for batch in batched(messages, 1000, lambda item: len(getattr(item, "body", ""))):
+    for batch in batched(messages, 1000, weight):
         assert ingest(store, batch, SETTINGS) == []
 
 

@@ -124,7 +124,7 @@ class Service:
 
     @property
     def url(self):
-        return self.events("serving")[0]["url"].removesuffix("/graphql")
+        return self.events("serving")[0]["url"].removesuffix("/")
 
     def get(self, path, **options):
         return self._http.get(self.url + path, **options)

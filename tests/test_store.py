@@ -96,6 +96,12 @@ def test_pages_cover_a_span_once(store, span):
     assert sorted(seen) == sorted(uids)
 
 
+def test_a_negative_limit_gives_the_latest(store):
+    for uid in "cab":
+        put(store, index=[("t", uid)])
+    assert [hit.uid for hit in store.find(Span("t", "t"), -2)] == ["a", "b"]
+
+
 def test_many_terms_are_looked_up_at_once(store):
     odd = ['"', "\\x00", "[1,2]", "a b"]
     put(store, index=[("t", "a"), ("t", "b"), ("other", "a"), *((term, "b") for term in odd)])

@@ -4,9 +4,10 @@ import shlex
 
 import pytest
 
-from provtrace.client.masking import mask
-from provtrace.client.values import plain, read_parameters
 from provtrace.errors import UsageError
+from provtrace.formats.parameters import read_parameters
+from provtrace.schema.masking import mask
+from provtrace.schema.values import plain
 
 FILES = {
     "p.json": '{"Beta": 3.4,\n"solver": {"tolerance": 1e-8, "name": "cg"}}',

@@ -1,6 +1,6 @@
 """The HTTP routes."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,11 +10,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Route
 
 from provtrace.api.executor import Executor, failure
 from provtrace.api.guard import RequireToken, host_check
 from provtrace.api.health import Health
+from provtrace.api.openlineage import receive_event
 from provtrace.settings import Settings
 from provtrace.store import Store
 
@@ -28,9 +29,7 @@ class _GraphQLRequest(msgspec.Struct, rename="camel"):
     operation_name: str | None = None
 
 
-def create_app(store: Store, settings: Settings, collecting: Callable[[], bool] | None = None) -> Starlette:
-    """`collecting` tells whether the collector in this process, if there is one, is listening."""
-    health = Health(store, settings, collecting)
+def create_app(store: Store, settings: Settings, health: Health, more: Sequence[BaseRoute] = ()) -> Starlette:
     guarded = [Middleware(RequireToken, settings.token)]
     return Starlette(
         routes=[
@@ -39,12 +38,20 @@ def create_app(store: Store, settings: Settings, collecting: Callable[[], bool] 
                 partial(_graphql, Executor(store, settings)),
                 methods=["GET", "POST"],
                 middleware=guarded,
+                max_body_size=MAX_REQUEST_BYTES,
+            ),
+            Route(
+                "/api/v1/lineage",
+                partial(receive_event, store, settings),
+                methods=["POST"],
+                middleware=guarded,
+                max_body_size=settings.max_message_bytes,
             ),
             Route("/health", partial(_report, health, 200)),
             Route("/ready", partial(_report, health, 503)),
+            *more,
         ],
         middleware=[host_check(settings)],
-        max_body_size=MAX_REQUEST_BYTES,
     )
 
 

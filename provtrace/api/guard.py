@@ -1,11 +1,11 @@
 """Who may ask: the Host check and the token."""
 
-import secrets
+import hmac
 from ipaddress import ip_address
 
-from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -13,6 +13,7 @@ from provtrace.api.executor import failure
 from provtrace.errors import UsageError
 from provtrace.settings import Settings
 
+COOKIE = "provtrace"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 
@@ -37,7 +38,7 @@ class RequireToken:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if self._token and not _carries(Headers(scope=scope), self._token):
+        if not is_admitted(HTTPConnection(scope), self._token):
             refusal = failure("Send the header `Authorization: Bearer TOKEN`.", "UNAUTHENTICATED")
             app = JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})
         await app(scope, receive, send)
@@ -47,9 +48,19 @@ def url_host(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-def _carries(headers: Headers, token: str) -> bool:
-    scheme, _, given = headers.get("authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and secrets.compare_digest(given.encode("latin-1"), token.encode())
+def is_admitted(request: HTTPConnection, token: str | None) -> bool:
+    """By the token or, in a browser that has signed in, by the cookie."""
+    if token is None:
+        return True
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    by_header = scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), token.encode())
+    return by_header or hmac.compare_digest(
+        request.cookies.get(COOKIE, "").encode(), cookie_for(token).encode()
+    )
+
+
+def cookie_for(token: str) -> str:
+    return hmac.new(token.encode(), b"explorer", "sha256").hexdigest()
 
 
 def _is_loopback(host: str) -> bool:

@@ -47,6 +47,8 @@ class _Probe:
 
 class Health:
     def __init__(self, store: Store, settings: Settings, collecting: Callable[[], bool] | None) -> None:
+        """`collecting` tells whether the collector in this process, if there is one, is listening."""
+
         def ask_broker() -> None:
             with open_queue(settings) as queue:
                 queue.state()

@@ -70,7 +70,8 @@ class Query(Questions):
         start = lookup(reading.graph, id, (Kind.ENTITY, Kind.ACTIVITY), scenario, service)
         if start is None:
             return None
-        drawn = picture(reading.graph, start.uid, [checked_walk(way, depth) for way in direction.value])
+        walks = [checked_walk(way, depth) for way in direction.value]
+        drawn = picture(reading.graph, [start.uid], walks, reading.nodes.limit)
         reading.nodes.spend(len(drawn.edges))
         return Graph(
             nodes=present(Cohort(reading, drawn.nodes), sorted(drawn.nodes)),

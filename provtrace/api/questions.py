@@ -137,7 +137,8 @@ class Questions:
     def inferred_template(self, info: Info, where: Where | None = None) -> JSON:
         """A template that sums up these activities, in the form of its file."""
         criteria = where.criteria(info.context) if where else Criteria()
-        return JSON(infer.infer(info.context.graph, criteria).as_document("inferred"))
+        graph = info.context.graph
+        return JSON(infer.infer(graph, criteria(graph).activities, criteria.scenario).as_document("inferred"))
 
     @field
     def recalls(self, info: Info) -> list[Recall]:

@@ -45,12 +45,12 @@ class LongAnswers:
 
 class Budget:
     def __init__(self, setting: str, limit: int, advice: str) -> None:
-        self._setting, self._limit, self._advice = setting, limit, advice
+        self._setting, self.limit, self._advice = setting, limit, advice
         self._spent = 0
 
     def check(self, count: int) -> None:
-        if self._spent + count > self._limit:
-            raise Abandoned(f"The query exceeds {self._setting} ({self._limit:,}). {self._advice}", "LIMIT")
+        if self._spent + count > self.limit:
+            raise Abandoned(f"The query exceeds {self._setting} ({self.limit:,}). {self._advice}", "LIMIT")
 
     def spend(self, count: int) -> None:
         self.check(count)

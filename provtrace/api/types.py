@@ -15,7 +15,7 @@ from provtrace.api.fields import field
 from provtrace.api.reading import Reading
 from provtrace.api.window import DEFAULT_PAGE, Window
 from provtrace.errors import UsageError
-from provtrace.lineage import copies, layers, relations, taken, walk
+from provtrace.lineage import copies, jobs, layers, relations, taken, walk
 from provtrace.lineage.describe import describe
 from provtrace.lineage.graph import Graph, Question
 from provtrace.schema import nodes
@@ -177,6 +177,11 @@ class Activity(Node):
     @field
     def steps(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection["Step"]:
         return self.member.paged(~relations.step_activity, first, after)
+
+    @field
+    def job(self) -> "Activity | None":
+        """The scheduler's record of the job that it ran in, which has the end of a step that was killed."""
+        return self.member.one(jobs.jobs)
 
     @field
     def template_steps(self) -> list[Annotated["PlanStep", strawberry.lazy("provtrace.api.plans")]]:

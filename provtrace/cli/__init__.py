@@ -21,7 +21,7 @@ _COMMANDS = {
         "rejected": "rejected",
     },
     "Record": {"run": "run", "emit": "send", "flush": "send"},
-    "Bring in": {"import": "importing"},
+    "Bring in, take out": {"import": "importing", "harvest": "harvest", "export": "export"},
     "Ask": {
         "show": "show",
         "find": "find",

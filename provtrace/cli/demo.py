@@ -43,5 +43,6 @@ def demo(settings: Settings, serve: bool) -> None:
     )
     if serve:
         query = f'{{entity(id:"{CORRUPTED}"){{id,wasGeneratedBy{{id,parameters}}}}}}'
-        click.echo(f"  curl -g 'http://localhost:{settings.port}/graphql?query={query}'\n")
+        click.echo(f"  curl -g 'http://localhost:{settings.port}/graphql?query={query}'")
+        click.echo(f"Or look at it: http://localhost:{settings.port}/\n")
         run_service(settings, collect=False, api=True)

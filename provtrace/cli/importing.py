@@ -14,11 +14,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import counted, note, print_json, printable
-from provtrace.errors import BadFile
+from provtrace.errors import BadFile, Unstorable
 from provtrace.formats.recognise import read
-from provtrace.ingest.messages import Item, ingest
+from provtrace.ingest.messages import ingest
 from provtrace.schema.envelope import Envelope, Unreadable
-from provtrace.schema.nodes import Node
+from provtrace.schema.items import Facts, Item, weight
 from provtrace.settings import Settings
 from provtrace.store import open_store
 from provtrace.transport.batch import batched
@@ -31,24 +31,25 @@ Sink = Callable[[Messages], list[str]]
 _FAULTS_SHOWN = 10
 
 
-@command("scenario", name="import")
+@command("scenario", "rules", name="import")
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
 )
 @click.option("--publish", is_flag=True, help="Send through the broker, instead of writing to the store.")
 @json_option
 def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: bool) -> None:
-    """Bring in files of messages, WfFormat traces and templates.
+    """Bring in messages, traces, PROV, logs, templates or a dump.
 
-    Importing a file twice changes nothing. A message that names no exchange goes to --scenario.
+    Each file's format is recognised, and importing it twice changes nothing. A message that names no
+    exchange goes to --scenario.
     """
     tally: Counter[str] = Counter(accepted=0, rejected=0, unreadableFiles=0)
     with (_broker if publish else _store)(settings) as sink:
         for name in files:
             try:
                 _import_file(name, sink, settings, tally)
-            except BadFile as error:
-                note(str(error))
+            except (BadFile, Unstorable) as error:
+                note(str(error) if isinstance(error, BadFile) else f"{name}: {error}")
                 tally["unreadableFiles"] += 1
     if as_json:
         print_json(dict(tally))
@@ -62,9 +63,7 @@ def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: 
 
 def _import_file(name: str, sink: Sink, settings: Settings, tally: Counter[str]) -> None:
     with click.open_file(name, "rb") as file, _progress(name, file) as advance:
-        for batch in batched(
-            read(file, name, settings), settings.batch_size, lambda item: len(getattr(item, "body", ""))
-        ):
+        for batch in batched(read(file, name, settings), settings.batch_size, weight):
             faults = sink(batch)
             for fault in faults[: max(0, _FAULTS_SHOWN - tally["rejected"])]:
                 note(fault)
@@ -85,7 +84,7 @@ def _broker(settings: Settings) -> Iterator[Sink]:
 
 
 def _publish(publisher: Publisher, batch: Messages) -> list[str]:
-    if any(isinstance(item, Node) for item in batch):
+    if any(isinstance(item, Facts) for item in batch):
         raise BadFile("Only messages can be published. Import this file without --publish.")
     envelopes = [item for item in batch if isinstance(item, Envelope)]
     refusals = zip(envelopes, publisher.send(envelopes), strict=True)

@@ -12,6 +12,7 @@ from provtrace.cli.output import counted, heading, table
 from provtrace.lineage.copies import at_one_path, candidates
 from provtrace.lineage.describe import describe
 from provtrace.lineage.graph import Graph
+from provtrace.lineage.jobs import job_remark, jobs_of
 from provtrace.lineage.recalls import describe_recall, recalls_of
 from provtrace.lineage.walk import Parts
 from provtrace.schema.files import as_text, path_of
@@ -38,7 +39,7 @@ def as_json(answer: Any) -> Any:
 
 
 def as_dicts(graph: Graph, nodes: Sequence[Described]) -> list[dict[str, Any]]:
-    """With what is inferred about each: that it is a copy, or recalled."""
+    """With what is inferred about each: its original, its job and its recalls."""
     uids = [node.uid for node in nodes]
     more: dict[Uid, dict[str, Any]] = {uid: {} for uid in uids}
     for uid, files in candidates(graph, uids).items():
@@ -47,6 +48,8 @@ def as_dicts(graph: Graph, nodes: Sequence[Described]) -> list[dict[str, Any]]:
         )
     for uid, recalls in recalls_of(graph, uids).items():
         more[uid]["recalls"] = [describe_recall(recall) for recall in recalls]
+    for uid, job in jobs_of(graph, uids).items():
+        more[uid]["job"] = describe(job)
     return [describe(node) | more[node.uid] for node in nodes]
 
 
@@ -83,15 +86,14 @@ def print_nodes(graph: Graph, title: str, nodes: Sequence[Described], mark_recal
         return
     heading(title)
     uids = [node.uid for node in nodes[:SHOWN]]
-    copies, recalls = candidates(graph, uids), recalls_of(graph, uids) if mark_recalls else {}
-    table(
-        (
-            *_row(node),
-            _copy_remark(copies.get(node.uid, [])),
-            "; ".join(f"RECALLED: {r.reason}" for r in recalls.get(node.uid, ())),
-        )
-        for node in nodes[:SHOWN]
-    )
+    remarks: dict[Uid, list[str]] = {uid: [] for uid in uids}
+    for uid, files in candidates(graph, uids).items():
+        remarks[uid].append(_copy_remark(files))
+    for uid, job in jobs_of(graph, uids).items():
+        remarks[uid].append(job_remark(job))
+    for uid, recalls in recalls_of(graph, uids if mark_recalls else ()).items():
+        remarks[uid] += [f"RECALLED: {recall.reason}" for recall in recalls]
+    table((*_row(node), "; ".join(remarks[node.uid])) for node in nodes[:SHOWN])
     if len(nodes) > SHOWN:
         print_omitted(len(nodes) - SHOWN)
         groups = Counter(_group(node) or "(no type)" for node in nodes).most_common()
@@ -111,9 +113,7 @@ def _row(node: Described) -> tuple[object, ...]:
     return label(node), _group(node), None if name and name in label(node) else name, detail
 
 
-def _copy_remark(files: list[Entity]) -> str | None:
-    if not files:
-        return None
+def _copy_remark(files: list[Entity]) -> str:
     if at_one_path(files):
         return f"inferred copy of {label(files[0])}"
     return f"not followed: may be a copy of any of {len(files):,} files, which `show` lists"

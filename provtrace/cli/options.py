@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from provtrace.client.values import from_text
+from provtrace.schema.values import from_text
 from provtrace.settings import Settings, load_settings
 
 _SHARED_FLAGS = ("config", "store", "broker")
@@ -17,6 +17,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "broker": {"metavar": "URL", "help": "amqp://user:password@host."},
     "scenario": {"metavar": "NAME", "help": "The exchange to publish to."},
     "scenarios": {"metavar": "A,B", "help": "The exchanges to collect."},
+    "rules": {"metavar": "FILE", "help": "Rules for the lines of system logs."},
+    "syslog_port": {"metavar": "PORT", "help": "Listen for system log messages too."},
     "person": {"metavar": "NAME", "help": "Who it is run for.  [default: the login name]"},
     "host": {"metavar": "ADDRESS", "help": "The address to listen on.  [default: 127.0.0.1]"},
     "port": {"metavar": "PORT", "help": "The port to listen on.  [default: 8000]"},

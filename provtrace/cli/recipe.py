@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-from itertools import groupby
 
 import click
 
@@ -77,11 +76,7 @@ def _print_recipe(graph: Graph, answer: history.Recipe) -> None:
     sizes = f"{counted(len(answer.sources), 'source')}, {counted(len(answer.steps), 'step')}"
     heading(f"Recipe of {label(answer.result)}: {sizes}")
     print_nodes(graph, "Sources", answer.sources)
-    # Neighbours that differ only in their files are one entry.
-    alike = [
-        list(group)
-        for _, group in groupby(answer.steps, lambda s: (s.activity.step_name, s.code, s.parameters))
-    ]
+    alike = history.stages(answer)
     for number, steps in enumerate(alike[:SHOWN], 1):
         first = steps[0]
         heading(f"{number}. {first.activity.step_name}{f', {len(steps):,} times' if len(steps) > 1 else ''}")

@@ -11,8 +11,8 @@ from provtrace.client.code import real_program
 from provtrace.client.job_settings import job_settings
 from provtrace.client.recording import Plan
 from provtrace.client.slots import Slot
-from provtrace.client.values import read_parameters
 from provtrace.client.wrapper import wrap
+from provtrace.formats.parameters import read_parameters
 from provtrace.settings import Settings
 
 Texts = tuple[str, ...]

@@ -12,6 +12,7 @@ from provtrace.lineage import copies, relations, walk
 from provtrace.lineage.calls import Call, call_tree
 from provtrace.lineage.describe import describe
 from provtrace.lineage.graph import Graph, Question
+from provtrace.lineage.jobs import job_remark, jobs_of
 from provtrace.lineage.layers import plans, template_steps_of
 from provtrace.lineage.recalls import recalls_of
 from provtrace.schema.nodes import Activity, Agent, Described, Entity
@@ -72,6 +73,7 @@ def _as_text(graph: Graph, node: Described) -> None:
     ]
     facts += [("RECALLED", recall.reason) for recall in recalls_of(graph, [node.uid]).get(node.uid, ())]
     if isinstance(node, Activity):
+        facts += [("job", job_remark(job)) for job in jobs_of(graph, [node.uid]).values()]
         facts += [("template", f"{plan.id}: {name}") for plan, name in template_steps_of(node, plans(graph))]
     table(facts)
     for key, values in fields.items():

@@ -60,7 +60,7 @@ def show(settings: Settings, name: str, as_json: bool) -> None:
 def infer(settings: Settings, title: str, criteria: Criteria, as_json: bool) -> None:
     """Sum up the selected runs as a template, to edit and import."""
     with open_graph(settings) as graph:
-        outline = infer_outline(graph, criteria)
+        outline = infer_outline(graph, criteria(graph).activities, criteria.scenario)
     if not outline.steps:
         raise ProvtraceError("No activity is selected, so there is nothing to infer from.")
     _write(title, outline, as_json)

@@ -1,7 +1,5 @@
 """who."""
 
-from itertools import groupby
-
 import click
 
 from provtrace.cli import listing
@@ -11,14 +9,6 @@ from provtrace.cli.reading import Naming, naming_options, open_graph
 from provtrace.lineage import who as question
 from provtrace.schema.identity import Kind
 from provtrace.settings import Settings
-
-_GROUPS = {
-    "Person": "People",
-    "Organization": "Organisations",
-    "Organisation": "Organisations",
-    "SoftwareAgent": "Services",
-}
-_ORDER = ("People", "Organisations", "Services", "Others")
 
 
 @command()
@@ -34,7 +24,7 @@ def who(settings: Settings, id: str, as_json: bool, naming: Naming) -> None:
         return
     if not contributors:
         note(f"No step or author is recorded for {id}.")
-    for title, group in groupby(sorted(contributors, key=lambda c: _ORDER.index(_group(c))), _group):
+    for title, group in question.by_group(contributors).items():
         heading(title)
         table(
             (
@@ -46,7 +36,3 @@ def who(settings: Settings, id: str, as_json: bool, naming: Naming) -> None:
             for each in group
             for place, deed in enumerate(each.deeds)
         )
-
-
-def _group(contributor: question.Contributor) -> str:
-    return _GROUPS.get(str(contributor.agent.value("type")).removeprefix("prov:"), "Others")

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provtrace.client.masking import mask, mask_known, secrets_in_environment
 from provtrace.client.slots import Member, Slot
 from provtrace.client.warn import tolerated
 from provtrace.schema.files import (
@@ -19,6 +18,7 @@ from provtrace.schema.files import (
     files_in,
     folder_version,
 )
+from provtrace.schema.masking import mask, mask_known, secrets_in_environment
 
 _WORTH_THREADS_BYTES = 16 * 2**20
 _HASHING_THREADS = 4

@@ -12,18 +12,18 @@ from provtrace.client.bodies import Json, bodies
 from provtrace.client.calls import Callers, CallTree, Frame, is_recorded
 from provtrace.client.checks import check_input
 from provtrace.client.code import code_version, describe_code
-from provtrace.client.masking import mask, mask_known, secrets_in_environment
 from provtrace.client.outbox import outbox_for
 from provtrace.client.outputs import Outputs
 from provtrace.client.pairing import pair
 from provtrace.client.receipts import Receipt, Receipts, file_name
 from provtrace.client.slots import Slot
-from provtrace.client.values import plain
 from provtrace.client.warn import tolerated, warn
 from provtrace.errors import Refused
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.files import LARGE_BYTES, as_text, file_version, files_in, folder_uri, folder_version
+from provtrace.schema.masking import mask, mask_known, secrets_in_environment
 from provtrace.schema.times import iso, now
+from provtrace.schema.values import plain
 from provtrace.settings import Settings
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provtrace.client.slots import Slot
-from provtrace.client.values import from_text
 from provtrace.client.warn import warn
 from provtrace.errors import BadFile
+from provtrace.schema.values import from_text
 
 VARIABLE = "PROVTRACE_REPORT"
 MAX_BYTES = 16 * 2**20

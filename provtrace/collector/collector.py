@@ -2,7 +2,9 @@
 
 import threading
 import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import takewhile
 
 import structlog
@@ -32,17 +34,34 @@ class Collector:
     def listening(self) -> bool:
         return not self._stop.is_set() and (self._consumer is None or self._consumer.listening)
 
-    def run(self) -> None:
-        """Until `stop` is set. What is not committed by then stays with its source."""
+    def parts(self) -> list[Callable[[], None]]:
+        """Each runs in a thread of its own until `stop` is set, so that none can hold up another."""
+        settings, stop = self._settings, self._stop
+        parts: list[Callable[[], None]] = [self._collect]
+        if settings.syslog_port is not None:
+            from provtrace.collector.syslog_listener import SyslogListener
+
+            parts.append(partial(self._commit_each, SyslogListener(settings).batches(stop)))
+        for registry in settings.registries:
+            from provtrace.collector.registries import consult
+
+            parts.append(partial(consult, registry, self._store, settings, stop))
+        return parts
+
+    def _collect(self) -> None:
+        """What is not committed when it stops stays with its source."""
         if self._consumer:
             self._collect_from(self._consumer)
             return
         spool = Spool(self._settings.spool_folder)
         while not self._stop.wait(self._settings.batch_seconds):
-            for batch in takewhile(
-                lambda _: not self._stop.is_set(), spool.batches(self._settings.batch_size)
-            ):
-                self._commit(batch, Prepared(batch.messages, self._settings))
+            self._commit_each(
+                takewhile(lambda _: not self._stop.is_set(), spool.batches(self._settings.batch_size))
+            )
+
+    def _commit_each(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            self._commit(batch, Prepared(batch.messages, self._settings))
 
     def _collect_from(self, consumer: Consumer) -> None:
         """Reads each batch while the one before it commits."""

@@ -14,7 +14,7 @@ import yaml
 
 from provtrace.formats import plans
 from provtrace.schema.envelope import Envelope
-from provtrace.schema.nodes import Plan
+from provtrace.schema.items import Facts
 
 SCENARIO = "lattice-campaign"
 CORRUPTED = "b340/cfg-3"
@@ -39,7 +39,7 @@ ENSEMBLES = (
 )
 
 
-def layers() -> list[Plan]:
+def layers() -> list[Facts]:
     names = ("workflow.yaml", "template.yaml")
     return [plans.read(yaml.safe_load(files(__name__).joinpath(name).read_text()), name) for name in names]
 

@@ -6,8 +6,11 @@ from provtrace.errors import BadMessage
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.settings import Settings
 
+Lines = Iterable[tuple[str, bytes]]
+"""Each behind its place, such as `file:12`."""
 
-def is_envelope(line: bytes) -> bool:
+
+def recognises(line: bytes) -> bool:
     try:
         Envelope.from_json(line)
     except BadMessage:
@@ -15,12 +18,9 @@ def is_envelope(line: bytes) -> bool:
     return True
 
 
-def read(
-    lines: Iterable[tuple[int, bytes]], place: str, settings: Settings
-) -> Iterator[Envelope | Unreadable]:
-    for number, line in lines:
-        if line.strip():
-            try:
-                yield Envelope.from_json(line, settings.scenario)
-            except BadMessage as error:
-                yield Unreadable(line.rstrip(b"\r\n"), f"{place}{number}: {error}")
+def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
+    for place, line in lines:
+        try:
+            yield Envelope.from_json(line, settings.scenario)
+        except BadMessage as error:
+            yield Unreadable(line.rstrip(b"\r\n"), f"{place}: {error}")

@@ -6,12 +6,12 @@ import msgspec
 import yaml
 
 from provtrace.errors import BadFile
+from provtrace.formats.handwritten import convert
 from provtrace.schema.identity import Kind
+from provtrace.schema.items import Facts
 from provtrace.schema.nodes import Plan
 from provtrace.schema.plans import Outline, PlanStep
 from provtrace.schema.times import now
-
-_LISTS = ("after", "inputs", "outputs", "parameters", "optional")
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -23,10 +23,10 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     scenario: str | None = None
 
 
-def read(document: dict[str, Any], name: str) -> Plan:
-    file = _convert(document, _File, name)
+def read(document: dict[str, Any], name: str) -> Facts:
+    file = convert(document, _File, name)
     steps = [
-        (step, _convert(fields or {}, PlanStep, f"{name}: steps.{step}"))
+        (step, convert(fields or {}, PlanStep, f"{name}: steps.{step}"))
         for step, fields in file.steps.items()
     ]
     id = file.template or file.workflow
@@ -40,23 +40,10 @@ def read(document: dict[str, Any], name: str) -> Plan:
     outline = Outline(
         "template" if file.template else "workflow", steps, file.description, file.refines, file.scenario
     )
-    return Plan(Kind.PLAN.uid(id), id, outline, now())
+    return Facts([Plan(Kind.PLAN.uid(id), id, outline, now())])
 
 
 def write(name: str, outline: Outline) -> str:
     return yaml.safe_dump(
         outline.as_document(name), sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
     )
-
-
-def _convert(fields: Any, model: Any, place: str) -> Any:
-    if isinstance(fields, dict):
-        stated = {str(key).lower(): value for key, value in fields.items() if value not in (None, "")}
-        fields = {
-            key: [value] if key in _LISTS and isinstance(value, str) else value
-            for key, value in stated.items()
-        }
-    try:
-        return msgspec.convert(fields, model, strict=False)
-    except msgspec.ValidationError as error:
-        raise BadFile(f"{place}: {error}.") from error

@@ -1,66 +1,80 @@
 """Tells what a file holds, by its content, and reads it."""
 
 import codecs
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO
 
 import msgspec
-import yaml
 
 from provtrace.errors import BadFile
-from provtrace.formats import envelopes, plans, wfformat
-from provtrace.ingest.messages import Item
+from provtrace.formats import dump, envelopes, handwritten, openlineage, plans, sacct, syslog, wfformat
+from provtrace.schema.items import Item
 from provtrace.settings import Settings
 
 MAX_DOCUMENT_BYTES = 256 * 2**20
-MAX_YAML_BYTES = 2**20
 _LINES_TO_TRY = 20
+
+# Formats with a record a line, which are streamed. One line that looks right is enough.
+_BY_LINE = (dump, envelopes, openlineage, sacct, syslog)
+_PROV_SYNTAXES = {
+    "xml": re.compile(rb"<(\?xml|!|[\w:]+\s)"),
+    "provn": re.compile(rb"(\s|//.*+|/\*(?s:.*?)\*/)*+document\s"),
+    "rdf": re.compile(rb"(\s|#.*+)*+(@prefix|@base|(?i:prefix\s|base\s)|<\w+:|_:)"),
+}
+_PROV_JSON_KEYS = {"prefix", "entity", "activity", "agent", "bundle"}
 
 
 def read(file: IO[bytes], name: str, settings: Settings) -> Iterator[Item]:
-    """A file of envelopes is streamed. Any other format is one JSON document, and is read whole."""
     lines = _lines(file, name)
     head = list(islice(lines, _LINES_TO_TRY))
-    opens_a_list = b"".join(head).lstrip().startswith(b"[")
-    if not opens_a_list and any(map(envelopes.is_envelope, head)):
-        yield from envelopes.read(enumerate(chain(head, lines), 1), f"{name}:", settings)
-    elif text := _whole(chain(head, lines), name).strip():
-        yield from _read_document(text, name, settings)
-    else:
+    if not b"".join(head).lstrip().startswith(b"["):
+        for format in _BY_LINE:
+            if any(map(format.recognises, head)):
+                numbered = (
+                    (f"{name}:{n}", line) for n, line in enumerate(chain(head, lines), 1) if line.strip()
+                )
+                yield from format.read(numbered, settings)
+                return
+    yield from _read_document(_whole(chain(head, lines), name).strip(), name, settings)
+
+
+def _read_document(text: bytes, name: str, settings: Settings) -> Iterable[Item]:
+    if not text:
         raise BadFile(f"{name} is empty.")
+    if text.startswith((b"{", b"[")):
+        return _read_json(text, name, settings)
+    for syntax, opening in _PROV_SYNTAXES.items():
+        if opening.match(text):
+            return _read_prov(text, syntax, name, settings)
+    if re.search(rb"(?im)^steps\s*:", text):
+        return [plans.read(handwritten.load(text, name), name)]
+    raise _unrecognised(name)
 
 
-def _read_document(text: bytes, name: str, settings: Settings) -> Iterator[Item]:
-    if not text.startswith((b"{", b"[")):
-        return _read_yaml(text, name)
+def _read_json(text: bytes, name: str, settings: Settings) -> Iterable[Item]:
     try:
         document = msgspec.json.decode(text, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
     except (ValueError, RecursionError) as error:
-        raise _unrecognised(name, f"it is not a JSON object or list in UTF-8 ({error})") from error
-    if isinstance(document, list):
-        return envelopes.read(enumerate(map(bytes, document), 1), f"{name}, item ", settings)
-    if envelopes.is_envelope(text):
-        return envelopes.read([(1, text)], f"{name}:", settings)
+        raise _unrecognised(name, f" ({error})") from error
+    items = [bytes(item) for item in document] if isinstance(document, list) else [text]
+    for format in (envelopes, openlineage):
+        if any(map(format.recognises, items[:_LINES_TO_TRY])):
+            return format.read(((f"{name}, item {n}", item) for n, item in enumerate(items, 1)), settings)  # type: ignore[no-any-return]
     if "steps" in document:
-        return _read_yaml(text, name)
+        return [plans.read(handwritten.load(text, name), name)]
     if "workflow" in document:
         return wfformat.read(text, name, settings)
-    raise _unrecognised(name, "it has neither `routingKey` and `body`, nor `workflow`")
+    if isinstance(document, dict) and _PROV_JSON_KEYS & document.keys():
+        return _read_prov(text, "json", name, settings)
+    raise _unrecognised(name)
 
 
-def _read_yaml(text: bytes, name: str) -> Iterator[Item]:
-    if len(text) > MAX_YAML_BYTES:
-        raise _unrecognised(name, f"it is not JSON, and YAML may have {MAX_YAML_BYTES >> 20} MiB")
-    try:
-        document = yaml.load(
-            text, yaml.BaseLoader
-        )  # all text: a step may be named `no`, and a version be 2.10
-    except (yaml.YAMLError, RecursionError) as error:
-        raise _unrecognised(name, f"it is neither JSON nor YAML ({' '.join(str(error).split())})") from error
-    if not (isinstance(document, dict) and "steps" in map(str.lower, document)):
-        raise _unrecognised(name, "it is not JSON, nor YAML with `steps`")
-    yield plans.read(document, name)
+def _read_prov(text: bytes, syntax: str, name: str, settings: Settings) -> Iterable[Item]:
+    from provtrace.formats import prov_in  # slow to import
+
+    return prov_in.read(text, syntax, name, settings)
 
 
 def _lines(file: IO[bytes], name: str) -> Iterator[bytes]:
@@ -82,8 +96,8 @@ def _check_size(size: int, name: str) -> None:
         raise BadFile(f"{name}: a document or line may have {MAX_DOCUMENT_BYTES >> 20} MiB. Split it.")
 
 
-def _unrecognised(name: str, why: str) -> BadFile:
+def _unrecognised(name: str, detail: str = "") -> BadFile:
     return BadFile(
-        f"{name}: format not recognised: {why}. Expected a WfFormat trace, a template, or one "
-        '{"exchange": ..., "routingKey": ..., "body": ...} a line.'
+        f"{name}: format not recognised{detail}. Expected, in UTF-8: messages in envelopes, a WfFormat trace, "
+        "W3C PROV, OpenLineage events, `sacct --parsable2` with its header, a system log, a template or a dump."
     )

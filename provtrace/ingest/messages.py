@@ -7,15 +7,13 @@ from provtrace.errors import BadMessage, Unstorable
 from provtrace.ingest.writer import remove, write
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.facts import facts_of
-from provtrace.schema.identity import Kind
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.items import Facts, Item
 from provtrace.schema.merge import merge_all
 from provtrace.schema.nodes import Node, Rejected
 from provtrace.schema.times import now
 from provtrace.settings import Settings
 from provtrace.store import Store
-
-Item = Envelope | Unreadable | Node
-"""A message, what should have been one, or a fact that no message can state."""
 
 
 class Prepared:
@@ -24,25 +22,29 @@ class Prepared:
     def __init__(self, batch: Sequence[Item], settings: Settings) -> None:
         self.batch, self._settings = batch, settings
         self._rejected: list[Rejected] = []
+        self._ends: set[Uid] = set()
         self._nodes = merge_all(chain.from_iterable(map(self._facts, batch)))
 
     def commit(self, store: Store) -> list[Rejected]:
         """Returns what was rejected. If the store fails, the call can be repeated."""
         try:
-            write(store, self._nodes.values())
+            write(store, self._nodes.values(), self._ends)
             return self._rejected
         except Unstorable as error:
             if half := len(self.batch) // 2:  # halve the batch until the culprit stands alone
                 halves = self.batch[:half], self.batch[half:]
                 return [rejected for part in halves for rejected in ingest(store, part, self._settings)]
-            if isinstance(self.batch[0], Node):
+            if isinstance(self.batch[0], Facts):
                 raise
             write(store, culprit := [_rejection(self.batch[0], error)])
             return culprit
 
     def _facts(self, item: Item) -> list[Node]:
-        if isinstance(item, Node):
-            return [item]
+        if isinstance(item, Facts):
+            self._ends |= {
+                end for node in item.nodes for source, _, target in node.edges() for end in (source, target)
+            }
+            return item.nodes
         try:
             if isinstance(item, Unreadable):
                 raise BadMessage(item.reason)

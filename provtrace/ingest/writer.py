@@ -11,12 +11,17 @@ from provtrace.schema.redaction import REDACTIONS, Redactor, identities
 from provtrace.store import Change, Documents, Store
 
 
-def write(store: Store, nodes: Iterable[Node]) -> None:
-    """One transaction. Both ends of each node's edges must be among the nodes."""
-    if merged := merge_all(nodes):
-        store.update(
-            [*merged, REDACTIONS], lambda stored: change_for(_redacted(merged.values(), stored), stored)
-        )
+def write(store: Store, nodes: Iterable[Node], ends: Collection[Uid] = ()) -> None:
+    """One transaction. Both ends of each node's edges are among the nodes, or are stored and among `ends`."""
+    merged = merge_all(nodes)
+
+    def change(stored: Documents) -> Change:
+        if missing := [uid for uid in ends if uid not in stored and uid not in merged]:
+            raise Unstorable(f"It refers to {missing[0]}, which is not in the store.")
+        return change_for(_redacted(merged.values(), stored), stored)
+
+    if merged:
+        store.update({*merged, *ends, REDACTIONS}, change)
 
 
 def rewrite(store: Store, uids: Collection[Uid], edit: Callable[[Node], Node]) -> None:

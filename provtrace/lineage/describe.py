@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from provtrace.schema.nodes import Activity, Described, Entity, unstamped
+from provtrace.schema.nodes import Activity, Agent, Described, Entity, unstamped
 from provtrace.schema.times import iso
 
 
@@ -25,3 +25,10 @@ def describe(node: Described) -> dict[str, Any]:
         case _:
             fields["uri"] = node.value("uri")
     return fields | {"attributes": unstamped(node.attributes)}
+
+
+def title(node: Described) -> str:
+    """What people would call it. Ids that a machine made up give way to a name."""
+    is_made_up = "://" in node.id or node.id.startswith(("urn:", "setup:")) or len(node.id) > 32
+    name: str | None = node.value("name")
+    return name if name and (is_made_up or isinstance(node, Agent)) else node.id

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from provtrace.lineage import relations
@@ -56,6 +57,12 @@ def recipe(graph: CachedGraph, result: Uid, whole_steps: bool = False) -> Recipe
     return _History(graph, whole_steps).of(result)
 
 
+def stages(whole: Recipe) -> list[list[RecipeStep]]:
+    """Neighbouring steps that differ only in their files, together."""
+    alike = groupby(whole.steps, lambda step: (step.activity.step_name, step.code, step.parameters))
+    return [list(steps) for _, steps in alike]
+
+
 class _History:
     def __init__(self, graph: CachedGraph, whole_steps: bool) -> None:
         self._graph, self._whole_steps = graph, whole_steps
@@ -74,7 +81,9 @@ class _History:
         uses: list[tuple[Uid, Taken | None]] = [(result, None)]
         while uses:
             uses += self._trace(*uses.pop())
-        order = in_order(self._needs, lambda uid: self._taken[uid].began or 0)
+        order = in_order(
+            self._needs, lambda uid: (self._taken[uid].began or 0, self._taken[uid].activity.step_name)
+        )
         return Recipe(
             self._entities([result])[0],
             self._entities(self._sources),

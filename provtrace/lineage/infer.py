@@ -1,12 +1,13 @@
 """Infers a template from runs: the summary of thousands of jobs."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from provtrace.lineage.find import Criteria
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.order import in_order
 from provtrace.lineage.traits import traits_of
+from provtrace.schema.identity import Uid
 from provtrace.schema.plans import Outline, PlanStep
 
 
@@ -20,10 +21,10 @@ class _Seen:
     outputs: set[str] = field(default_factory=set)
 
 
-def infer(graph: Graph, criteria: Criteria) -> Outline:
+def infer(graph: Graph, activities: Collection[Uid], scenario: str | None = None) -> Outline:
     """One step for each type of activity, or each service where there is no type."""
     steps: dict[str, _Seen] = defaultdict(_Seen)
-    for traits in traits_of(graph, criteria(graph).activities):
+    for traits in traits_of(graph, activities):
         seen = steps[name := traits.activity.step_name]
         seen.count += 1
         seen.is_typed |= bool(traits.activity.value("type"))
@@ -49,5 +50,5 @@ def infer(graph: Graph, criteria: Criteria) -> Outline:
         )
 
     order = in_order({name: seen.after for name, seen in steps.items()}, str)
-    scenario = None if "*" in (criteria.scenario or "") else criteria.scenario
+    scenario = None if "*" in (scenario or "") else scenario
     return Outline("template", [(name, planned(name, steps[name])) for name in order], scenario=scenario)

@@ -9,7 +9,7 @@ from provtrace.lineage.graph import Graph
 from provtrace.lineage.walk import Lineage, Walk
 from provtrace.lineage.web import Web
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Recall
+from provtrace.schema.nodes import Activity, Described, Recall
 from provtrace.schema.terms import Span
 from provtrace.schema.times import iso
 
@@ -39,6 +39,15 @@ def recalls_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Recall]]:
         for uid in asked & (reached | relations.step_activity(graph, Kind.STEP.among(reached))):
             found[uid].append(recall)
     return dict(found)
+
+
+def way_from(graph: Graph, recall: Recall, uid: Uid) -> list[Described]:
+    """From what was recalled to a node that it affects."""
+    web = Web(graph, Walk(downstream=False)(graph, [uid]))
+    trails = web.trails(recall.targets, downstream=True)
+    ends = sorted(trails.keys() & {uid, *(~relations.step_activity)(graph, Kind.ACTIVITY.among([uid]))})
+    nodes = graph.load(path := web.path(trails, ends[0], downstream=True) if ends else [], Described)
+    return [nodes[each] for each in path]
 
 
 def affected(graph: Graph, recall: Recall) -> Lineage:

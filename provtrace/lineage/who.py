@@ -10,6 +10,8 @@ from provtrace.lineage.walk import Walk
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Agent, Described, Entity
 
+_GROUPS = {"Person": "People", "Organization": "Organisations", "SoftwareAgent": "Services"}
+
 
 @dataclass
 class Deed:
@@ -32,8 +34,11 @@ class Contributor:
 def who(graph: Graph, result: Collection[Uid]) -> list[Contributor]:
     lineage = Walk(downstream=False)(graph, result, including=True)
     done: dict[Uid, dict[tuple[str, str], dict[Uid, Described]]] = defaultdict(lambda: defaultdict(dict))
-    for step in taken(graph, lineage.steps):
-        for place, agent in enumerate(step.agents):
+    steps = taken(graph, lineage.steps)
+    last_named = graph.load({step.agents[-1] for step in steps}, Agent)
+    for step in steps:
+        registered = last_named[step.agents[-1]].value("registered_for")
+        for place, agent in enumerate(filter(None, (*step.agents, registered))):
             role = "answered for" if place else "ran"
             done[agent][role, step.activity.step_name][step.activity.uid] = step.activity
     for entity in graph.load(lineage.entities, Entity).values():
@@ -46,3 +51,10 @@ def who(graph: Graph, result: Collection[Uid]) -> list[Contributor]:
 
     agents = sorted(graph.load(done, Agent).values(), key=lambda agent: agent.id)
     return [Contributor(agent, deeds(agent)) for agent in agents]
+
+
+def by_group(contributors: list[Contributor]) -> dict[str, list[Contributor]]:
+    groups: dict[str, list[Contributor]] = {name: [] for name in (*_GROUPS.values(), "Others")}
+    for each in contributors:
+        groups[_GROUPS.get(str(each.agent.value("type")).removeprefix("prov:"), "Others")].append(each)
+    return {name: members for name, members in groups.items() if members}

@@ -24,6 +24,12 @@ def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
     return _Facts(envelope, message, settings.zone).gather(canonical)
 
 
+def descriptions(body: dict[str, Any], settings: Settings) -> list[Node]:
+    """The entities and agents that a body describes, with no step and no activity to show for it."""
+    nodes = facts_of(Envelope.of("-", "-", "-", body), settings)
+    return [node for node in nodes if isinstance(node, Entity | Agent) and node is not _service("-")]
+
+
 @lru_cache(1024)
 def _scenario(name: str) -> Scenario:
     return Scenario(Kind.SCENARIO.uid(name), name)

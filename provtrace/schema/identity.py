@@ -18,6 +18,7 @@ class Kind(StrEnum):
     AGENT = "ag-"
     STEP = "st-"
     SCENARIO = "sc-"
+    STATEMENT = "sm-"
     PLAN = "pl-"
     RECALL = "rc-"
     REDACTIONS = "rd-"

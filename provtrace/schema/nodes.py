@@ -210,6 +210,28 @@ class Scenario(Node, frozen=True):
     id: str
 
 
+class Statement(Node, frozen=True):
+    """An imported PROV record, kept whole so that it can be exported as it came."""
+
+    scenario: str
+    record: dict[str, Any]
+    """A PROV-JSON document with just that record."""
+    about: list[str]
+    """The IRIs of its subject and, for a relation, its object."""
+    derivations: list[tuple[Uid, Uid]] = []
+
+    def edges(self) -> list[Edge]:
+        return [(effect, Label.DERIVED_FROM, cause) for effect, cause in self.derivations]
+
+    def terms(self) -> list[str]:
+        kind = Kind.STATEMENT
+        return [
+            kind,
+            term(kind, "scenario", self.scenario),
+            *(term(kind, "about", iri) for iri in self.about[:1]),
+        ]
+
+
 class Plan(Node, frozen=True):
     id: str
     outline: Outline
@@ -258,7 +280,17 @@ class Rejected(Node, frozen=True):
 
 _ENCODER = msgspec.json.Encoder(order="deterministic")
 _DECODER = msgspec.json.Decoder(
-    Entity | Activity | Agent | Step | Scenario | Plan | Recall | Redactions | Subscription | Rejected
+    Entity
+    | Activity
+    | Agent
+    | Step
+    | Scenario
+    | Statement
+    | Plan
+    | Recall
+    | Redactions
+    | Subscription
+    | Rejected
 )
 
 

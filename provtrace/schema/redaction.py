@@ -24,6 +24,7 @@ from provtrace.schema.nodes import (
     Recall,
     Rejected,
     Scenario,
+    Statement,
     Step,
     Subscription,
     encode,
@@ -31,7 +32,7 @@ from provtrace.schema.nodes import (
 
 REDACTIONS = Kind.REDACTIONS.uid()
 MASK = b"***"
-_OUR_OWN_VALUES = {"generator", "agent", "principal", "created", "size"}
+_OUR_OWN_VALUES = {"generator", "agent", "principal", "registered_for", "created", "size"}
 
 
 def fingerprints_of(value: str) -> set[Fingerprint]:
@@ -98,6 +99,8 @@ class Redactor:
                     },
                     "body": msgspec.Raw(encode(self._json(msgspec.json.decode(node.body))).encode()),
                 }
+            case Statement():
+                return {"record": self._json(node.record), "about": self._json(node.about)}
             case Recall():
                 return {"reason": self._json(node.reason), "by": self._json(node.by)}
             case Plan():

@@ -30,7 +30,7 @@ def _parse(value: object) -> datetime:
         return _EPOCH + timedelta(seconds=value)
     if not isinstance(value, str):
         raise ValueError
-    text = value.strip().upper().replace(" UTC", "Z")
+    text = value.strip().upper().replace(" UTC", "Z").replace(" +", "+").replace(" -", "-")
     if _EPOCH_SECONDS.fullmatch(text):
         return _parse(float(text))
     if date := _YEAR_FIRST.match(text):

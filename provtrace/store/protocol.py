@@ -47,7 +47,10 @@ class Store(Protocol):
         """Everything that is one or more edges away."""
 
     def find(self, span: Span, limit: int, after: int = 0) -> list[Hit]:
-        """Documents with a term in the span, each once, by a position that never changes."""
+        """Documents with a term in the span, each once, by a position that never changes.
+
+        Later arrivals have higher positions, and a negative limit takes from that end.
+        """
 
     def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
         """For each term that any document has, their uids."""

@@ -46,7 +46,7 @@ _GIVEN = "json_each(?) AS given CROSS JOIN nodes ON nodes.uid = given.value"
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._idle_readers: list[sqlite3.Connection] = []
         self._write_lock = threading.Lock()
         with self._translated_errors():
@@ -92,9 +92,10 @@ class SqliteStore:
     def find(self, span: Span, limit: int, after: int = 0) -> list[Hit]:
         query = f"""
             SELECT json_group_array(json_array(key, uid)) FROM (
-                SELECT DISTINCT key FROM terms WHERE {_within(span)} AND key > ?3 ORDER BY key LIMIT ?4
+                SELECT DISTINCT key FROM terms WHERE {_within(span)} AND key > ?3
+                ORDER BY key {"DESC" if limit < 0 else ""} LIMIT ?4
             ) CROSS JOIN nodes USING (key)"""
-        return sorted(Hit(*row) for row in self._read(query, *span, after, limit))
+        return sorted(Hit(*row) for row in self._read(query, *span, after, abs(limit)))
 
     def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
         query = """
@@ -110,7 +111,7 @@ class SqliteStore:
         with self._translated_errors(), self._write_lock:
             self._writer.execute("VACUUM")
             if self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise StoreUnavailable(f"A long query keeps old pages in {self._path}-wal. Try again.")
+                raise StoreUnavailable(f"A long query keeps old pages in {self.path}-wal. Try again.")
 
     def close(self) -> None:
         with self._write_lock:
@@ -154,8 +155,8 @@ class SqliteStore:
                 for statement in _SCHEMA if self._is_empty() else ():  # unless another process was first
                     db.execute(statement)
         if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
-            raise ProvtraceError(f"{self._path} is another program's database. Choose another path.")
-        check_format(db.execute("PRAGMA user_version").fetchone()[0], self._path)
+            raise ProvtraceError(f"{self.path} is another program's database. Choose another path.")
+        check_format(db.execute("PRAGMA user_version").fetchone()[0], self.path)
         db.execute("PRAGMA synchronous = FULL")  # an acknowledged message must survive a power cut
         db.execute("PRAGMA cache_size = -65536")
         db.execute("PRAGMA wal_autocheckpoint = 16384")
@@ -175,7 +176,7 @@ class SqliteStore:
                 time.sleep(0.01)
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -201,7 +202,7 @@ class SqliteStore:
         except sqlite3.DataError as error:
             raise Unstorable(f"SQLite refuses it: {error}") from error
         except (sqlite3.DatabaseError, OSError) as error:
-            raise StoreUnavailable(f"Cannot use the store {self._path}: {error}.") from error
+            raise StoreUnavailable(f"Cannot use the store {self.path}: {error}.") from error
 
 
 def _hop(key: str, labels: Labels, reverse: bool) -> tuple[str, str]:

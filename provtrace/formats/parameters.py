@@ -1,61 +1,19 @@
-"""Parameters and results: from Python objects, from text and from files, as plain JSON."""
+"""Parameter files."""
 
-import math
-from collections.abc import Iterator, Mapping
-from itertools import count
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from provtrace.errors import UsageError
-from provtrace.schema.files import as_text
+from provtrace.schema.terms import as_number
+from provtrace.schema.values import from_text
 
 MAX_FILE_BYTES = 2**20
-_MAX_ITEMS = 50_000
-_MAX_DEPTH = 20
-_MAX_TEXT = 100_000
-
-
-def from_text(text: str) -> Any:
-    """JSON if it is JSON, so `3.4` is a number and `007` stays text."""
-    try:
-        return msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        return text
-
-
-def plain(value: object) -> Any:
-    """What is too large or too deep to send is replaced by a few words that say so."""
-    return _plain(value, count(), 0)
-
-
-def _plain(value: Any, items: Iterator[int], depth: int) -> Any:
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, int):
-        return int(value) if value.bit_length() < 1000 else "(too large to record)"
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else str(value)
-    if isinstance(value, str | Path):
-        text = str(value)
-        return as_text(text[:_MAX_TEXT]) + (" (cut)" if len(text) > _MAX_TEXT else "")
-    if hasattr(value, "tolist") and getattr(value, "size", 0) <= _MAX_ITEMS:  # NumPy and its like
-        return _plain(value.tolist(), items, depth + 1)
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    if not isinstance(value, Mapping | list | tuple | set | frozenset):
-        return f"({type(value).__name__})"  # its repr could be huge, or hold a secret
-    if depth > _MAX_DEPTH or any(next(items) > _MAX_ITEMS for _ in value):
-        return "(too large to record)"
-    if isinstance(value, Mapping):
-        return {as_text(str(key)): _plain(item, items, depth + 1) for key, item in value.items()}
-    ordered = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
-    return [_plain(item, items, depth + 1) for item in ordered]
 
 
 def read_parameters(path: Path) -> dict[str, Any]:
-    """A JSON, YAML, TOML or INI file, by its suffix."""
+    """JSON, YAML, TOML, INI or plain columns, by the file's suffix."""
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise UsageError(
@@ -82,8 +40,6 @@ def _json(text: str) -> Any:
 
 
 def _yaml(text: str) -> Any:
-    import re
-
     import yaml
 
     class Loader(yaml.SafeLoader):
@@ -123,4 +79,26 @@ def _ini(text: str) -> Any:
     return sections.pop(top) | sections
 
 
-_READERS = {".json": _json, ".yaml": _yaml, ".yml": _yaml, ".toml": _toml, ".ini": _ini, ".cfg": _ini}
+def _columns(text: str) -> Any:
+    """`name value` lines under `[Section]` headings, as openQCD reads. Only a repeated name keeps its section."""
+    section, entries = "", []
+    for line in filter(None, (line.partition("#")[0].strip() for line in text.splitlines())):
+        if line.startswith("["):
+            section = line.strip("[] ") + "."
+        else:
+            name, *words = line.replace("=", " ", 1).split() or ["="]
+            values = [word if (number := as_number(word)) is None else number for word in words]
+            entries.append((section, name, values[0] if len(values) == 1 else values))
+    uses = Counter(name for _, name, _ in entries)
+    return {(section if uses[name] > 1 else "") + name: value for section, name, value in entries}
+
+
+_READERS = {
+    ".in": _columns,
+    ".json": _json,
+    ".yaml": _yaml,
+    ".yml": _yaml,
+    ".toml": _toml,
+    ".ini": _ini,
+    ".cfg": _ini,
+}

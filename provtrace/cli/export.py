@@ -1,0 +1,118 @@
+"""export."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import click
+import msgspec
+
+from provtrace.cli.options import command
+from provtrace.cli.reading import Naming, kind_option, open_graph
+from provtrace.disk import replacing
+from provtrace.errors import ProvtraceError
+from provtrace.formats import dump, rocrate
+from provtrace.lineage import extract
+from provtrace.lineage.graph import Graph
+from provtrace.lineage.picture import picture_of
+from provtrace.lineage.walk import Walk
+from provtrace.schema.identity import Kind
+from provtrace.settings import Settings
+
+_SUFFIXES = {
+    "prov-json": ".json",
+    "prov-n": ".provn",
+    "prov-xml": ".xml",
+    "turtle": ".ttl",
+    "ro-crate": None,
+    "dot": ".dot",
+    "svg": ".svg",
+    "dump": ".jsonl",
+}
+
+
+@command()
+@click.argument("id", metavar="[ID|PATH]", required=False)
+@click.option(
+    "--format", type=click.Choice(_SUFFIXES), help="[default: by the output's suffix, or prov-json]"
+)
+@click.option("--output", "-o", type=click.Path(path_type=Path), help="A file or, for ro-crate, a folder.")
+@click.option("--scenario", metavar="NAME", help="Export this scenario, or the ID's activity in it.")
+@click.option("--downstream", is_flag=True, help="What depends on the ID, and not what it came from.")
+@click.option("--depth", type=click.IntRange(0), help="Follow this many derivations.  [default: all]")
+@kind_option
+def export(
+    settings: Settings,
+    id: str | None,
+    format: str | None,
+    output: Path | None,
+    scenario: str | None,
+    downstream: bool,
+    depth: int | None,
+    kind: str | None,
+) -> None:
+    """Write out everything, a scenario or one result's lineage.
+
+    A dump is the whole store. It is the backup, and `provtrace import` restores it into any engine.
+    """
+    by_suffix = (name for name, suffix in _SUFFIXES.items() if output and output.suffix.lower() == suffix)
+    format = format or next(by_suffix, "prov-json")
+    if format == "dump" and (id or scenario):
+        raise click.UsageError("A dump is always of the whole store.")
+    with open_graph(settings) as graph:
+        if format == "dump":
+            with _opened(output) as file:
+                dump.write(graph.store, file)
+            return
+        start = (
+            Naming(kind, scenario, None).find(graph, id, (Kind.ENTITY, Kind.ACTIVITY), downstream).uids
+            if id
+            else []
+        )
+        if id:
+            part = extract.of_lineage(graph, start, Walk(downstream, depth))
+        else:
+            part = extract.of_scenario(graph, scenario) if scenario else extract.everything(graph)
+        if scenario and not (part.activities or part.statements):
+            raise ProvtraceError(f"There is no scenario named {scenario!r}.")
+        text = _written(graph, part, format, f"The provenance of {id or scenario or 'everything'}", start)
+    if format == "ro-crate" and output:
+        output /= rocrate.METADATA
+    with _opened(output) as file:
+        file.write(text.encode())
+
+
+def _written(graph: Graph, part: extract.Extract, format: str, title: str, start: list[str]) -> str:
+    if format == "ro-crate":
+        return msgspec.json.format(msgspec.json.encode(rocrate.metadata(part, title)).decode()) + "\n"
+    # These are slow to import, and --help does not need them.
+    if format in ("dot", "svg"):
+        from provtrace.formats import drawing, folding
+
+        drawn = picture_of(graph, {*part.entities, *part.activities}, [each.step.uid for each in part.steps])
+        if format == "dot":
+            return drawing.dot(folding.sketch(graph, drawn, start, fold=False))
+        return drawing.svg(folding.sketch(graph, drawn, start), standalone=True)
+    from provtrace.formats import prov_out
+
+    return prov_out.write(graph, part, format)
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[IO[bytes]]:
+    """A file appears only once it is complete, so a failed export never replaces a good backup."""
+    if (
+        output is None
+        or str(output) == "-"
+        or (output.exists() and not output.is_file() and not output.is_dir())
+    ):
+        with click.open_file(str(output or "-"), "wb") as file:
+            yield file
+        return
+    try:
+        output.parent.mkdir(exist_ok=True)
+        with replacing(output) as file:
+            yield file
+    except OSError as error:
+        raise ProvtraceError(f"Cannot write {output}: {error.strerror}.") from error

@@ -1,0 +1,100 @@
+"""Fills in names, types, URIs and principals from HTTP registries, apart from collection."""
+
+import threading
+import time
+from fnmatch import fnmatchcase
+from functools import reduce
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import httpx
+import msgspec
+import structlog
+
+from provtrace.errors import BadMessage, StoreUnavailable, Unstorable
+from provtrace.ingest.writer import write
+from provtrace.lineage.graph import Graph
+from provtrace.schema.facts import descriptions
+from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import Agent, Described
+from provtrace.schema.terms import Span
+from provtrace.settings import Registry, Settings
+from provtrace.store import Store
+
+log = structlog.get_logger(__name__)
+
+_MAX_ANSWER_BYTES = 2**20
+_IDLE_SECONDS = 1
+_MAX_PAUSE_SECONDS = 60
+_AGAIN_SECONDS = 86_400
+
+
+def consult(registry: Registry, store: Store, settings: Settings, stop: threading.Event) -> None:
+    """Goes through the stored ids, then through new ones as they come, and starts over once a day."""
+    span, host = Span.of(Kind[registry.of.upper()]), urlsplit(registry.url).hostname
+    position, began, pause = 0, time.monotonic(), 0.0
+    with httpx.Client(timeout=10) as http:
+        while not stop.wait(pause):
+            try:
+                hits = store.find(span, 100, position)
+                nodes = Graph(store).load([hit.uid for hit in hits], Described)
+                for hit in hits:
+                    if stop.is_set():
+                        return
+                    _fill_in(nodes[hit.uid], registry, http, store, settings)
+                    position = hit.position
+                pause = 0 if hits else _IDLE_SECONDS
+            except (httpx.HTTPError, StoreUnavailable) as error:
+                log.warning("registry unavailable, retrying", registry=host, cause=type(error).__name__)
+                pause = min(2 * pause + 1, _MAX_PAUSE_SECONDS)
+            if pause == _IDLE_SECONDS and time.monotonic() > began + _AGAIN_SECONDS:
+                position, began = 0, time.monotonic()
+
+
+def _fill_in(
+    node: Described, registry: Registry, http: httpx.Client, store: Store, settings: Settings
+) -> None:
+    """What it says has no time, so it gives way to whatever a dated message says."""
+    if not fnmatchcase(node.id, registry.ids) or node.id in (".", "..") or len(node.id) > 1000:
+        return
+    try:
+        answer = _fetch(http, registry.url.replace("{id}", quote(node.id, safe="")))
+        if answer is None:
+            return
+        told = {
+            "id": node.id,
+            **{key: _at(answer, getattr(registry, key)) for key in ("name", "type", "uri")},
+        }
+        principal = _at(answer, registry.acts_for)
+        body = (
+            {"agent": told | {"actedOnBehalfOf": principal}}
+            if registry.of == "agent"
+            else {"describes": told}
+        )
+        nodes = descriptions(body, settings)
+        if isinstance(own := nodes[-1], Agent) and "principal" in own.values:
+            nodes.append(Agent(own.uid, own.id, {"registered_for": own.values["principal"]}))
+        write(store, nodes)
+    except (ValueError, RecursionError, BadMessage, Unstorable) as error:
+        log.warning("registry's answer ignored", id=node.id, cause=str(error))
+
+
+def _fetch(http: httpx.Client, url: str) -> Any:
+    with http.stream("GET", url) as response:
+        if response.status_code in (401, 403, 429, 502, 503, 504):  # not about this id, so it is asked again
+            response.raise_for_status()
+        if response.status_code == 404:
+            return None
+        if not response.is_success:
+            raise ValueError(f"status {response.status_code}")
+        content = b""
+        for chunk in response.iter_bytes():
+            if len(content := content + chunk) > _MAX_ANSWER_BYTES:
+                raise ValueError(f"it is over {_MAX_ANSWER_BYTES:,} bytes")
+    return msgspec.json.decode(content)
+
+
+def _at(answer: Any, path: str) -> Any:
+    return reduce(
+        lambda value, key: value.get(key) if isinstance(value, dict) else None, path.split("."), answer
+    )

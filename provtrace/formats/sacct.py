@@ -1,0 +1,102 @@
+"""`sacct --parsable2`. Each attempt at a job is an activity, and its steps are its calls."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from provtrace.formats.envelopes import Lines
+from provtrace.lineage.jobs import SERVICE, job_name
+from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.masking import mask
+from provtrace.schema.times import parse_time
+from provtrace.settings import Settings
+
+_NO_TIME = ("", "unknown", "none")
+_NOT_OVER = ("RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "RESIZING")
+_KEPT = (
+    "jobid",
+    "jobname",
+    "account",
+    "partition",
+    "timelimit",
+    "elapsed",
+    "exitcode",
+    "ncpus",
+    "maxrss",
+    "submitline",
+)
+
+
+def recognises(line: bytes) -> bool:
+    return b"|" in line and not {b"jobid", b"jobidraw"}.isdisjoint(line.strip().lower().split(b"|"))
+
+
+def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
+    columns: list[str] = []
+    attempts: dict[str, str] = {}  # a job's steps follow it
+    for place, line in lines:
+        cells = (
+            line.decode(errors="backslashreplace")
+            .strip()
+            .split("|", len(columns) - 1 if columns[-1:] == ["submitline"] else -1)
+        )
+        if recognises(line):
+            columns = [cell.lower() for cell in cells]
+            continue
+        try:
+            if len(cells) != len(columns):
+                raise ValueError(
+                    f"it has {len(cells)} fields and the header {len(columns)}; does one hold a |?"
+                )
+            yield from _messages(dict(zip(columns, cells, strict=True)), attempts, settings)
+        except ValueError as error:
+            yield Unreadable(line.rstrip(b"\r\n"), f"{place}: not a line of sacct: {error}")
+
+
+def _messages(row: dict[str, str], attempts: dict[str, str], settings: Settings) -> Iterator[Envelope]:
+    id, _, step = (row.get("jobidraw") or row.get("jobid", "")).partition(".")
+    state = row.get("state", "").partition(" ")[0].upper()  # as in "CANCELLED by 1300"
+    if state == "PENDING":
+        return
+    if not re.fullmatch(r"\d+([_+]\d+)?", id):
+        raise ValueError(f"{id!r} is no whole job id. Ask sacct for JobIDRaw")
+    times = {
+        key: None if (text := row.get(key, "")).lower() in _NO_TIME else text for key in ("start", "end")
+    }
+    for text in filter(None, times.values()):
+        parse_time(text)
+    # A requeued job keeps its id, but is submitted anew.
+    attempt = "@".join(
+        filter(None, ("/".join(filter(None, (row.get("cluster"), id))), row.get("submit") or times["start"]))
+    )
+    if not step:
+        attempts.clear()
+        attempts[id] = attempt
+    job = {"scheduler": SERVICE, "id": id, "step": step, "state": state, "nodes": row.get("nodelist")}
+    job |= {"cluster": row.get("cluster"), "attempt": row.get("restarts")}
+    activity: dict[str, Any] = {
+        "name": job_name(f"{id}.{step}" if step else id),
+        # A job killed at its time limit has exit code 0:0, so the state decides.
+        "status": "running"
+        if state in _NOT_OVER
+        else "succeeded"
+        if state == "COMPLETED"
+        else "failed"
+        if state
+        else None,
+        "startDate": times["start"],
+        "endDate": times["end"],
+        "attributes": {
+            "job": {k: v for k, v in job.items() if v},
+            **mask({k: row[k] for k in _KEPT if row.get(k)}),
+        },
+    }
+    if step and id in attempts:
+        activity["parent"], attempt = attempts[id], attempts[id]
+    agent = {"actedOnBehalfOf": {"id": row["user"], "type": "Person"}} if row.get("user") else None
+    yield Envelope.of(
+        settings.scenario,
+        SERVICE,
+        f"{attempt}.{step}" if step else attempt,
+        {"activity": activity, "agent": agent},
+    )

@@ -1,0 +1,59 @@
+"""SPARQL over the PROV-O view, in memory: nothing can be written, and nothing is fetched."""
+
+import re
+from typing import Any
+
+import msgspec
+import pyoxigraph as ox
+
+from provtrace.errors import ProvtraceError
+from provtrace.formats import prov_out
+from provtrace.lineage import extract
+from provtrace.lineage.graph import Graph
+
+_PREFIXES = {
+    "prov": "http://www.w3.org/ns/prov#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+    "pt": prov_out.OURS.uri,
+    **{name: f"{prov_out.OURS.uri}{name}:" for name in ("parameter", "result", "attribute")},
+}
+# `prov` writes a relation that has a time or a role in its qualified form alone.
+_SHORT_FORMS = {
+    "used": "qualifiedUsage/prov:entity",
+    "wasGeneratedBy": "qualifiedGeneration/prov:activity",
+    "wasDerivedFrom": "qualifiedDerivation/prov:entity",
+    "wasAssociatedWith": "qualifiedAssociation/prov:agent",
+    "actedOnBehalfOf": "qualifiedDelegation/prov:agent",
+}
+
+
+def ask(graph: Graph, query: str) -> Any:
+    """The standard JSON results or, for CONSTRUCT and DESCRIBE, a list of triples."""
+    _refuse_services(query)
+    store = ox.Store()
+    turtle = prov_out.write(graph, extract.everything(graph), "turtle")
+    store.extend(ox.Quad(*quad.triple) for quad in ox.parse(turtle, ox.RdfFormat.TRIG, lenient=True))
+    for short, qualified in _SHORT_FORMS.items():
+        store.update(
+            f"INSERT {{ ?a prov:{short} ?b }} WHERE {{ ?a prov:{qualified} ?b }}", prefixes=_PREFIXES
+        )
+    try:
+        results = store.query(query, prefixes=_PREFIXES)
+        if isinstance(results, ox.QueryTriples):
+            return [[str(term) for term in triple] for triple in results]
+        return msgspec.json.decode(results.serialize(format=ox.QueryResultsFormat.JSON) or b"")
+    except (SyntaxError, RuntimeError) as error:
+        raise ProvtraceError(f"Not a SPARQL query: {error!s:.300}") from error
+
+
+def _refuse_services(query: str) -> None:
+    """With the word misspelled, a query still parses unless the word was the keyword."""
+    unescaped = re.sub(r"\\(?:u00|U000000)([4-7][0-9A-Fa-f])", lambda match: chr(int(match[1], 16)), query)
+    try:
+        ox.Store().query(re.sub(r"(?i)(s)ervice", r"\1ervize", unescaped), prefixes=_PREFIXES)
+    except SyntaxError as error:
+        rule = "Only queries are run, and none with SERVICE, which would use the network"
+        raise ProvtraceError(f"{rule}: {error!s:.300}") from error
+    except RuntimeError as error:
+        raise ProvtraceError(f"Not a SPARQL query: {error!s:.300}") from error

@@ -1,0 +1,136 @@
+"""System logs: RFC 5424, RFC 3164, log files, and `journalctl -o json`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+import msgspec
+
+from provtrace.errors import BadMessage
+from provtrace.formats.envelopes import Lines
+from provtrace.formats.rules import Data, Rule, Run, fill, load_rules
+from provtrace.schema.envelope import Envelope, Unreadable, fold_key
+from provtrace.schema.masking import mask
+from provtrace.settings import Settings
+
+_ISO = r"\d{4}-\d\d-\d\dT\S+"
+_RFC_5424 = re.compile(
+    rf"(?:<\d{{1,3}}>)?1 (?:(?P<time>{_ISO})|-) (?P<host>\S+) (?P<program>\S+) (?P<pid>\S+) \S+ "
+    r"(?:-|(?:\[(?:[^\]\\]|\\.)*+\])++) ?\ufeff?(?P<text>.*)",
+    re.DOTALL,
+)
+# Its own spelling of the time has no year, so it is not read.
+_RFC_3164 = re.compile(
+    rf"(?:<\d{{1,3}}>)?(?:(?P<time>{_ISO})|[A-Za-z]{{3}} +\d\d? \d\d:\d\d:\d\d) "
+    r"(?:(?P<host>[^\s\[]*[^\s:\[]) )?(?P<program>[^\s:\[]+)(?:\[(?P<pid>[^\]]*)\])?: ?(?P<text>.*)",
+    re.DOTALL,
+)
+_MESSAGE = re.compile(r"\s*(?:(?P<key>\S+)\.)?provenance:?\s+(?P<body>\{.*)", re.DOTALL)
+
+
+class Entry(NamedTuple):
+    program: str
+    text: str
+    host: str | None = None
+    pid: str | None = None
+    time: str | None = None
+
+
+def recognises(line: bytes) -> bool:
+    return parse(line) is not None
+
+
+def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
+    rules = load_rules(settings.rules) if settings.rules else []
+    for place, line in lines:
+        yield from messages_in(line, place, rules, settings)
+
+
+def messages_in(
+    line: bytes, place: str, rules: Sequence[Rule], settings: Settings
+) -> list[Envelope | Unreadable]:
+    """Most lines of a log say nothing of provenance, and give nothing."""
+    try:
+        if (entry := parse(line)) is None:
+            if b"provenance" in line:
+                raise BadMessage("not a line of a system log")
+            return []
+        if sent := _MESSAGE.match(entry.text):
+            return [_sent(entry, sent["key"], sent["body"], settings)]
+        return [envelope for rule in rules for envelope in _by_rule(entry, rule, settings)]
+    except (ValueError, RecursionError, BadMessage) as error:
+        return [Unreadable(line.rstrip(b"\r\n"), f"{place}: {error}")]
+
+
+def parse(line: bytes) -> Entry | None:
+    if line.startswith(b"{"):
+        return _from_journal(line)
+    text = line.decode(errors="backslashreplace").rstrip("\r\n\0")
+    if match := _RFC_5424.match(text) or _RFC_3164.match(text):
+        fields = {key: None if value == "-" else value for key, value in match.groupdict().items()}
+        return Entry(
+            fields["program"] or "syslog", match["text"], fields["host"], fields["pid"], fields["time"]
+        )
+    return None
+
+
+def _from_journal(line: bytes) -> Entry | None:
+    with suppress(ValueError, RecursionError, KeyError, TypeError):
+        fields = msgspec.json.decode(line, type=dict[str, Any])
+        text = fields.get("MESSAGE") or ""
+        text = text if isinstance(text, str) else bytes(list(text)).decode(errors="backslashreplace")
+        program = fields.get("SYSLOG_IDENTIFIER") or fields.get("_COMM") or "journal"
+        seconds = f"{int(fields['__REALTIME_TIMESTAMP']) / 10**6:.6f}"
+        return Entry(
+            str(program),
+            text,
+            fields.get("_HOSTNAME"),
+            fields.get("SYSLOG_PID") or fields.get("_PID"),
+            seconds,
+        )
+    return None
+
+
+def _sent(entry: Entry, key: str | None, text: str, settings: Settings) -> Envelope:
+    body = msgspec.json.decode(text, type=dict[str, Any])
+    if entry.time and "timestamp" not in map(fold_key, body):
+        body["timestamp"] = entry.time
+    if key:
+        return Envelope(settings.scenario, f"{key}.provenance", msgspec.json.encode(body))
+    return Envelope.of(settings.scenario, entry.program, _process(entry), body)
+
+
+def _by_rule(entry: Entry, rule: Rule, settings: Settings) -> Iterator[Envelope]:
+    """Each line stands alone, and lines with the same `id` add up to one activity."""
+    for line in rule.lines if rule.program and re.fullmatch(rule.program, entry.program) else ():
+        if match := re.search(line.match, entry.text):
+            variables, run = entry._asdict() | match.groupdict(), Run()
+            run.hear(rule, variables)
+            run.hear(line, variables)
+            data = {"inputs": [*map(_entity, run.inputs)], "outputs": [*map(_entity, run.outputs)]}
+            service, id = (
+                fill(rule.service, variables) or entry.program,
+                fill(rule.id, variables) or _process(entry),
+            )
+            yield Envelope.of(
+                settings.scenario, service, id, mask(run.body(rule) | data) | {"timestamp": entry.time}
+            )
+
+
+def _entity(data: Data) -> dict[str, Any]:
+    """A path is another host's, so it is named and never read."""
+    path = PurePosixPath(data.path or "")
+    uri = path.as_uri() if path.is_absolute() else None
+    return {
+        "id": data.id or uri or data.path,
+        "uri": uri,
+        "name": data.name,
+        "type": data.type,
+        "checksum": data.checksum,
+    }
+
+
+def _process(entry: Entry) -> str:
+    return "-".join(str(part) for part in (entry.host, entry.pid) if part) or "unknown"

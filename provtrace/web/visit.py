@@ -1,0 +1,91 @@
+"""One request for a page, and the rendering of its template."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from provtrace.api.health import Health
+from provtrace.api.reading import Reading
+from provtrace.errors import ProvtraceError, UsageError
+from provtrace.lineage.describe import title
+from provtrace.lineage.graph import CachedGraph
+from provtrace.lineage.lookup import KINDS, lookup
+from provtrace.lineage.recalls import recalls_of
+from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import Described
+from provtrace.schema.terms import as_search_text, flattened
+from provtrace.schema.times import Time, iso
+from provtrace.settings import Settings
+
+
+@dataclass
+class Visit:
+    request: Request
+    reading: Reading
+    settings: Settings
+    health: Health
+
+    @property
+    def graph(self) -> CachedGraph:
+        return self.reading.graph
+
+    def text(self, name: str, default: str = "") -> str:
+        return self.request.query_params.get(name) or default
+
+    def number(self, name: str) -> int | None:
+        if (text := self.text(name)) and not (text.isascii() and text.isdigit() and len(text) < 10):
+            raise UsageError(f"`{name}` must be a whole number.")
+        return int(text) if text else None
+
+    def node(self, *kinds: Kind, parameter: str = "id") -> Described:
+        if (node := lookup(self.graph, id := self.text(parameter), kinds or KINDS)) is None:
+            raise ProvtraceError(f"Nothing recorded has the id {id!r:.200}.")
+        return node
+
+    def here(self, **changes: object) -> str:
+        """This page's query, with some of it changed. None removes a part."""
+        stated = self.request.query_params
+        query = {key: stated.getlist(key) for key in stated} | changes
+        return "?" + urlencode({key: value for key, value in query.items() if value is not None}, doseq=True)
+
+    def page(self, template: str, shown: Iterable[Described] = (), **context: Any) -> Response:
+        """`shown` are the nodes that it names, so that recalled ones are marked."""
+        return render(
+            template, visit=self, recalls=recalls_of(self.graph, {node.uid for node in shown}), **context
+        )
+
+
+def render(template: str, status: int = 200, **context: Any) -> Response:
+    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render({"recalls": {}} | context), status)
+
+
+def _when(time: Time | None) -> str:
+    return (iso(time) or "")[:19].replace("T", " ")
+
+
+def _value(value: object) -> str:
+    return as_search_text(value)[:2000]
+
+
+def _command(value: object) -> str:
+    return shlex.join(map(str, value)) if isinstance(value, list) else _value(value)
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_TEMPLATES.filters |= {
+    "called": title,
+    "when": _when,
+    "value": _value,
+    "command": _command,
+    "number": "{:,}".format,
+    "joined": lambda lists: [*{node.uid: node for nodes in lists for node in nodes}.values()],
+    "flat": lambda values: list(flattened(values, whole_lists=True)),
+}
