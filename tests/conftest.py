@@ -30,7 +30,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"rabbitmq", "dgraph"} & set(item.fixturenames):
+        if {"rabbitmq", "dgraph", "browser"} & set(item.fixturenames):
             item.add_marker("servers")
     if servers.installed():
         return
@@ -45,7 +45,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_terminal_summary(terminalreporter, config):
     if count := config.stash.get(_LEFT_OUT, 0):
         terminalreporter.write_line(
-            f"Left out {count} tests that need RabbitMQ, Dgraph or docker-compose. "
+            f"Left out {count} tests that need servers or a browser. "
             "To include them, run scripts/install-servers and test again."
         )
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
@@ -21,10 +22,13 @@ from provtrace.transport.queue import open_queue
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "provtrace")
 CONDA = CACHE / "conda" / "bin"
 DGRAPH = CACHE / "dgraph-25.4.0"
+CHROMIUM = shutil.which("chromium")
 
 
 def installed():
-    return all(path.exists() for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", DGRAPH))
+    return bool(CHROMIUM) and all(
+        path.exists() for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", DGRAPH)
+    )
 
 
 def eventually(check, seconds=90):

@@ -62,7 +62,7 @@ def test_a_bad_line_is_named_and_spares_the_rest():
     ids=len,
 )
 def test_other_files_are_refused(content):
-    with pytest.raises(BadFile, match="WfFormat"):
+    with pytest.raises(BadFile, match=r"^f\b"):
         messages(content)
 
 

@@ -16,7 +16,7 @@ from provtrace.schema.plans import Outline
 UNFOLDED = 40
 """A picture of up to this many entities and activities is drawn in full."""
 WITH_AGENTS = 12
-OPENED_MEMBERS = 8
+OPENED_MEMBERS = 5
 MAX_SHAPES = 120
 MAX_ARROWS = 400
 
@@ -58,7 +58,11 @@ def sketch(
         )
     edges = [edge for edge in picture.edges if edge[0] in nodes and edge[2] in nodes]
 
-    groups = _groups(nodes, edges, start, opened) if fold and size > UNFOLDED else []
+    groups = (
+        _groups(nodes, edges, start, opened)
+        if fold and size > (OPENED_MEMBERS if Kind.AGENT.among(start) else UNFOLDED)
+        else []
+    )
     shape_of = {member.uid: group for group in groups for member in group.members}
     if groups:
         remarks.insert(
@@ -117,11 +121,9 @@ def _groups(
         key = f"group{kind.uid(what, where)[2:15]}"
         shown = min(len(inside), OPENED_MEMBERS * Counter(opened)[key], MAX_SHAPES // 2)
         if len(rest := sorted(inside, key=lambda node: (node.id, node.uid))[shown:]) > 1:
-            name = what or {Kind.ENTITY: "entities", Kind.AGENT: "agents"}[kind]
+            name = f"× {what}" if what else {Kind.ENTITY: "entities", Kind.AGENT: "agents"}[kind]
             groups.append(
-                Shape(
-                    key, kind.name.lower(), f"{len(rest):,}{' more' if shown else ''} × {name}", where, rest
-                )
+                Shape(key, kind.name.lower(), f"{len(rest):,}{' more' if shown else ''} {name}", where, rest)
             )
     return groups
 

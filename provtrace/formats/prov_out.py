@@ -31,6 +31,7 @@ _GROUPS = {
 }
 _AGENT_TYPES = ("Person", "Organization", "SoftwareAgent")
 _MAX_DERIVATIONS_PER_STEP = 100
+_MAX_NAME = 1000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -154,7 +155,12 @@ def _is_imported(node: Described) -> bool:
 def _attributes(namespace: Namespace, values: Mapping[str, Any]) -> Iterator[tuple[QualifiedName, Any]]:
     """Names and text are escaped as far as the strictest of the syntaxes needs."""
     for key, value in flattened(values, whole_lists=True):
-        local = re.sub(r"^[^A-Za-z]|[^A-Za-z0-9_.-]|\.$", lambda match: f"_x{ord(match[0]):04X}_", key) or "_"
+        local = (
+            re.sub(
+                r"^[^A-Za-z]|[^A-Za-z0-9_.-]|\.$", lambda match: f"_x{ord(match[0]):04X}_", key[:_MAX_NAME]
+            )
+            or "_"
+        )
         if isinstance(value, list | dict):
             value = encode(value)
         if isinstance(value, str):

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlencode
 
 import jinja2
@@ -22,6 +22,8 @@ from provtrace.schema.nodes import Described
 from provtrace.schema.terms import as_search_text, flattened
 from provtrace.schema.times import Time, iso
 from provtrace.settings import Settings
+
+_MAX_TEXT = 2000
 
 
 @dataclass
@@ -70,11 +72,10 @@ def _when(time: Time | None) -> str:
 
 
 def _value(value: object) -> str:
-    return as_search_text(value)[:2000]
-
-
-def _command(value: object) -> str:
-    return shlex.join(map(str, value)) if isinstance(value, list) else _value(value)
+    """A list of words, such as a command, reads best as a shell would take it."""
+    is_words = isinstance(value, list) and value and all(isinstance(word, str) for word in value)
+    text = shlex.join(cast(list[str], value)) if is_words else as_search_text(value)
+    return text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…"
 
 
 _TEMPLATES = jinja2.Environment(
@@ -84,7 +85,6 @@ _TEMPLATES.filters |= {
     "called": title,
     "when": _when,
     "value": _value,
-    "command": _command,
     "number": "{:,}".format,
     "joined": lambda lists: [*{node.uid: node for nodes in lists for node in nodes}.values()],
     "flat": lambda values: list(flattened(values, whole_lists=True)),

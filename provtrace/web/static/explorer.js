@@ -1,7 +1,7 @@
 // Every page works without this. It adds pan and zoom, and runs the console.
 "use strict";
 
-const READABLE_SCALE = 0.62;
+const READABLE_SCALE = 0.72;
 
 function panAndZoom(canvas) {
   const svg = canvas.querySelector("svg");

@@ -1,0 +1,212 @@
+"""W3C PROV, out and in, and the other ways out."""
+
+import io
+import json
+
+import pygraphviz
+import pytest
+from prov.model import ProvDocument
+from rocrate.rocrate import ROCrate
+
+from provtrace.demo import campaign, layers
+from provtrace.errors import BadFile
+from provtrace.formats import prov_out
+from provtrace.formats.recognise import read
+from provtrace.lineage import extract
+from provtrace.lineage.graph import Graph
+from tests.graphs import SETTINGS, ask, contents, downstream, message, record, upstream
+from tests.test_message import ODD_IDS, WHOLE
+
+EX = "http://example.org/"
+DOCUMENT = """document
+  default <http://example.org/>
+  prefix ex <http://example.org/>
+  prefix xsd <http://www.w3.org/2001/XMLSchema#>
+  activity(ex:flow, 2026-03-01T09:00:00Z, -, [prov:label="the workflow", prov:type='ex:A', prov:type="b"])
+  used(ex:flow, ex:unrelated, -)
+  wasStartedBy(ex:cut, -, ex:flow, 2026-03-01T10:00:00Z)
+  wasAssociatedWith(ex:cut, ex:tool, -)
+  actedOnBehalfOf(ex:tool, ex:ann, -)
+  agent(ex:ann, [prov:type='prov:Person', prov:label="Ann"@en])
+  used(ex:u; ex:cut, ex:inputs, -, [prov:role="all"])
+  hadMember(ex:inputs, ex:raw)
+  wasGeneratedBy(ex:piece, ex:cut, -)
+  wasGeneratedBy(ex:piece, ex:flow, -)
+  specializationOf(ex:piece, ex:content)
+  specializationOf(ex:pieceAgain, ex:content)
+  wasDerivedFrom(figure, ex:pieceAgain, [ex:n=1, ex:ok="true" %% xsd:boolean])
+  wasInvalidatedBy(ex:raw, -, 2026-03-02T00:00:00Z)
+  alternateOf(ex:raw, ex:twin)
+endDocument"""
+
+
+def items(text):
+    return list(read(io.BytesIO(text.encode()), "f", SETTINGS))
+
+
+def parsed(text, format):
+    options = {"rdf_format": "trig"} if format == "turtle" else {}
+    return ProvDocument.deserialize(content=text, format=prov_out.SYNTAXES[format], **options)
+
+
+def exported(store, format):
+    return prov_out.write(Graph(store), extract.everything(Graph(store)), format)
+
+
+@pytest.mark.parametrize("format", prov_out.SYNTAXES)
+def test_a_document_goes_out_as_it_came_and_its_lineage_is_followed(store, format):
+    original = parsed(DOCUMENT, "prov-n")
+    options = {"rdf_format": "turtle"} if format == "turtle" else {}
+    text = "\ufeff" + original.serialize(format=prov_out.SYNTAXES[format], **options).replace("\n", "\r\n")
+    record(store, *items(text))
+    once = contents(store)
+    record(store, *items(text))
+    assert contents(store) == once
+    assert parsed(exported(store, format), format) == original
+    assert upstream(store, f"{EX}figure") == {
+        EX + name for name in ("pieceAgain", "content", "piece", "inputs", "raw")
+    }
+    assert upstream(store, f"{EX}figure", "agents") == {f"{EX}tool", f"{EX}ann"}
+    assert downstream(store, f"{EX}unrelated") == set()
+    assert ask(store, f'{{ agent(id: "{EX}ann") {{ name type }} }}')["agent"] == {
+        "name": "Ann",
+        "type": "Person",
+    }
+
+
+def test_bundles_are_kept_and_a_misspelled_xsd_is_forgiven(sqlite):
+    text = DOCUMENT.replace("endDocument", "bundle ex:b entity(ex:inner) endBundle endDocument")
+    record(sqlite, *items(text.replace("XMLSchema#", "XMLSchema")))
+    assert parsed(exported(sqlite, "prov-json"), "prov-json") == parsed(text, "prov-n")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('<?xml version="1.0"?><!DOCTYPE d [<!ENTITY a "aaaa">]><d>&a;</d>', "declares XML entities"),
+        ("document entity(undeclared:x) endDocument", "not valid PROV"),
+        ('{"entity": 7}', "not valid PROV"),
+        ("@prefix ex: <http://example.org/> . ex:a ex:b", "not valid PROV"),
+    ],
+)
+def test_a_bad_document_is_refused(text, complaint):
+    with pytest.raises(BadFile, match=complaint):
+        items(text)
+
+
+@pytest.mark.parametrize("format", prov_out.SYNTAXES)
+def test_our_own_graph_keeps_its_lineage_through_every_syntax(sqlite, empty_store, provtrace, format):
+    odd = [message("odd.p", input=[id], output="odd", activity={"parameters": {id: id}}) for id in ODD_IDS]
+    record(sqlite, *campaign(), *layers(), message(**WHOLE), *odd)
+    provtrace("export", "--format", format, "-o", "all")
+    provtrace.set(store=empty_store())
+    provtrace("import", "all")
+    with provtrace.store() as store:
+        for result in ("b346/pion-4.h5", "cfg-7"):
+            assert upstream(store, result) == upstream(sqlite, result)
+        assert len(upstream(store, "odd")) == len(ODD_IDS)
+
+
+def test_an_export_covers_a_lineage_or_a_scenario_with_templates_as_plans(provtrace, sqlite):
+    record(sqlite, *campaign(), *layers(), *items(DOCUMENT))
+    entities = json.loads(provtrace("export", "b340/cfg-1").stdout)["entity"].values()
+    assert {entity.get("pt:id") or entity["prov:label"] for entity in entities} == {
+        *("b340/cfg-1", "b340/run.in", "bin/qcd1-2.0", "src/openQCD-2.0.tar.gz"),
+        "generate",
+    }
+    assert parsed(provtrace("export", "--scenario", "default").stdout, "prov-json") == parsed(
+        DOCUMENT, "prov-n"
+    )
+    part = provtrace("export", f"{EX}piece", "--format", "prov-n").stdout
+    assert ("hadMember(ex:inputs, ex:raw)" in part, "unrelated" in part) == (True, False)
+
+
+def test_a_run_crate_reads_back(provtrace, tmp_path):
+    provtrace.shell("echo 1 >raw; provtrace run --person ann -p n=2 -i raw -o out cp raw out")
+    provtrace("export", "out", "--format", "ro-crate", "-o", "crate")
+    crate = ROCrate(tmp_path / "crate")
+    (action,) = crate.root_dataset["mentions"]
+    assert "wfrun/process" in crate.root_dataset["conformsTo"].id
+    assert (action.type, action["agent"]["name"], action["instrument"].type) == (
+        "CreateAction",
+        "ann",
+        "SoftwareApplication",
+    )
+    assert [[thing["name"] for thing in action[side]] for side in ("object", "result")] == [
+        ["raw", "n"],
+        ["out"],
+    ]
+
+
+def test_dot_keeps_text_as_text(provtrace, sqlite):
+    record(sqlite, message(input=['"]; evil [label="', "\\"], output="x"))
+    drawn = pygraphviz.AGraph(string=provtrace("export", "--format", "dot").stdout)
+    assert (len(drawn.nodes()), len(drawn.edges())) == (5, 4)
+
+
+def test_a_dump_restores_into_any_store(provtrace, sqlite, empty_store, tmp_path):
+    record(
+        sqlite,
+        *campaign(),
+        *layers(),
+        *items(DOCUMENT),
+        message(**WHOLE),
+        message("a.first", activity={"parent": "z"}),
+    )
+    provtrace(
+        "import", "-", input='{"routingKey": "s.p.provenance", "body": {"timestamp": "hunter2"}}', status=1
+    )
+    provtrace.shell(
+        "provtrace invalidate cfg-6 --reason bad; provtrace redact --yes hunter2; provtrace export -o a.jsonl"
+    )
+    provtrace.set(store=empty_store())
+    provtrace.shell("provtrace import a.jsonl; provtrace export -o b.jsonl")
+    first, second = ((tmp_path / name).read_text().splitlines() for name in ("a.jsonl", "b.jsonl"))
+    assert sorted(first) == sorted(second)
+    with provtrace.store() as store:
+        assert contents(store) == contents(sqlite)
+    assert "cut short" in provtrace("import", "-", input="\n".join(first[:-2]), status=1).stderr
+
+
+def test_sparql_reads_the_prov_view_and_nothing_else(provtrace, sqlite):
+    record(sqlite, *campaign())
+    query = """SELECT ?service { ?r pt:id "b346/cfg-1" ; prov:wasGeneratedBy ?a .
+               ?a parameter:beta ?beta ; pt:service ?service FILTER (?beta > 3.4) }"""
+    assert provtrace("query", "--sparql", query).stdout.split() == ["service", "openqcd"]
+    for refused in [
+        "SELECT * { sErViCe <http://127.0.0.1:9/> { ?s ?p ?o } }",
+        "LOAD <http://127.0.0.1:9/>",
+        "CLEAR ALL",
+    ]:
+        assert "Only queries are run" in provtrace("query", "--sparql", refused, status=1).stderr
+
+
+def test_sql_has_a_view_for_each_command(provtrace, sqlite):
+    for n, alias in enumerate(["fast", "slow"]):
+        stated = {
+            "parameters": {"id": n, 'a "b"': "x'"},
+            "results": {"inside": 10 + n},
+            "parent": "top",
+            "alias": alias,
+        }
+        record(sqlite, message(f"render.{n}", input="scene", output=n, activity=stated))
+
+    def rows(query):
+        return [list(row.values()) for row in provtrace.json("query", "--sql", query)]
+
+    assert rows("SELECT sum(inside) FROM render") == [[21]]
+    assert rows('''SELECT parameter_id, "a ""b""" FROM render WHERE alias = 'slow' ''') == [[1, "x'"]]
+    assert rows("SELECT e.id, count(*) FROM used JOIN entities AS e ON e.uid = entity GROUP BY 1") == [
+        ["scene", 2]
+    ]
+    assert rows(
+        "SELECT (SELECT count(*) FROM calls), (SELECT count(*) FROM generated), count(*) FROM agents"
+    ) == [[2, 2, 1]]
+    for refused in [
+        "DELETE FROM nodes",
+        "ATTACH 'x.db' AS x",
+        "PRAGMA user_version = 9",
+        "VACUUM INTO 'x'",
+        "SELECT * FROM no",
+    ]:
+        assert "Only SELECT" in provtrace("query", "--sql", refused, status=1).stderr
