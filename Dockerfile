@@ -2,7 +2,7 @@ FROM python:3.11.13-slim-bookworm AS build
 RUN python -m venv /opt/provtrace
 COPY pyproject.toml README.md /source/
 COPY provtrace /source/provtrace
-RUN /opt/provtrace/bin/pip install --no-cache-dir /source
+RUN /opt/provtrace/bin/pip install --no-cache-dir '/source[neo4j]'
 
 FROM python:3.11.13-slim-bookworm
 RUN useradd --uid 10001 provtrace && install -d -m 700 -o provtrace /data

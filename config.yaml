@@ -10,7 +10,8 @@ scenarios:
 # The folder of the default database and spool. By default, the user's data folder.
 # home: ~/.local/share/provtrace
 
-# sqlite:///path/to/file.db or dgraph://host:9080. By default, provtrace.db in `home`.
+# sqlite:///path/to/file.db, dgraph://host:9080 or neo4j://user:password@host:7687.
+# By default, provtrace.db in `home`.
 # store: dgraph://localhost:9080
 
 # Where messages wait until they are delivered. By default, spool/ in `home`.
@@ -51,6 +52,9 @@ log_format: auto
 
 # An exchange that gets the service's logs too, under the routing key provtrace.LEVEL.log.
 # log_exchange: logs
+
+# Prometheus metrics on a port of their own, at `host`. `serve` also has them at /metrics.
+# metrics_port: 9464
 
 # Listen for system log messages, by UDP and TCP. Anyone who can reach the port can add to the graph.
 # syslog_port: 5514

@@ -13,7 +13,7 @@ x-provtrace: &provtrace
 
 x-settings: &settings
   PROVTRACE_CONFIG: /etc/provtrace/config.yaml
-  PROVTRACE_STORE: dgraph://dgraph-alpha:9080
+  PROVTRACE_STORE: ${PROVTRACE_STACK_STORE:-dgraph://dgraph-alpha:9080}
   PROVTRACE_BROKER: amqp://provtrace:${RABBITMQ_PASSWORD:-provtrace}@rabbitmq:5672
 
 x-patience: &patience
@@ -90,7 +90,25 @@ services:
       <<: *patience
       test: [CMD, curl, --fail, --silent, "http://localhost:8080/health"]
 
+  # PROVTRACE_STACK_STORE=neo4j://neo4j:provtrace@neo4j docker compose --profile neo4j up
+  neo4j:
+    profiles: [neo4j]
+    image: neo4j:5.26.30
+    restart: unless-stopped
+    environment:
+      NEO4J_AUTH: neo4j/${NEO4J_PASSWORD:-provtrace}
+      NEO4J_dbms_usage__report_enabled: "false"
+    ports:
+      - 127.0.0.1:7474:7474
+      - 127.0.0.1:7687:7687
+    volumes:
+      - neo4j:/data
+    healthcheck:
+      <<: *patience
+      test: [CMD, wget, --quiet, --spider, "http://localhost:7474"]
+
 volumes:
+  neo4j:
   rabbitmq:
   dgraph-zero:
   dgraph-alpha:

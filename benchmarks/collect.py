@@ -1,6 +1,5 @@
 """From a full queue to the last commit."""
 
-import re
 import threading
 import time
 from contextlib import closing
@@ -11,11 +10,9 @@ from uuid import uuid4
 import pydgraph
 
 from benchmarks.report import compare
+from provtrace.ingest.messages import prepare
 from provtrace.ingest.writer import change_for
-from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind
-from provtrace.schema.merge import merge_all
-from provtrace.schema.nodes import encode
 from provtrace.store import open_store
 from provtrace.store.dgraph import build_mutation
 from provtrace.transport.queue import open_queue
@@ -56,13 +53,13 @@ def collect(program, messages, store):
     collector = program.collect()
     while sum(event["stored"] for event in collector.events("committed")) < len(messages):
         time.sleep(0.5)
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{collector.process.pid}/status").read_text())[1])
+    peak = collector.peak_memory()
     collector.stop()
     assert program.count(Kind.STEP) == len(messages)
     size = (
         f", {store.stat().st_size // len(messages):,} bytes stored a step" if isinstance(store, Path) else ""
     )
-    print(f"  peak memory {peak * 1024 / 1e6:.0f} MB{size}")
+    print(f"  peak memory {peak / 1e6:.0f} MB{size}")
     first, last = collector.events("listening")[0], collector.events("committed")[-1]
     elapsed = datetime.fromisoformat(last["timestamp"]) - datetime.fromisoformat(first["timestamp"])
     return len(messages) / elapsed.total_seconds()
@@ -80,7 +77,7 @@ def acknowledge(program, messages):
 
     with open_queue(program.settings) as queue:
         channel = queue.connection.channel()
-        channel.basic_qos(prefetch_count=3 * BATCH)
+        channel.basic_qos(prefetch_count=4 * BATCH)
         started = time.perf_counter()
         channel.basic_consume(queue.name, receive)
         done.wait()
@@ -95,11 +92,12 @@ def mutate_blindly(dgraph, messages):
     with pydgraph.DgraphClientStub(dgraph.server) as stub:
         client = pydgraph.DgraphClient(stub)
         for start in range(0, len(messages), BATCH):
-            nodes = merge_all(node for m in messages[start : start + BATCH] for node in facts_of(m, SETTINGS))
-            mutation = build_mutation(change_for(nodes.values(), stored), subjects)
+            rows = prepare(messages[start : start + BATCH], SETTINGS).rows
+            change = change_for(rows, stored)
+            mutation = build_mutation(change, subjects)
             started = time.perf_counter()
             assigned = client.txn().mutate(mutation, commit_now=True).uids
             elapsed += time.perf_counter() - started
-            stored |= {uid: encode(node) for uid, node in nodes.items()}
-            subjects |= {uid: assigned[subjects[uid][2:]] for uid in nodes if subjects[uid].startswith("_:")}
+            stored |= change.put
+            subjects |= {uid: assigned[subjects[uid][2:]] for uid in rows if subjects[uid].startswith("_:")}
     return len(messages) / elapsed

@@ -1,3 +1,4 @@
 from provtrace.cli import main
 
-main(prog_name="provtrace")
+if __name__ == "__main__":
+    main(prog_name="provtrace")

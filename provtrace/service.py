@@ -1,9 +1,7 @@
 """Runs the collector, the API or both in this process, until a signal stops them."""
 
-import gc
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +11,7 @@ import structlog
 
 from provtrace.collector.collector import Collector
 from provtrace.errors import ProvtraceError, StoreUnavailable
+from provtrace.ingest.pipeline import tune_interpreter
 from provtrace.logs import add_handler, configure_logs
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
@@ -30,7 +29,7 @@ def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
         from provtrace.transport.log_handler import ExchangeHandler
 
         add_handler(ExchangeHandler(settings.log_exchange, settings))
-    _tune_interpreter()
+    tune_interpreter()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -39,7 +38,7 @@ def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
         log.info(
             "starting",
             config=settings.config,
-            store=settings.store_address,
+            store=without_password(settings.store_address),
             broker=settings.broker and without_password(settings.broker),
         )
         collector = Collector(store, settings, stop) if collect else None
@@ -50,11 +49,6 @@ def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
             parts.append(_http_server(store, settings, collector, stop))
         _run_until(stop, parts)
     log.info("stopped")
-
-
-def _tune_interpreter() -> None:
-    gc.set_threshold(50_000)  # a batch makes many objects and no cycles
-    sys.setswitchinterval(0.0005)  # a thread back from the store should not wait 5 ms to send it more
 
 
 def _check_format(store: Store) -> None:
@@ -68,9 +62,11 @@ def _http_server(
 ) -> Callable[[], None]:
     # A collector on its own has no use for these, which are slow to import.
     import uvicorn
+    from prometheus_client import make_asgi_app
+    from starlette.routing import Route
 
     from provtrace.api.app import create_app
-    from provtrace.api.guard import url_host
+    from provtrace.api.guard import RequireToken, url_host
     from provtrace.api.health import Health
     from provtrace.web.site import explorer
 
@@ -79,7 +75,10 @@ def _http_server(
             return stop.is_set() or await super().on_tick(counter)
 
     health = Health(store, settings, (lambda: collector.listening) if collector else None)
-    app = create_app(store, settings, health, explorer(store, settings, health))
+    routes = explorer(store, settings, health)
+    if collector:
+        routes.append(Route("/metrics", RequireToken(make_asgi_app(), settings.token)))
+    app = create_app(store, settings, health, routes)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)

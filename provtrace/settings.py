@@ -51,12 +51,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     scenarios: tuple[Name, ...] = ()
     queue: Name = "provtrace"
     create_exchanges: bool = True
-    # Three batches are prefetched, and AMQP counts the prefetch in 16 bits.
-    batch_size: Annotated[int, msgspec.Meta(ge=1, le=20_000)] = 1000
+    # Four batches are prefetched, and AMQP counts the prefetch in 16 bits.
+    batch_size: Annotated[int, msgspec.Meta(ge=1, le=16_000)] = 1000
     batch_seconds: Annotated[float, msgspec.Meta(gt=0, le=5)] = 0.2
     log_exchange: Name | None = None
     syslog_host: Name = "127.0.0.1"
     syslog_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
+    metrics_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
     rules: Name | None = None
     registries: tuple[Registry, ...] = ()
 

@@ -30,7 +30,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"rabbitmq", "dgraph", "browser"} & set(item.fixturenames):
+        if {"rabbitmq", "dgraph", "neo4j", "browser"} & set(item.fixturenames):
             item.add_marker("servers")
     if servers.installed():
         return
@@ -70,11 +70,19 @@ def dgraph(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=["sqlite", pytest.param("dgraph", marks=pytest.mark.servers)])
+@pytest.fixture(scope="session")
+def neo4j(tmp_path_factory):
+    with servers.Neo4j(tmp_path_factory.mktemp("neo4j")) as server:
+        yield server
+
+
+@pytest.fixture(
+    params=["sqlite", *(pytest.param(name, marks=pytest.mark.servers) for name in ("dgraph", "neo4j"))]
+)
 def empty_store(request, tmp_path):
     """Makes the address of an empty store, on each engine in turn."""
-    if request.param == "dgraph":
-        return request.getfixturevalue("dgraph").empty
+    if request.param != "sqlite":
+        return request.getfixturevalue(request.param).empty
     return lambda: f"sqlite://{tmp_path}/{uuid4()}.db"
 
 

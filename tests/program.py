@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -136,6 +137,15 @@ class Service:
         response = self.post("/graphql", json={"query": query, "variables": variables}).json()
         assert "errors" not in response, response
         return response["data"]
+
+    def children(self):
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+
+    def peak_memory(self):
+        """Bytes, with its helper processes."""
+        statuses = (Path(f"/proc/{pid}/status").read_text() for pid in (self.process.pid, *self.children()))
+        return 1024 * sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses)
 
     def stop(self):
         self.process.terminate()

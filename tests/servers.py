@@ -1,4 +1,4 @@
-"""Real RabbitMQ and Dgraph servers, on loopback and in a folder of their own. Benchmarks use them too."""
+"""Real RabbitMQ, Dgraph and Neo4j servers, on loopback and in a folder of their own. Benchmarks use them too."""
 
 import os
 import random
@@ -10,6 +10,8 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+import httpx
+import neo4j
 import pydgraph
 
 from provtrace.errors import ProvtraceError
@@ -22,12 +24,13 @@ from provtrace.transport.queue import open_queue
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "provtrace")
 CONDA = CACHE / "conda" / "bin"
 DGRAPH = CACHE / "dgraph-25.4.0"
+NEO4J = CACHE / "neo4j-5.26.30"
 CHROMIUM = shutil.which("chromium")
 
 
 def installed():
     return bool(CHROMIUM) and all(
-        path.exists() for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", DGRAPH)
+        path.exists() for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", DGRAPH, NEO4J)
     )
 
 
@@ -90,13 +93,13 @@ class Server:
 
 
 class RabbitMQ(Server):
-    def __init__(self, folder):
+    def __init__(self, folder, settings=""):
         super().__init__(folder)
         self.port = free_port(1, 2)
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}"
         (folder / "plugins").write_text("[].")
         (folder / "rabbitmq.conf").write_text(
-            f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndistribution.listener.interface = 127.0.0.1\n"
+            f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndistribution.listener.interface = 127.0.0.1\n{settings}"
         )
         self.environment = {
             "PATH": f"{CONDA}{os.pathsep}{os.environ['PATH']}",
@@ -132,34 +135,76 @@ class RabbitMQ(Server):
             return queue.state()
 
 
-class Dgraph(Server):
-    def __init__(self, folder):
+class Database(Server):
+    def answers(self, url=None):
+        with closing(open_store(url or self.url)) as store:
+            return store.count(Span.of(Kind.SCENARIO)) >= 0
+
+
+class Dgraph(Database):
+    def __init__(self, folder, replicas=1):
         super().__init__(folder)
-        self.offset = free_port(1000, 2000, 3000, 4000) - 5080
-        self.server = f"127.0.0.1:{9080 + self.offset}"
-        self.url = f"dgraph://{self.server}"
+        gaps = [thousands + replica for thousands in range(0, 5000, 1000) for replica in range(replicas)]
+        self.offset = free_port(*gaps) - 5080
+        self.alphas = [f"127.0.0.1:{9080 + self.offset + replica}" for replica in range(replicas)]
+        self.server, self.url = self.alphas[0], f"dgraph://{','.join(self.alphas)}"
 
     def start(self):
-        zero, alpha = (f"127.0.0.1:{port + self.offset}" for port in (5080, 7080))
-        flags = [
-            "-o",
-            self.offset,
-            "--bindall=false",
-            "--telemetry",
-            "reports=false",
-            "--survive",
-            "filesystem",
-        ]
-        for name, own in {"zero": ["--my", zero], "alpha": ["--my", alpha, "--zero", zero]}.items():
-            (self.folder / name).mkdir(exist_ok=True)
-            self.spawn(DGRAPH, name, "--cwd", self.folder / name, *own, *flags)
-        eventually(self._answers)
+        """`processes` has the zero, and then each alpha."""
+        zero = f"127.0.0.1:{5080 + self.offset}"
+        self._start("zero", 0, "--my", zero, "--replicas", len(self.alphas))
+        for replica in range(len(self.alphas)):
+            self._start("alpha", replica, "--my", f"127.0.0.1:{7080 + self.offset + replica}", "--zero", zero)
+        for alpha in self.alphas:
+            eventually(lambda alpha=alpha: self.answers(f"dgraph://{alpha}"))
 
     def empty(self):
         with pydgraph.DgraphClientStub(self.server) as stub:
             pydgraph.DgraphClient(stub).alter(pydgraph.Operation(drop_op="DATA"), timeout=120)
         return self.url
 
-    def _answers(self):
-        with closing(open_store(self.url)) as store:
-            return store.count(Span.of(Kind.SCENARIO)) >= 0
+    def leader(self):
+        """The number of the alpha that leads."""
+        state = httpx.get(f"http://127.0.0.1:{6080 + self.offset}/state", trust_env=False).json()
+        (leader,) = (member for member in state["groups"]["1"]["members"].values() if member["leader"])
+        return int(leader["addr"].rpartition(":")[2]) - 7080 - self.offset
+
+    def _start(self, role, replica, *flags):
+        (folder := self.folder / f"{role}-{replica}").mkdir(exist_ok=True)
+        quiet = ["--bindall=false", "--telemetry", "reports=false", "--survive", "filesystem"]
+        self.spawn(DGRAPH, role, "--cwd", folder, "-o", self.offset + replica, *flags, *quiet)
+
+
+class Neo4j(Database):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.port = free_port()
+        self.url = f"neo4j://neo4j:neo4j@127.0.0.1:{self.port}"
+        settings = {
+            "server.default_listen_address": "127.0.0.1",
+            "server.default_advertised_address": "127.0.0.1",
+            "server.bolt.enabled": "true",
+            "server.bolt.listen_address": f":{self.port}",
+            "server.bolt.advertised_address": f":{self.port}",
+            "server.http.enabled": "false",
+            "server.memory.pagecache.size": "1g",
+            "dbms.security.auth_enabled": "false",
+            "dbms.usage_report.enabled": "false",
+        }
+        (folder / "neo4j.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+
+    def start(self):
+        folders = f"--home-dir={self.folder}", f"--config-dir={self.folder}"
+        self.spawn("java", "-Xmx3g", "-cp", f"{NEO4J}/*", "org.neo4j.server.CommunityEntryPoint", *folders)
+        eventually(self.answers, 180)
+
+    def run(self, query):
+        with (
+            neo4j.GraphDatabase.driver(f"bolt://127.0.0.1:{self.port}") as driver,
+            driver.session() as session,
+        ):
+            return session.run(query).values()
+
+    def empty(self):
+        self.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS OF 20000 ROWS")
+        return self.url

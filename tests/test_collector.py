@@ -23,10 +23,10 @@ def stored(program, count):
 
 def hold_the_store(program, request):
     """Makes the store stop answering, and returns what brings it back."""
-    if program.settings.store_address.startswith("dgraph"):
-        dgraph = request.getfixturevalue("dgraph")
-        dgraph.kill()
-        return dgraph.start
+    if (engine := program.settings.store_address.partition(":")[0]) != "sqlite":
+        server = request.getfixturevalue(engine)
+        server.kill()
+        return server.start
     db = sqlite3.connect(program.settings.store_address.removeprefix("sqlite://"), timeout=60)
     db.execute("BEGIN IMMEDIATE")
     return db.close

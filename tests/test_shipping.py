@@ -37,7 +37,9 @@ def test_an_install_runs_the_demo_outside_the_checkout(provtrace, tmp_path, sour
 
 
 def compose(provtrace):
-    printed = provtrace.run([CONDA / "docker-compose", "config", "--format", "json"], cwd=ROOT).stdout
+    printed = provtrace.run(
+        [CONDA / "docker-compose", "--profile", "neo4j", "config", "--format", "json"], cwd=ROOT
+    ).stdout
     return json.loads(printed)["services"]
 
 

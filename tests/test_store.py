@@ -143,7 +143,7 @@ def test_concurrent_updates_lose_nothing(empty_store):
         assert (store.load("n"), store.count(Span("t", "t"))) == ({"n": "60"}, 1)
 
 
-def test_a_newer_format_is_refused(empty_store):
+def test_a_newer_format_is_refused(empty_store, request):
     address = empty_store()
     with closing(open_store(address)) as store:
         store.load("a")
@@ -151,6 +151,8 @@ def test_a_newer_format_is_refused(empty_store):
     if scheme == "sqlite":
         with closing(sqlite3.connect(place)) as db:
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    elif scheme == "neo4j":
+        request.getfixturevalue("neo4j").run(f"MATCH (s:ProvtraceStore) SET s.format = {FORMAT_VERSION + 1}")
     else:
         with pydgraph.DgraphClientStub(place) as stub:
             stamp = f'_:s <pt.format> "{FORMAT_VERSION + 1}" .'
@@ -159,9 +161,27 @@ def test_a_newer_format_is_refused(empty_store):
         open_store(address).load("a")
 
 
-def test_an_absent_dgraph_means_try_again():
-    with closing(open_store(f"dgraph://127.0.0.1:{free_port()}")) as store, pytest.raises(StoreUnavailable):
+@pytest.mark.parametrize("engine", ["dgraph", "neo4j"])
+def test_an_absent_server_means_try_again(engine):
+    with closing(open_store(f"{engine}://127.0.0.1:{free_port()}")) as store, pytest.raises(StoreUnavailable):
         store.load("a")
+
+
+def test_cypher_reads_naturally_and_cannot_write(provtrace, neo4j):
+    provtrace.set(store=neo4j.empty())
+    provtrace("emit", "fit.1", '{"input": "a", "output": {"id": "b", "type": "Fit"}}')
+    query = "MATCH (:Entity {type: $t})-[:WAS_GENERATED_BY]->(s:Step)-[:USED]->(e), (s)-->(a:Activity) RETURN e.id, a.service"
+    assert provtrace.json("query", "--cypher", query, "-v", "t=Fit") == [{"e.id": "a", "a.service": "fit"}]
+    assert "not allowed" in provtrace("query", "--cypher", "MATCH (n) DETACH DELETE n", status=1).stderr
+    assert "neo4j:neo4j@" not in provtrace("status").stdout
+
+
+def test_sqlite_finds_uids_that_end_alike_before_and_after_they_settle(sqlite, monkeypatch):
+    monkeypatch.setattr("provtrace.store.sqlite._RECENT_NODES", 3)
+    documents = {f"{n}-same-tail": str(n) for n in range(8)}
+    for uid, document in documents.items():
+        put(sqlite, documents={uid: document})
+    assert sqlite.load([*documents, "9-same-tail"]) == documents
 
 
 @pytest.mark.parametrize(

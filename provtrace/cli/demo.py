@@ -16,7 +16,7 @@ from provtrace.lineage.graph import Graph
 from provtrace.lineage.walk import Walk
 from provtrace.schema.identity import Kind
 from provtrace.service import run_service
-from provtrace.settings import Settings
+from provtrace.settings import Settings, without_password
 from provtrace.store import open_store
 
 
@@ -34,12 +34,12 @@ def demo(settings: Settings, serve: bool) -> None:
     with closing(open_store(address)) as store:
         messages = list(campaign())
         ingest(store, [*messages, *layers()], settings)
-        click.echo(f"Recorded {counted(len(messages), 'message')} in {address}\n")
+        click.echo(f"Recorded {counted(len(messages), 'message')} in {without_password(address)}\n")
         click.echo(f"The configuration {CORRUPTED} turns out to be corrupted. What did it touch?\n")
         graph = Graph(store)
         print_parts(graph, f"Downstream of {CORRUPTED}", Walk(True)(graph, [Kind.ENTITY.uid(CORRUPTED)]))
     click.echo(
-        f"\nAsk more, as docs/tutorial.md does:\n  provtrace who {CORRUPTED} --store {shlex.quote(address)}"
+        f"\nAsk more, as docs/tutorial.md does:\n  provtrace who {CORRUPTED} --store {shlex.quote(without_password(address))}"
     )
     if serve:
         query = f'{{entity(id:"{CORRUPTED}"){{id,wasGeneratedBy{{id,parameters}}}}}}'

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,21 +14,28 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import counted, note, print_json, printable
-from provtrace.errors import BadFile, Unstorable
+from provtrace.errors import BadFile
 from provtrace.formats.recognise import read
-from provtrace.ingest.messages import ingest
+from provtrace.ingest.messages import Prepared, commit
+from provtrace.ingest.pipeline import Pipeline, tune_interpreter
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.items import Facts, Item, weight
 from provtrace.settings import Settings
 from provtrace.store import open_store
 from provtrace.transport.batch import batched
-from provtrace.transport.publisher import Publisher
-
-Messages = list[Item]
-Sink = Callable[[Messages], list[str]]
-"""Takes a batch, and returns a line on each message that did not make it."""
 
 _FAULTS_SHOWN = 10
+
+
+class _Tally(Counter[str]):
+    def add(self, batch: Sequence[Item], faults: list[str]) -> None:
+        """`faults` has a line on each that did not make it."""
+        for fault in faults[: max(0, _FAULTS_SHOWN - self["rejected"])]:
+            note(fault)
+        self.update(accepted=len(batch) - len(faults), rejected=len(faults))
+
+
+Sink = Callable[[Sequence[Item]], None]
 
 
 @command("scenario", "rules", name="import")
@@ -43,13 +50,13 @@ def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: 
     Each file's format is recognised, and importing it twice changes nothing. A message that names no
     exchange goes to --scenario.
     """
-    tally: Counter[str] = Counter(accepted=0, rejected=0, unreadableFiles=0)
-    with (_broker if publish else _store)(settings) as sink:
+    tally = _Tally(accepted=0, rejected=0, unreadableFiles=0)
+    with (_broker if publish else _store)(settings, tally) as sink:
         for name in files:
             try:
-                _import_file(name, sink, settings, tally)
-            except (BadFile, Unstorable) as error:
-                note(str(error) if isinstance(error, BadFile) else f"{name}: {error}")
+                _import_file(name, sink, settings)
+            except BadFile as error:
+                note(str(error))
                 tally["unreadableFiles"] += 1
     if as_json:
         print_json(dict(tally))
@@ -61,35 +68,39 @@ def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: 
     sys.exit(tally["rejected"] + tally["unreadableFiles"] > 0)
 
 
-def _import_file(name: str, sink: Sink, settings: Settings, tally: Counter[str]) -> None:
+def _import_file(name: str, sink: Sink, settings: Settings) -> None:
     with click.open_file(name, "rb") as file, _progress(name, file) as advance:
         for batch in batched(read(file, name, settings), settings.batch_size, weight):
-            faults = sink(batch)
-            for fault in faults[: max(0, _FAULTS_SHOWN - tally["rejected"])]:
-                note(fault)
-            tally.update(accepted=len(batch) - len(faults), rejected=len(faults))
+            sink(batch)
             advance(len(batch))
 
 
 @contextmanager
-def _store(settings: Settings) -> Iterator[Sink]:
-    with closing(open_store(settings.store_address)) as store:
-        yield lambda batch: [_fault(m.routing_key, m.reason) for m in ingest(store, batch, settings)]
+def _store(settings: Settings, tally: _Tally) -> Iterator[Sink]:
+    def commit_one(batch: Sequence[Item], prepared: Prepared) -> None:
+        tally.add(batch, [_fault(m.routing_key, m.reason) for m in commit(store, batch, prepared, settings)])
+
+    tune_interpreter()
+    with closing(open_store(settings.store_address)) as store, Pipeline(settings) as pipeline:
+        yield lambda batch: pipeline.submit(batch, partial(commit_one, batch))
 
 
 @contextmanager
-def _broker(settings: Settings) -> Iterator[Sink]:
+def _broker(settings: Settings, tally: _Tally) -> Iterator[Sink]:
+    def publish(batch: Sequence[Item]) -> None:
+        if any(isinstance(item, Facts) for item in batch):
+            raise BadFile("Only messages can be published. Import this file without --publish.")
+        envelopes = [item for item in batch if isinstance(item, Envelope)]
+        refusals = zip(envelopes, publisher.send(envelopes), strict=True)
+        unreadable = [item.reason for item in batch if isinstance(item, Unreadable)]
+        tally.add(
+            batch, unreadable + [_fault(sent.routing_key, reason) for sent, reason in refusals if reason]
+        )
+
+    from provtrace.transport.publisher import Publisher  # slow to import, and seldom needed here
+
     with Publisher(settings.require_broker(), settings.broker_timeout) as publisher:
-        yield partial(_publish, publisher)
-
-
-def _publish(publisher: Publisher, batch: Messages) -> list[str]:
-    if any(isinstance(item, Facts) for item in batch):
-        raise BadFile("Only messages can be published. Import this file without --publish.")
-    envelopes = [item for item in batch if isinstance(item, Envelope)]
-    refusals = zip(envelopes, publisher.send(envelopes), strict=True)
-    unreadable = [item.reason for item in batch if isinstance(item, Unreadable)]
-    return unreadable + [_fault(envelope.routing_key, reason) for envelope, reason in refusals if reason]
+        yield publish
 
 
 def _fault(routing_key: str, reason: str) -> str:

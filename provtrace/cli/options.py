@@ -13,7 +13,7 @@ _SHARED_FLAGS = ("config", "store", "broker")
 
 _FLAGS: dict[str, dict[str, Any]] = {
     "config": {"metavar": "FILE", "help": "A YAML file of settings."},
-    "store": {"metavar": "URL", "help": "sqlite:///path or dgraph://host:9080."},
+    "store": {"metavar": "URL", "help": "sqlite:///path, dgraph://host or neo4j://host."},
     "broker": {"metavar": "URL", "help": "amqp://user:password@host."},
     "scenario": {"metavar": "NAME", "help": "The exchange to publish to."},
     "scenarios": {"metavar": "A,B", "help": "The exchanges to collect."},

@@ -17,6 +17,7 @@ from provtrace.settings import Settings
 @click.argument("text", metavar="QUERY")
 @click.option("--sparql", "language", flag_value="sparql", help="It is SPARQL, over the PROV-O view.")
 @click.option("--sql", "language", flag_value="sql", help="It is SQL, over the views of an SQLite store.")
+@click.option("--cypher", "language", flag_value="cypher", help="It is Cypher, over a Neo4j store.")
 @click.option(
     "--variable", "-v", "texts", multiple=True, metavar="NAME=TEXT", help="A variable that is text."
 )
@@ -25,7 +26,7 @@ from provtrace.settings import Settings
 def query(
     settings: Settings, text: str, language: str | None, texts: tuple[str, ...], variables: str, as_json: bool
 ) -> None:
-    """Print the answer to a query in GraphQL, SPARQL or SQL.
+    """Print the answer to a query in GraphQL, SPARQL, SQL or Cypher.
 
     With - for QUERY, it is read from standard input. Nothing can be changed by a query.
     """
@@ -43,6 +44,11 @@ def query(
             if not isinstance(graph.store, SqliteStore):
                 raise UsageError("--sql needs an SQLite store. `export --format dump` and `import` make one.")
             _print_rows(*sql.ask(graph.store.path, text), as_json)
+        elif language == "cypher":
+            if not hasattr(graph.store, "cypher"):
+                raise UsageError("--cypher needs a Neo4j store.")
+            columns, rows = graph.store.cypher(text, values)
+            _print_rows(columns, rows, as_json)
         elif language == "sparql":
             from provtrace.formats import sparql
 

@@ -34,7 +34,7 @@ def status(settings: Settings, check: bool, as_json: bool) -> None:
 
     Exits with 1 if the store or the broker does not answer.
     """
-    store: dict[str, Any] = {"address": settings.store_address}
+    store: dict[str, Any] = {"address": without_password(settings.store_address)}
     listening = set(settings.collected_scenarios)
     try:
         with open_graph(settings) as graph:

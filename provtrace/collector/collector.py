@@ -3,15 +3,16 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import takewhile
 
 import structlog
 
+from provtrace.collector import metrics
 from provtrace.collector.scenarios import ScenarioWatch
 from provtrace.errors import StoreUnavailable
-from provtrace.ingest.messages import Prepared
+from provtrace.ingest.messages import Prepared, commit, prepare
+from provtrace.ingest.pipeline import Pipeline
 from provtrace.settings import Settings
 from provtrace.store import Store
 from provtrace.transport.batch import Batch
@@ -46,6 +47,8 @@ class Collector:
             from provtrace.collector.registries import consult
 
             parts.append(partial(consult, registry, self._store, settings, stop))
+        if settings.metrics_port is not None:
+            metrics.serve(settings.host, settings.metrics_port)
         return parts
 
     def _collect(self) -> None:
@@ -61,23 +64,23 @@ class Collector:
 
     def _commit_each(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
-            self._commit(batch, Prepared(batch.messages, self._settings))
+            self._commit(batch, prepare(batch.messages, self._settings))
 
     def _collect_from(self, consumer: Consumer) -> None:
-        """Reads each batch while the one before it commits."""
+        def commit_unless_stopped(batch: Batch, prepared: Prepared) -> None:
+            # An acknowledgement covers all before it, so none may follow a batch that was given up.
+            if not self._stop.is_set():
+                self._commit(batch, prepared)
+
         watch = ScenarioWatch(self._store, self._settings)
-        committing: Future[None] | None = None
-        with consumer, ThreadPoolExecutor(1, "commit") as committer:
+        metrics.watch(consumer)
+        with consumer, Pipeline(self._settings) as pipeline:
             try:
                 while not self._stop.is_set():
                     consumer.exchanges = watch.current()
-                    batch = consumer.take()
-                    prepared = batch and Prepared(batch.messages, self._settings)
-                    if committing:
-                        committing.result()
-                    # An acknowledgement covers all before it, so none may follow a batch that was given up.
-                    if batch and prepared and not self._stop.is_set():
-                        committing = committer.submit(self._commit, batch, prepared)
+                    if batch := consumer.take():
+                        pipeline.submit(batch.messages, partial(commit_unless_stopped, batch))
+                    pipeline.check()
             finally:
                 self._stop.set()
 
@@ -87,18 +90,16 @@ class Collector:
         while True:
             started = time.monotonic()
             try:
-                rejected = prepared.commit(self._store)
+                rejected = commit(self._store, batch.messages, prepared, self._settings)
                 break
             except StoreUnavailable as error:
+                metrics.RETRIES.inc()
                 log.warning("store unavailable, retrying", cause=str(error), held=len(batch.messages))
                 if self._stop.wait(pause := min(2 * pause, _MAX_PAUSE_SECONDS)):
                     return
         batch.acknowledge()
         for message in rejected:
             log.warning("rejected", uid=message.uid, routing_key=message.routing_key, reason=message.reason)
-        log.info(
-            "committed",
-            stored=len(batch.messages) - len(rejected),
-            rejected=len(rejected),
-            seconds=round(time.monotonic() - started, 3),
-        )
+        stored, seconds = len(batch.messages) - len(rejected), time.monotonic() - started
+        metrics.count_batch(stored, len(rejected), seconds)
+        log.info("committed", stored=stored, rejected=len(rejected), seconds=round(seconds, 3))

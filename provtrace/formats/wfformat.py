@@ -100,6 +100,7 @@ class _Run:
             "startDate": _if_a_time(executed.get("executedAt")),
             "attributes": {
                 **{key: value for key, value in executed.items() if key != "id"},
+                **_command(executed),
                 "workflow": self._trace.name,
                 "workflowExecutedAt": self._execution.executed_at,
             },
@@ -136,6 +137,13 @@ def _step_name(task: _Task, executed: dict[str, Any]) -> str | None:
         case {"command": {"program": str(program)}} if re.fullmatch(r"\S+", program):
             return program
     return task.name
+
+
+def _command(executed: dict[str, Any]) -> dict[str, str]:
+    match executed:
+        case {"command": {"program": str(program), "arguments": list(arguments)}}:
+            return {"command": " ".join(map(str, [program, *arguments]))}
+    return {}
 
 
 def _if_a_time(value: object) -> object:

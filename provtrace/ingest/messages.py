@@ -1,61 +1,64 @@
 """Accounts for every message: it enters the graph, or the rejected list with its reason and its bytes."""
 
 from collections.abc import Sequence
-from itertools import chain
+from typing import NamedTuple
 
 from provtrace.errors import BadMessage, Unstorable
-from provtrace.ingest.writer import remove, write
+from provtrace.ingest.writer import Rows, remove, rows_of, write, write_rows
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.items import Facts, Item
-from provtrace.schema.merge import merge_all
 from provtrace.schema.nodes import Node, Rejected
 from provtrace.schema.times import now
 from provtrace.settings import Settings
 from provtrace.store import Store
 
 
-class Prepared:
-    """A batch, read and merged. That needs no store, so it can overlap the commit of the batch before."""
+class Prepared(NamedTuple):
+    """A batch, read and merged. That needs no store."""
 
-    def __init__(self, batch: Sequence[Item], settings: Settings) -> None:
-        self.batch, self._settings = batch, settings
-        self._rejected: list[Rejected] = []
-        self._ends: set[Uid] = set()
-        self._nodes = merge_all(chain.from_iterable(map(self._facts, batch)))
-
-    def commit(self, store: Store) -> list[Rejected]:
-        """Returns what was rejected. If the store fails, the call can be repeated."""
-        try:
-            write(store, self._nodes.values(), self._ends)
-            return self._rejected
-        except Unstorable as error:
-            if half := len(self.batch) // 2:  # halve the batch until the culprit stands alone
-                halves = self.batch[:half], self.batch[half:]
-                return [rejected for part in halves for rejected in ingest(store, part, self._settings)]
-            if isinstance(self.batch[0], Facts):
-                raise
-            write(store, culprit := [_rejection(self.batch[0], error)])
-            return culprit
-
-    def _facts(self, item: Item) -> list[Node]:
-        if isinstance(item, Facts):
-            self._ends |= {
-                end for node in item.nodes for source, _, target in node.edges() for end in (source, target)
-            }
-            return item.nodes
-        try:
-            if isinstance(item, Unreadable):
-                raise BadMessage(item.reason)
-            return facts_of(item, self._settings)
-        except BadMessage as error:
-            self._rejected.append(_rejection(item, error))
-            return [self._rejected[-1]]
+    rows: Rows
+    rejected: list[Rejected]
+    ends: set[Uid]
+    """What facts link to, which an earlier batch may have stored."""
 
 
 def ingest(store: Store, batch: Sequence[Item], settings: Settings) -> list[Rejected]:
-    return Prepared(batch, settings).commit(store)
+    return commit(store, batch, prepare(batch, settings), settings)
+
+
+def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
+    nodes: list[Node] = []
+    rejected, ends = [], set[Uid]()
+    for item in batch:
+        if isinstance(item, Facts):
+            nodes += item.nodes
+            ends |= {
+                end for node in item.nodes for source, _, target in node.edges() for end in (source, target)
+            }
+            continue
+        try:
+            if isinstance(item, Unreadable):
+                raise BadMessage(item.reason)
+            nodes += facts_of(item, settings)
+        except BadMessage as error:
+            rejected.append(_rejection(item, error))
+    return Prepared(rows_of([*nodes, *rejected]), rejected, ends)
+
+
+def commit(store: Store, batch: Sequence[Item], prepared: Prepared, settings: Settings) -> list[Rejected]:
+    """Returns what was rejected. If the store fails, the call can be repeated."""
+    try:
+        write_rows(store, prepared.rows, prepared.ends)
+        return prepared.rejected
+    except Unstorable as error:
+        if half := len(batch) // 2:  # halve the batch until the culprit stands alone
+            return ingest(store, batch[:half], settings) + ingest(store, batch[half:], settings)
+        if isinstance(batch[0], Facts):
+            raise
+        write(store, culprit := [_rejection(batch[0], error)])
+        return culprit
 
 
 def retry(store: Store, rejected: Rejected, settings: Settings) -> Rejected | None:

@@ -4,24 +4,35 @@ from collections.abc import Callable, Collection, Iterable
 from typing import cast
 
 from provtrace.errors import Unstorable
+from provtrace.schema.edges import Edge
 from provtrace.schema.identity import Uid
 from provtrace.schema.merge import merge, merge_all
 from provtrace.schema.nodes import Node, Redactions, decode, encode
 from provtrace.schema.redaction import REDACTIONS, Redactor, identities
 from provtrace.store import Change, Documents, Store
 
+Rows = dict[Uid, tuple[str, list[Edge], list[str]]]
+"""Each node's document, edges and terms: all that there is to write, if it is new."""
 
-def write(store: Store, nodes: Iterable[Node], ends: Collection[Uid] = ()) -> None:
-    """One transaction. Both ends of each node's edges are among the nodes, or are stored and among `ends`."""
-    merged = merge_all(nodes)
+
+def rows_of(nodes: Iterable[Node]) -> Rows:
+    return {uid: (encode(node), node.edges(), node.terms()) for uid, node in merge_all(nodes).items()}
+
+
+def write(store: Store, nodes: Iterable[Node]) -> None:
+    write_rows(store, rows_of(nodes))
+
+
+def write_rows(store: Store, rows: Rows, ends: Collection[Uid] = ()) -> None:
+    """One transaction. Both ends of each edge are among the rows, or are stored and among `ends`."""
 
     def change(stored: Documents) -> Change:
-        if missing := [uid for uid in ends if uid not in stored and uid not in merged]:
+        if missing := [uid for uid in ends if uid not in stored and uid not in rows]:
             raise Unstorable(f"It refers to {missing[0]}, which is not in the store.")
-        return change_for(_redacted(merged.values(), stored), stored)
+        return change_for(_redacted(rows, stored) if REDACTIONS in stored else rows, stored)
 
-    if merged:
-        store.update({*merged, *ends, REDACTIONS}, change)
+    if rows:
+        store.update({*rows, *ends, REDACTIONS}, change)
 
 
 def rewrite(store: Store, uids: Collection[Uid], edit: Callable[[Node], Node]) -> None:
@@ -36,25 +47,25 @@ def rewrite(store: Store, uids: Collection[Uid], edit: Callable[[Node], Node]) -
     store.update(uids, change)
 
 
-def change_for(nodes: Iterable[Node], stored: Documents) -> Change:
-    change = Change()
-    for node in nodes:
-        uid = node.uid
-        if uid in stored:
-            _replace(change, stored[uid], old := decode(stored[uid]), merge(old, node))
-        else:
-            change.put[uid] = encode(node)
-            change.link += node.edges()
-            change.index += [(term, uid) for term in node.terms()]
-    return change
-
-
 def remove(store: Store, uids: Collection[Uid]) -> None:
     def change(stored: Documents) -> Change:
         terms = [(term, uid) for uid, document in stored.items() for term in decode(document).terms()]
         return Change(remove=list(stored), unindex=terms)
 
     store.update(uids, change)
+
+
+def change_for(rows: Rows, stored: Documents) -> Change:
+    change = Change()
+    for uid, (document, edges, terms) in rows.items():
+        if uid not in stored:
+            change.put[uid] = document
+            change.link += edges
+            for term in terms:
+                change.index.append((term, uid))
+        elif document != stored[uid]:
+            _replace(change, stored[uid], old := decode(stored[uid]), merge(old, decode(document)))
+    return change
 
 
 def _replace(change: Change, old_document: str, old: Node, new: Node) -> None:
@@ -66,13 +77,12 @@ def _replace(change: Change, old_document: str, old: Node, new: Node) -> None:
         change.unindex += [(term, new.uid) for term in old_terms - new_terms]
 
 
-def _redacted(nodes: Collection[Node], stored: Documents) -> Iterable[Node]:
+def _redacted(rows: Rows, stored: Documents) -> Rows:
     """A message that is delivered again must not bring back what was redacted."""
-    if REDACTIONS not in stored:
-        return nodes
     redactor = Redactor(cast(Redactions, decode(stored[REDACTIONS])).fingerprints)
+    nodes = [decode(document) for document, _, _ in rows.values()]
     if redactor.is_in(
         "\0".join(text for node in nodes if node.uid not in stored for text in identities(node))
     ):
         raise Unstorable("an id holds a value that was redacted")
-    return map(redactor.scrub, nodes)
+    return rows_of(map(redactor.scrub, nodes))

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from provtrace.lineage.graph import CachedGraph
-from provtrace.lineage.history import Recipe, RecipeStep, recipe
+from provtrace.lineage.history import Recipe, RecipeStep, by_level, recipe
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Entity, encode
 from provtrace.schema.terms import flattened
@@ -60,20 +60,13 @@ class _Side:
     def __init__(self, history: Recipe) -> None:
         self.recipe = history
         self._sources = {entity.uid for entity in history.sources}
-        self.runs: dict[str, list[RecipeStep]] = defaultdict(list)
-        # By their distance from the sources, since steps that ran side by side have no order.
-        levels: dict[Uid, int] = {}
-        self._levels: dict[int, int] = {}
-        for step in history.steps:
-            level = self._levels[id(step)] = 1 + max(
-                (levels.get(entity.uid, 0) for entity in step.inputs), default=0
-            )
-            levels |= {entity.uid: level for entity in step.outputs}
-            self.runs[step.activity.step_name].append(step)
+        self.runs: dict[str, list[tuple[int, RecipeStep]]] = defaultdict(list)
+        for level, step in by_level(history):
+            self.runs[step.activity.step_name].append((level, step))
 
     def values(self, name: str) -> dict[tuple[str, str | None], list[Any]]:
         stated: dict[tuple[str, str | None], dict[tuple[int, str], Any]] = defaultdict(dict)
-        for step in self.runs.get(name, ()):
+        for level, step in self.runs.get(name, ()):
             aspects: dict[tuple[str, str | None], Any]
             aspects = {
                 ("parameter", key): value for key, value in flattened(step.parameters, whole_lists=True)
@@ -81,7 +74,7 @@ class _Side:
             others = {"code": step.code, "command": step.attributes.get("command")}
             aspects |= {(aspect, None): value for aspect, value in others.items() if value}
             for aspect, value in aspects.items():
-                stated[aspect][self._levels[id(step)], encode(value)] = value
+                stated[aspect][level, encode(value)] = value
         return {
             aspect: [v for v, _ in groupby(seen[key] for key in sorted(seen))]
             for aspect, seen in stated.items()
@@ -89,7 +82,7 @@ class _Side:
 
     def data(self, name: str, aspect: str) -> dict[str, str]:
         """Source inputs, or setups, by content where that is known: a file is the same wherever it lies."""
-        runs = self.runs.get(name, ())
+        runs = [step for _, step in self.runs.get(name, ())]
         sources = (entity for step in runs for entity in step.inputs if entity.uid in self._sources)
         entities = sources if aspect == "input" else (entity for step in runs for entity in step.setups)
         return {entity.value("checksum") or entity.id: entity.id for entity in entities}

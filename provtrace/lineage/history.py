@@ -57,10 +57,25 @@ def recipe(graph: CachedGraph, result: Uid, whole_steps: bool = False) -> Recipe
     return _History(graph, whole_steps).of(result)
 
 
+def by_level(whole: Recipe) -> list[tuple[int, RecipeStep]]:
+    """Each step behind its distance from the sources. Steps at one level could run side by side."""
+    originals = {copy.copy.uid: copy.original.uid for copy in whole.copies}
+    made_at: dict[Uid, int] = {}
+    levelled = []
+    for step in whole.steps:
+        needed = (originals.get(entity.uid, entity.uid) for entity in (*step.inputs, *step.setups))
+        level = 1 + max((made_at.get(uid, 0) for uid in needed), default=0)
+        made_at |= {entity.uid: level for entity in step.outputs}
+        levelled.append((level, step))
+    return sorted(levelled, key=lambda each: (each[0], each[1].activity.step_name))
+
+
 def stages(whole: Recipe) -> list[list[RecipeStep]]:
     """Neighbouring steps that differ only in their files, together."""
-    alike = groupby(whole.steps, lambda step: (step.activity.step_name, step.code, step.parameters))
-    return [list(steps) for _, steps in alike]
+    ordered = (step for _, step in by_level(whole))
+    return [
+        list(alike) for _, alike in groupby(ordered, lambda s: (s.activity.step_name, s.code, s.parameters))
+    ]
 
 
 class _History:

@@ -1,5 +1,6 @@
 """Stores keep documents, the edges between them and their search terms, and know what none of them mean."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from provtrace.errors import UsageError
@@ -10,7 +11,7 @@ __all__ = ["Change", "Documents", "Hit", "Store", "open_store"]
 
 
 def open_store(address: str) -> Store:
-    """Open `sqlite:///path`, a bare path, or `dgraph://host:port`. Only the chosen driver is imported."""
+    """Open `sqlite:///path`, a bare path, `dgraph://...` or `neo4j://...`. Only the chosen driver is imported."""
     scheme, separator, rest = address.partition("://")
     if scheme == "sqlite" or not separator:
         from provtrace.store.sqlite import SqliteStore
@@ -20,6 +21,15 @@ def open_store(address: str) -> Store:
         from provtrace.store.dgraph import DgraphStore
 
         return DgraphStore(address)
+    if scheme.partition("+")[0] in ("neo4j", "bolt"):
+        if find_spec("neo4j") is None:
+            raise UsageError(
+                "Neo4j's driver is not installed. In provtrace's folder, run: pip install '.[neo4j]'"
+            )
+        from provtrace.store.neo4j import Neo4jStore
+
+        return Neo4jStore(address)
     raise UsageError(
-        f"{without_password(address)} is no store. Use sqlite:///path/to/file.db or dgraph://host:9080."
+        f"{without_password(address)} is no store. Use sqlite:///path/to/file.db, dgraph://host:9080 "
+        "or neo4j://host:7687."
     )

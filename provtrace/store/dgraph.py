@@ -6,7 +6,7 @@ queries is our own: labels, and uids, which are hashes.
 
 import random
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,13 +42,22 @@ _SCHEMA = {
 
 
 class DgraphStore:
-    """Connects on first use, so a service can start before its store does."""
+    """Connects on first use, so a service can start before its store does. A failure moves it to the next alpha."""
 
     def __init__(self, address: str) -> None:
-        self._server = _host_and_port(address)
-        self._stub = pydgraph.DgraphClientStub(self._server, options=_CHANNEL)
-        self._client = pydgraph.DgraphClient(self._stub)
+        self._servers = deque(map(_host_and_port, address.removeprefix("dgraph://").split(",")))
+        self._stubs = {
+            server: pydgraph.DgraphClientStub(server, options=_CHANNEL) for server in self._servers
+        }
         self._prepared = False
+
+    @property
+    def _server(self) -> str:
+        return self._servers[0]
+
+    @property
+    def _client(self) -> pydgraph.DgraphClient:
+        return pydgraph.DgraphClient(self._stubs[self._server])
 
     def update(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
         with self._session():
@@ -109,7 +118,8 @@ class DgraphStore:
         """Dgraph drops old versions when it compacts, and has no call to do so at once."""
 
     def close(self) -> None:
-        self._stub.close()
+        for stub in self._stubs.values():
+            stub.close()
 
     def _attempt(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
         txn = self._client.txn()
@@ -153,6 +163,7 @@ class DgraphStore:
     @contextmanager
     def _session(self) -> Iterator[None]:
         """Prepare the store if need be, and translate the driver's errors."""
+        server = self._server
         try:
             if not self._prepared:
                 self._prepare()
@@ -168,7 +179,9 @@ class DgraphStore:
             if "NQuad count in the request" in cause:
                 raise Unstorable(f"Dgraph refuses it: {cause}. Split the message") from error
             self._prepared = False  # what comes back may be an empty cluster
-            raise StoreUnavailable(f"Cannot use Dgraph at {self._server}: {cause}.") from error
+            if server == self._server:
+                self._servers.rotate(-1)
+            raise StoreUnavailable(f"Cannot use Dgraph at {server}: {cause}.") from error
 
 
 _EVERY_VALUE = api.Value(default_val="_STAR_ALL")
@@ -224,9 +237,9 @@ def _predicates(labels: Labels, reverse: bool) -> list[str]:
 
 def _host_and_port(address: str) -> str:
     try:
-        url = urlsplit(address)
+        url = urlsplit(f"//{address}")
         if url.hostname and not (url.username or url.query or url.path.strip("/")):
             return url.netloc if url.port else f"{url.netloc}:9080"
     except ValueError:
         pass
-    raise UsageError("A Dgraph store is given as dgraph://HOST:PORT, with the port of an alpha's gRPC.")
+    raise UsageError("A Dgraph store is given as dgraph://HOST:PORT,HOST:PORT, with each alpha's gRPC port.")

@@ -29,10 +29,15 @@ _BUSY_SECONDS = 30
 _ROWS_PER_STATEMENT = 8192
 _DOCUMENTS_PER_QUERY = 5000
 
-# Edges and terms refer to keys given out in order, so their indexes grow at the end. Only the index
-# of uids, which are hashes, is written all over.
+_RECENT_NODES = 100_000
+
+# Edges and terms refer to keys given out in order, so their indexes grow at the end. Uids are hashes, and an
+# index of all of them would have a page rewritten for every new node. So new ones go to a small index,
+# which is merged into the large one now and then. Both hold just a uid's last characters.
 _SCHEMA = (
-    "CREATE TABLE nodes (key INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, document TEXT NOT NULL)",
+    "CREATE TABLE nodes (key INTEGER PRIMARY KEY, uid TEXT NOT NULL, document TEXT NOT NULL)",
+    "CREATE TABLE recent (tail TEXT, key INTEGER, PRIMARY KEY (tail, key)) WITHOUT ROWID",
+    "CREATE TABLE settled (tail TEXT, key INTEGER, PRIMARY KEY (tail, key)) WITHOUT ROWID",
     "CREATE TABLE edges (source INTEGER, label TEXT, target INTEGER,"
     " PRIMARY KEY (source, label, target)) WITHOUT ROWID",
     "CREATE INDEX edges_reversed ON edges (target, label, source)",
@@ -41,7 +46,9 @@ _SCHEMA = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 # CROSS JOIN fixes the order of the loops, which the planner cannot work out for json_each.
-_GIVEN = "json_each(?) AS given CROSS JOIN nodes ON nodes.uid = given.value"
+_GIVEN = """json_each(?) AS given CROSS JOIN nodes ON nodes.key = coalesce(
+    (SELECT key FROM recent CROSS JOIN nodes USING (key) WHERE tail = substr(given.value, -8) AND uid = given.value),
+    (SELECT key FROM settled CROSS JOIN nodes USING (key) WHERE tail = substr(given.value, -8) AND uid = given.value))"""
 
 
 class SqliteStore:
@@ -67,7 +74,7 @@ class SqliteStore:
 
     def load(self, uids: Collection[Uid]) -> Documents:
         documents: Documents = {}
-        ordered = sorted(uids)
+        ordered = list(uids)
         for start in range(0, len(ordered), _DOCUMENTS_PER_QUERY):
             some = _json(ordered[start : start + _DOCUMENTS_PER_QUERY])
             documents |= self._read(f"SELECT json_group_object(uid, document) FROM {_GIVEN}", some)
@@ -127,6 +134,12 @@ class SqliteStore:
             "INSERT INTO nodes VALUES {} ON CONFLICT (key) DO UPDATE SET document = excluded.document",
             [(keys[uid], uid, document) for uid, document in change.put.items()],
         )
+        db.execute(
+            "INSERT OR IGNORE INTO recent SELECT substr(uid, -8), key FROM nodes WHERE key > ?", [last]
+        )
+        if (last + len(new)) // _RECENT_NODES > last // _RECENT_NODES:
+            db.execute("INSERT OR IGNORE INTO settled SELECT * FROM recent")
+            db.execute("DELETE FROM recent")
         self._insert(
             "INSERT OR IGNORE INTO edges VALUES {}",
             [(keys[source], str(label), keys[target]) for source, label, target in change.link],
@@ -137,6 +150,7 @@ class SqliteStore:
         self._insert("INSERT OR IGNORE INTO terms VALUES {}", [(str(t), keys[u]) for t, u in change.index])
         removed = [(keys[uid],) for uid in change.remove]
         db.executemany("DELETE FROM edges WHERE source = ?1 OR target = ?1", removed)
+        # What stays of it in the index of uids is harmless, since a look-up compares the whole uid.
         db.executemany("DELETE FROM nodes WHERE key = ?", removed)
 
     def _insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
@@ -218,7 +232,7 @@ def _within(span: Span) -> str:
 
 
 def _json(texts: Collection[str]) -> str:
-    return msgspec.json.encode(sorted(texts)).decode()
+    return msgspec.json.encode(list(texts)).decode()
 
 
 def _grouped(pairs: list[list[str]]) -> dict[str, list[str]]:

@@ -32,6 +32,9 @@ class Consumer:
         """Replace it at any time."""
         self.listening = False
         """Whether it is connected, and bound to every one of the exchanges."""
+        self.waiting = 0
+        """How many messages the queue held when last asked."""
+        self.connections = 0
         self._settings = settings
         self._inbox: SimpleQueue[Delivery] = SimpleQueue()
         self._closing = threading.Event()
@@ -77,14 +80,16 @@ class Consumer:
             self._closing.wait(_TEND_SECONDS)
 
     def _consume(self, queue: Queue) -> None:
+        self.connections += 1
         queue.declare()
         problems = self._bind(queue, {})
         cancelled = threading.Event()
         channel = queue.connection.channel()
         channel.add_on_cancel_callback(lambda _: cancelled.set())
-        channel.basic_qos(prefetch_count=3 * self._settings.batch_size)  # arriving, being read, committing
+        channel.basic_qos(prefetch_count=4 * self._settings.batch_size)  # one at each stage of the pipeline
         channel.basic_consume(queue.name, self._receive)
         while channel.is_open and not cancelled.is_set():
+            self.waiting = queue.state().waiting
             self.listening = not any(problems.values())
             if self._closing.wait(_TEND_SECONDS):
                 return

@@ -1,0 +1,88 @@
+"""Reads one batch on another core while the one before it commits."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Self
+
+from provtrace.ingest.messages import Prepared, prepare
+from provtrace.schema.envelope import Envelope
+from provtrace.schema.items import Item
+from provtrace.settings import Settings
+
+_WORTH_A_PROCESS = 500
+_UNDER_WAY = 2
+
+
+class Pipeline:
+    """Commits run one at a time, in order. Once one fails, no later one runs."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._committer = ThreadPoolExecutor(1, "commit")
+        self._reader: ProcessPoolExecutor | None = None
+        self._commits: deque[Future[None]] = deque()
+        self._full_batches = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.check(leaving=0)
+        finally:
+            self._committer.shutdown()
+            if self._reader:
+                self._reader.shutdown()
+
+    def submit(self, batch: Sequence[Item], commit: Callable[[Prepared], None]) -> None:
+        prepared, before = self._prepare(batch), self._commits[-1] if self._commits else None
+
+        def in_turn() -> None:
+            if before:
+                before.result()
+            commit(prepared())
+
+        self._commits.append(self._committer.submit(in_turn))
+        self.check()
+
+    def check(self, leaving: int = _UNDER_WAY) -> None:
+        """Waits until few commits are left, and raises what a finished one raised."""
+        while self._commits and (len(self._commits) > leaving or self._commits[0].done()):
+            self._commits.popleft().result()
+
+    def _prepare(self, batch: Sequence[Item]) -> Callable[[], Prepared]:
+        """The process is started only by a run of large batches, and they are all that it gets."""
+        is_large = len(batch) >= _WORTH_A_PROCESS and all(isinstance(item, Envelope) for item in batch)
+        self._full_batches = self._full_batches + 1 if is_large else 0
+        if self._full_batches < 2:
+            prepared = prepare(batch, self._settings)
+            return lambda: prepared
+        if self._reader is None:
+            self._reader = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _serve_parent)
+        return self._reader.submit(prepare, batch, self._settings).result
+
+
+def tune_interpreter() -> None:
+    gc.set_threshold(100_000)  # a batch makes many objects and no cycles
+    sys.setswitchinterval(0.0005)  # a thread back from the store should not wait 5 ms to send it more
+
+
+def _serve_parent() -> None:
+    """The reader ends when its parent tells it to, or dies, and not by a signal meant for both."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    tune_interpreter()
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
