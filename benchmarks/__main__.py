@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-NAMES = ["collect", "record", "questions"]
+NAMES = ["collect", "importing", "walks", "growth", "record"]
 
 
 @click.command()

@@ -2,23 +2,29 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
+from statistics import quantiles
 from uuid import uuid4
 
+import neo4j
+import pika
 import pydgraph
 
 from benchmarks.report import compare
 from provtrace.ingest.messages import prepare
 from provtrace.ingest.writer import change_for
 from provtrace.schema.identity import Kind
-from provtrace.store import open_store
 from provtrace.store.dgraph import build_mutation
+from provtrace.store.neo4j import statements
 from provtrace.transport.queue import open_queue
 from tests.graphs import SETTINGS, workload
 from tests.program import Program
-from tests.servers import Dgraph, RabbitMQ
+from tests.servers import Dgraph, Neo4j, RabbitMQ, eventually
 
 BATCH = SETTINGS.batch_size
 
@@ -28,22 +34,27 @@ def run(folder, scale):
         program.set(broker=rabbitmq.url, home=folder, scenario="lab")
         program("listen", "lab")
         messages = list(workload(int(100_000 * scale)))
-        compare(
+        rate = compare(
             "Broker to SQLite",
             "messages/s",
             lambda: collect(program, messages, folder / f"{uuid4()}.db"),
             "only acknowledging",
             lambda: acknowledge(program, messages),
         )
+        latency(program, rate / 2, folder / "latency.db")
         messages = messages[: len(messages) // 4]
-        with Dgraph(folder / "dgraph") as dgraph:
-            compare(
-                "Broker to Dgraph",
-                "messages/s",
-                lambda: collect(program, messages, dgraph.empty()),
-                "blind mutations",
-                lambda: mutate_blindly(dgraph, messages),
-            )
+        for server, bare in (
+            (Dgraph(folder / "dgraph"), mutate_blindly),
+            (Neo4j(folder / "neo4j"), write_blindly),
+        ):
+            with server:
+                compare(
+                    f"Broker to {type(server).__name__}",
+                    "messages/s",
+                    lambda server=server: collect(program, messages, server.empty()),
+                    "the same rows, written blindly",
+                    partial(bare, server, messages),
+                )
 
 
 def collect(program, messages, store):
@@ -86,18 +97,70 @@ def acknowledge(program, messages):
 
 def mutate_blindly(dgraph, messages):
     """The N-Quads that the collector sends, made off the clock, and sent with no look-up."""
-    with closing(open_store(dgraph.empty())) as store:
-        store.load([])
-    stored, subjects, elapsed = {}, {}, 0
+    subjects, elapsed = {}, 0
     with pydgraph.DgraphClientStub(dgraph.server) as stub:
-        client = pydgraph.DgraphClient(stub)
-        for start in range(0, len(messages), BATCH):
-            rows = prepare(messages[start : start + BATCH], SETTINGS).rows
-            change = change_for(rows, stored)
+        for change in changes(dgraph, messages):
             mutation = build_mutation(change, subjects)
             started = time.perf_counter()
-            assigned = client.txn().mutate(mutation, commit_now=True).uids
+            assigned = pydgraph.DgraphClient(stub).txn().mutate(mutation, commit_now=True).uids
             elapsed += time.perf_counter() - started
-            stored |= change.put
-            subjects |= {uid: assigned[subjects[uid][2:]] for uid in rows if subjects[uid].startswith("_:")}
+            subjects |= {
+                uid: assigned[subjects[uid][2:]] for uid in change.put if subjects[uid].startswith("_:")
+            }
     return len(messages) / elapsed
+
+
+def write_blindly(server, messages):
+    """Likewise, the Cypher statements that the collector sends."""
+    positions, elapsed = {}, 0
+    with neo4j.GraphDatabase.driver(f"bolt://127.0.0.1:{server.port}") as driver, driver.session() as session:
+        for number, change in enumerate(changes(server, messages)):
+            writes = list(statements(change, positions, number * 10 * BATCH))
+            started = time.perf_counter()
+            with session.begin_transaction() as txn:
+                for query, rows in writes:
+                    txn.run(query, rows=rows).consume()
+            elapsed += time.perf_counter() - started
+    return len(messages) / elapsed
+
+
+def changes(server, messages):
+    """All made before the first is sent, so that the server gets no rest between them."""
+    server.answers(server.empty())  # creates the schema
+    stored, made = {}, []
+    for start in range(0, len(messages), BATCH):
+        made.append(change_for(prepare(messages[start : start + BATCH], SETTINGS).rows, stored))
+        stored |= made[-1].put
+    return made
+
+
+def latency(program, rate, store, duration=10):
+    """Publishes in bursts at this rate, and polls GraphQL for the first message of each."""
+    program.set(store=store)
+    service, messages = program.serve(), list(workload(int(rate * duration)))
+    burst, sent, delays = int(rate / 20), SimpleQueue(), []
+
+    def watch():
+        for number, at in iter(sent.get, None):
+            while not service.query(f'{{ entity(id: "data-{number}") {{ id }} }}')["entity"]:
+                time.sleep(0.02)
+            delays.append(time.perf_counter() - at)
+
+    with open_queue(program.settings) as queue, ThreadPoolExecutor(1) as pool:
+        channel, watching, began = queue.connection.channel(), pool.submit(watch), time.perf_counter()
+        for start in range(0, len(messages), burst):
+            time.sleep(max(0, began + start / rate - time.perf_counter()))
+            sent.put((start, time.perf_counter()))
+            for each in messages[start : start + burst]:
+                channel.basic_publish(
+                    each.exchange, each.routing_key, each.body, pika.BasicProperties(delivery_mode=2)
+                )
+        achieved = len(messages) / (time.perf_counter() - began)
+        sent.put(None)
+        watching.result()
+    eventually(lambda: program.count(Kind.STEP) == len(messages))
+    service.stop()
+    middle, worst = (quantiles(delays, n=100)[place] / SETTINGS.batch_seconds for place in (49, 98))
+    print(
+        f"Publish to visible, at {achieved:,.0f} messages/s: median {middle:.1f} batch intervals, 99% {worst:.1f}"
+    )

@@ -170,7 +170,8 @@ def test_an_absent_server_means_try_again(engine):
 def test_cypher_reads_naturally_and_cannot_write(provtrace, neo4j):
     provtrace.set(store=neo4j.empty())
     provtrace("emit", "fit.1", '{"input": "a", "output": {"id": "b", "type": "Fit"}}')
-    query = "MATCH (:Entity {type: $t})-[:WAS_GENERATED_BY]->(s:Step)-[:USED]->(e), (s)-->(a:Activity) RETURN e.id, a.service"
+    query = """MATCH (:Entity {type: $t})-[:WAS_GENERATED_BY]->(s:Step)-[:USED]->(e), (s)-->(a:Activity)
+               RETURN e.id, a.service"""
     assert provtrace.json("query", "--cypher", query, "-v", "t=Fit") == [{"e.id": "a", "a.service": "fit"}]
     assert "not allowed" in provtrace("query", "--cypher", "MATCH (n) DETACH DELETE n", status=1).stderr
     assert "neo4j:neo4j@" not in provtrace("status").stdout

@@ -30,16 +30,16 @@ def demo(settings: Settings, serve: bool) -> None:
     context = click.get_current_context()
     chosen = context.params["store"] or context.obj["store"]
     address = chosen or f"sqlite://{Path(settings.home, 'demo.db').expanduser().absolute()}"
-    settings = replace(settings, store=address, broker=None)
+    settings, shown = replace(settings, store=address, broker=None), without_password(address)
     with closing(open_store(address)) as store:
         messages = list(campaign())
         ingest(store, [*messages, *layers()], settings)
-        click.echo(f"Recorded {counted(len(messages), 'message')} in {without_password(address)}\n")
+        click.echo(f"Recorded {counted(len(messages), 'message')} in {shown}\n")
         click.echo(f"The configuration {CORRUPTED} turns out to be corrupted. What did it touch?\n")
         graph = Graph(store)
         print_parts(graph, f"Downstream of {CORRUPTED}", Walk(True)(graph, [Kind.ENTITY.uid(CORRUPTED)]))
     click.echo(
-        f"\nAsk more, as docs/tutorial.md does:\n  provtrace who {CORRUPTED} --store {shlex.quote(without_password(address))}"
+        f"\nAsk more, as docs/tutorial.md does:\n  provtrace who {CORRUPTED} --store {shlex.quote(shown)}"
     )
     if serve:
         query = f'{{entity(id:"{CORRUPTED}"){{id,wasGeneratedBy{{id,parameters}}}}}}'

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import count
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -168,9 +169,7 @@ class Neo4jStore:
 def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator[tuple[str, list[Any]]]:
     """Each with its `$rows`. New documents take the positions after `last`."""
     batches: dict[str, list[Any]] = defaultdict(list)
-    is_new = (
-        change.put.keys() - positions.keys()
-    )  # what such a node has cannot be there yet, and needs no check
+    new = count(last + 1)
     for uid, document in change.put.items():
         caption = _Caption()
         with suppress(ValueError):
@@ -183,16 +182,17 @@ def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator
         }
         verb = (
             "MATCH (n:Provtrace {uid: row.uid})"
-            if uid not in is_new
+            if uid in positions
             else f"CREATE (n:Provtrace:{caption.kind.title()})"
         )
-        position = positions.setdefault(uid, last := last + 1)
+        position = positions.setdefault(uid, next(new))
         properties = {key: value for key, value in shown.items() if value is not None}
         batches[f"{verb} SET n = row"].append(
             {"uid": uid, "position": position, "document": document, **properties}
         )
+    # What a new node has cannot be there yet, and needs no check.
     for source, label, target in dict.fromkeys(change.link):
-        verb = "CREATE" if source in is_new or target in is_new else "MERGE"
+        verb = "CREATE" if max(positions[source], positions[target]) > last else "MERGE"
         ends = "MATCH (a:Provtrace {uid: row[0]}), (b:Provtrace {uid: row[1]})"
         batches[f"{ends} {verb} (a){_arrow((label,), False)}(b)"].append([source, target])
     for term, uid in change.unindex:
@@ -200,7 +200,7 @@ def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator
             f"{term}\t{positions[uid]:012x} {uid}"
         )
     for term, uid in dict.fromkeys(change.index):
-        verb = "CREATE" if uid in is_new else "MERGE"
+        verb = "CREATE" if positions[uid] > last else "MERGE"
         batches[f"{verb} (:ProvtraceTerm {{entry: row}})"].append(f"{term}\t{positions[uid]:012x} {uid}")
     if change.remove:
         batches["MATCH (n:Provtrace {uid: row}) DETACH DELETE n"] = change.remove

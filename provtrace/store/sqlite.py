@@ -46,9 +46,9 @@ _SCHEMA = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 # CROSS JOIN fixes the order of the loops, which the planner cannot work out for json_each.
-_GIVEN = """json_each(?) AS given CROSS JOIN nodes ON nodes.key = coalesce(
-    (SELECT key FROM recent CROSS JOIN nodes USING (key) WHERE tail = substr(given.value, -8) AND uid = given.value),
-    (SELECT key FROM settled CROSS JOIN nodes USING (key) WHERE tail = substr(given.value, -8) AND uid = given.value))"""
+_KEY_IN = "(SELECT key FROM {} CROSS JOIN nodes USING (key) WHERE tail = substr(given.value, -8) AND uid = given.value)"
+_GIVEN = f"""json_each(?) AS given
+    CROSS JOIN nodes ON nodes.key = coalesce({_KEY_IN.format("recent")}, {_KEY_IN.format("settled")})"""
 
 
 class SqliteStore:

@@ -1,0 +1,73 @@
+"""Full walks, ids only, beside each engine's bare recursive query."""
+
+import json
+import sqlite3
+from contextlib import closing
+from functools import partial
+
+import pydgraph
+
+from benchmarks.report import beside_mlmd, compare, seconds
+from provtrace.lineage.graph import Graph
+from provtrace.lineage.walk import Walk
+from provtrace.schema.identity import Kind
+from provtrace.store import open_store
+from tests.graphs import message, record
+from tests.servers import Dgraph, Neo4j
+
+
+def run(folder, scale):
+    sizes = {"deep": int(10_000 * scale), "wide": int(100_000 * scale)}
+    messages = [
+        message(f"s.deep-{n}", input=f"link-{n}" if n else "deep", output=f"link-{n + 1}")
+        for n in range(sizes["deep"])
+    ]
+    messages += [message(f"s.wide-{n}", input="wide", output=f"leaf-{n}") for n in range(sizes["wide"])]
+
+    def measure(engine, address, bare):
+        def timed(walk, root):
+            def checked():
+                assert walk(Kind.ENTITY.uid(root)) == sizes[root]
+
+            return seconds(checked)
+
+        with closing(open_store(address)) as store:
+            record(store, *messages)
+            for root in sizes:
+                mine = partial(timed, partial(ours, store), root)
+                compare(
+                    f"{engine}, {sizes[root]:,} {root}", "s", mine, "bare query", partial(timed, bare, root)
+                )
+            if engine == "SQLite":
+                beside_mlmd("SQLite, wide, entities", mine, folder, "wide", sizes["wide"], rounds=1)
+
+    measure("SQLite", str(folder / "graph.db"), partial(bare_sql, folder / "graph.db"))
+    for server, bare in ((Dgraph(folder / "dgraph"), bare_dql), (Neo4j(folder / "neo4j"), bare_cypher)):
+        with server:
+            measure(type(server).__name__, server.url, partial(bare, server))
+
+
+def ours(store, root):
+    return len(Walk(downstream=True)(Graph(store), [root]).entities)
+
+
+def bare_sql(path, root):
+    query = """
+        WITH RECURSIVE reached (key) AS (
+            SELECT key FROM (SELECT * FROM recent UNION ALL SELECT * FROM settled) WHERE tail = substr(?1, -8)
+            UNION SELECT source FROM reached JOIN edges ON target = key AND label IN ('used', 'wasGeneratedBy')
+        ) SELECT uid FROM reached CROSS JOIN nodes USING (key) WHERE uid LIKE 'en-%' AND uid != ?1"""
+    with closing(sqlite3.connect(path)) as db:
+        return len(db.execute(query, [root]).fetchall())
+
+
+def bare_dql(server, root):
+    query = f"""{{ var(func: eq(pt.uid, "{root}")) @recurse {{ ~pt.used made as ~pt.wasGeneratedBy }}
+                   rows(func: uid(made)) {{ pt.uid }} }}"""
+    with pydgraph.DgraphClientStub(server.server, options=[("grpc.max_receive_message_length", -1)]) as stub:
+        return len(json.loads(pydgraph.DgraphClient(stub).txn(read_only=True).query(query).json)["rows"])
+
+
+def bare_cypher(server, root):
+    walk = f"(:Provtrace {{uid: '{root}'}})<-[:USED|WAS_GENERATED_BY*]-(far:Entity)"
+    return len(server.run(f"MATCH {walk} WITH DISTINCT far RETURN collect(far.uid)")[0][0])
