@@ -22,6 +22,8 @@ _LEFT_OUT = pytest.StashKey[int]()
 
 
 def pytest_addoption(parser):
+    parser.addoption("--fault-rounds", type=int, default=1, help="how often the fault run applies each fault")
+    parser.addoption("--fault-seed", type=int, default=1, help="decides the order of the faults")
     parser.addoption(
         "--all", action="store_true", help="fail, and leave nothing out, if the servers are missing"
     )

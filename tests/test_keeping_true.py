@@ -73,6 +73,13 @@ def test_verify_finds_missing_changed_and_stale(provtrace, tmp_path):
     assert verify("c", status=0) == {}
 
 
+def test_a_job_that_outlasts_its_input_does_not_make_that_the_latest_version(provtrace):
+    replace = "provtrace run -o a sh -c 'echo 2 >a'"
+    provtrace.shell(f'echo 1 >a; provtrace run -i a -o b sh -c "cp a b; {replace}"')
+    found = provtrace.json("verify", status=1)
+    assert (found["changed"], [stale["result"]["name"] for stale in found["stale"]]) == ([], ["b"])
+
+
 SECRET = 'hunter2/"é'
 LEAKS = [
     message(

@@ -51,7 +51,7 @@ def emit(
             {"timestamp": iso(now()), "input": inputs, "output": outputs, "activity": activity}
         )
     else:
-        content = sys.stdin.buffer.read() if body == "-" else os.fsencode(body)
+        content = sys.stdin.buffer.read(settings.max_message_bytes + 1) if body == "-" else os.fsencode(body)
     _, canonical = parse_body(content, settings.max_message_bytes)
     envelope = Envelope(settings.scenario, key.removesuffix(KEY_SUFFIX) + KEY_SUFFIX, canonical)
     facts_of(envelope, settings)  # refuse here what the collector would reject out of sight

@@ -32,9 +32,10 @@ def wrap(command: Sequence[str], plan: Plan, settings: Settings) -> NoReturn:
         status = process.run(command, environment | {report.VARIABLE: str(report_file)})
         _note_end(recording, status, process.signals)
         _take_report(recording, report_file)
-        if fault := recording.finish(succeeded=status == 0):
-            warn(fault)
-            status = 1
+        with tolerated("the step's end is not recorded"):
+            if fault := recording.finish(succeeded=status == 0):
+                warn(fault)
+                status = 1
 
     for number in _STOPPING:  # the step is safe now, and the rest can be cut short
         signal.signal(number, lambda *_: end_like(status))

@@ -143,7 +143,7 @@ class Harvest:
         """A file that is named but not there: its last recorded version, or else just its path."""
         uri = path.as_uri()
         versions = self._graph.scan(Span.of(Kind.ENTITY, "uri", uri), Entity)
-        if not digest and (last := max(versions, key=lambda e: (e.last_seen or 0, e.id), default=None)):
+        if not digest and (last := max(versions, key=Entity.recency, default=None)):
             described = {key: last.value(key) for key in ("uri", "name", "size", "checksum")}
             return {"id": last.id, **{key: value for key, value in described.items() if value is not None}}
         named = {"id": f"{uri}?{digest.replace(':', '=')}", "checksum": digest} if digest else {"id": uri}

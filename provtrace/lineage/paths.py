@@ -39,7 +39,7 @@ def version_at(graph: Graph, path: Path) -> Start:
                 return Start([file.uid for file in made], remark, is_copy=True)
     if not versions_here:
         return Start([])
-    latest = max(versions_here, key=lambda entity: (entity.last_seen or 0, entity.id))
+    latest = max(versions_here, key=Entity.recency)
     state = "has changed" if path.exists() else "is gone"
     return Start([latest.uid], f"{path} {state}. This is its latest version, of {iso(latest.last_seen)}.")
 

@@ -82,7 +82,7 @@ def verify(
 def _by_path(entities: Iterable[Entity]) -> dict[Path, list[Entity]]:
     """Each path's versions, oldest first. Folders are left out, since their files speak for them."""
     at_path = defaultdict(list)
-    for entity in sorted(entities, key=lambda entity: (entity.last_seen or 0, entity.id)):
+    for entity in sorted(entities, key=Entity.recency):
         if (path := path_of(entity.value("uri"))) and not entity.value("uri").endswith("/"):
             at_path[path].append(entity)
     return dict(sorted(at_path.items()))

@@ -153,9 +153,8 @@ class _Facts:
         )
         authors = {self._agents(author)[0] for author in entity.was_attributed_to or ()}
         attributes = self._claims(entity.all_attributes())
-        uid = self._add(
-            Entity(Kind.ENTITY.uid(entity.id), entity.id, values, attributes, authors, seen, made)
-        )
+        times = seen, made, seen if entity.uri else None
+        uid = self._add(Entity(Kind.ENTITY.uid(entity.id), entity.id, values, attributes, authors, *times))
         sources = entity.was_derived_from if isinstance(entity, wire.Output) else None
         return Port(uid, entity.role, sorted({Kind.ENTITY.uid(source) for source in sources or ()}))
 

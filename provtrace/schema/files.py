@@ -78,7 +78,7 @@ def files_in(folder: Path, leaving_out: Iterable[Path] = ()) -> list[Path]:
         folders[:] = [
             name for name in folders if name != ".git" and Path(parent, name).resolve() not in skipped
         ]
-        found += [path for name in names if (path := Path(parent, name)).is_file()]
+        found += [path for name in names if os.path.isfile(path := Path(parent, name))]
     return sorted(found)
 
 
@@ -99,4 +99,4 @@ def path_of(uri: str | None) -> Path | None:
 
 def as_text(name: str | Path) -> str:
     """File names and arguments are bytes, and need not be UTF-8."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return str(name).encode(errors="backslashreplace").decode()

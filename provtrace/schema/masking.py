@@ -18,10 +18,9 @@ _SECRET_NAME = re.compile(
 _DOUBTFUL_NAME = re.compile(r"(^|[-_.])(pass|pwd?|auth|sig|signature)$", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d{1,5}|\d*\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
-_VALUE = r"""'[^']*'|"[^"]*"|(?:(?i:bearer|basic|token) )?[^\s'"&;]{1,4096}"""
-_IN_TEXT = re.compile(  # name=value, "name": "value", Name: value and --name value
-    rf"""(?<![\w.-])(?=(?P<name>[\w.-]++)(?:["']?[=:]\s*+|(?P<spaced>\s++))(?P<value>{_VALUE}))"""
-)
+# name=value, "name": "value", Name: value and --name value
+_NAME_IN_TEXT = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]++)(?:["']?[=:]\s*+|(?P<spaced>\s++)(?!--))""")
+_VALUE_IN_TEXT = re.compile(r"""'[^']*'|"[^"]*"|(?:(?i:bearer|basic|token) )?[^\s'"&;]+""")
 _SHAPES = re.compile(
     r"(?<=://)([^/@:\s]*+:)[^\s/]*(?=@)"  # a URL's password
     r"|(?<=://)[\w-]{20,}+(?=@)"  # a token as a URL's user
@@ -91,9 +90,12 @@ def mask_known(value: Any, secrets: Sequence[str]) -> Any:
 def _mask_text(text: str) -> str:
     text = _SHAPES.sub(lambda match: "".join(filter(None, match.groups())) + MASK, text)
     kept, position = [], 0
-    for match in _IN_TEXT.finditer(text):
-        named = not match["spaced"] or (match["name"].startswith("-") and not match["value"].startswith("--"))
-        if match.start("value") >= position and named and is_secret(match["name"], match["value"]):
-            kept += [text[position : match.start("value")], MASK]
-            position = match.end("value")
+    for match in _NAME_IN_TEXT.finditer(text):
+        name = match["name"]
+        is_named = (
+            match.end() >= position and (not match["spaced"] or name.startswith("-")) and is_secret(name, "")
+        )
+        if is_named and (value := _VALUE_IN_TEXT.match(text, match.end())) and is_secret(name, value[0]):
+            kept += [text[position : value.start()], MASK]
+            position = value.end()
     return "".join(kept) + text[position:]

@@ -36,6 +36,7 @@ def merge(a: Node, b: Node) -> Node:
                 authors=a.authors | b.authors,
                 seen=_known(min, a.seen, b.seen),
                 made=_known(min, a.made, b.made),
+                last_seen=_known(max, a.last_seen, b.last_seen),
             )
         case Agent(), Agent():
             return replace(

@@ -65,6 +65,8 @@ class Entity(Described, frozen=True):
     """When it was first mentioned."""
     made: Time | None = None
     """When it was first generated."""
+    last_seen: Time | None = None
+    """When it was last known to be at its URI. That tells which version of a file is the latest."""
 
     @property
     def is_generated(self) -> bool:
@@ -76,9 +78,9 @@ class Entity(Described, frozen=True):
         checksum = (self.value("checksum") or "").lower()
         return checksum if self.value("uri") and self.value("size") != 0 and checksum != _NOTHING else ""
 
-    @property
-    def last_seen(self) -> Time | None:
-        return max((time for time, _ in self.values.values() if time is not None), default=self.seen)
+    def recency(self) -> tuple[Time, bool, str]:
+        """Orders the versions at one URI. An edit in place reads one and makes the next at the same time."""
+        return self.last_seen or 0, self.made == self.last_seen, self.id
 
     def edges(self) -> list[Edge]:
         return [(self.uid, Label.ATTRIBUTED_TO, author) for author in self.authors]

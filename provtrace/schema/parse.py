@@ -16,7 +16,7 @@ def parse_body(body: bytes, max_bytes: int) -> tuple[Message, bytes]:
     """The message, and its canonical bytes: the same whatever the spacing and the order of keys."""
     if len(body) > max_bytes:
         raise BadMessage(
-            f"the body is too large: {len(body):,} bytes, and max_message_bytes is {max_bytes:,}. "
+            f"the body is too large: max_message_bytes is {max_bytes:,}. "
             "Split the message, or raise that setting"
         )
     data = _decode(body)

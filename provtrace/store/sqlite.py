@@ -29,7 +29,7 @@ _BUSY_SECONDS = 30
 _ROWS_PER_STATEMENT = 8192
 _DOCUMENTS_PER_QUERY = 5000
 
-_RECENT_NODES = 100_000
+_RECENT_NODES = 50_000
 
 # Edges and terms refer to keys given out in order, so their indexes grow at the end. Uids are hashes, and an
 # index of all of them would have a page rewritten for every new node. So new ones go to a small index,

@@ -131,7 +131,7 @@ def _details(visit: Visit, shown: Described) -> dict[str, Any]:
         originals = candidates(graph, [shown.uid]).get(shown.uid, [])
         return {
             "is_copy": at_one_path(originals),
-            "versions": sorted(versions, key=lambda version: version.last_seen or 0, reverse=True),
+            "versions": sorted(versions, key=Entity.recency, reverse=True),
             "makers": [*graph.load(relations.generators(graph, [shown.uid]), Activity).values()][:_ROWS],
             "originals": originals,
         }

@@ -1,0 +1,210 @@
+"""Seeded fault runs, several collectors, and collection under load. For a long run:
+
+scripts/test tests/test_faults.py -k faults_lose --fault-rounds 20 --fault-seed 7
+"""
+
+import json
+import random
+import resource
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import httpx
+import pytest
+
+from provtrace.errors import BrokerUnavailable
+from provtrace.schema.identity import Kind
+from provtrace.transport.publisher import Publisher
+from provtrace.transport.queue import open_queue
+from tests import servers
+from tests.graphs import contents, message, record, workload
+from tests.servers import eventually
+
+pytestmark = pytest.mark.servers
+
+
+def overlapping(scenario, seed):
+    """Endless, and with so few ids that batches keep meeting at the same nodes. One in fifty is bad."""
+    pick = random.Random(seed).randrange
+    for n in count():
+        yield message(
+            f"s{pick(3)}.p{pick(40)}",
+            scenario,
+            timestamp=f"no time {n}" if n % 50 == 49 else pick(10**6),
+            input=[pick(200), pick(200)],
+            output={"id": pick(200), "name": f"name {n}"},
+            agent={"actedOnBehalfOf": f"person-{pick(5)}"},
+        )
+
+
+def assert_undisturbed(program, confirmed, sqlite):
+    good = [envelope for envelope in confirmed if b"no time" not in envelope.body]
+    eventually(lambda: program.count(Kind.STEP) + program.count(Kind.REJECTED) == len(confirmed), 600)
+    record(sqlite, *good)
+    with program.store() as store:
+        assert contents(store) == contents(sqlite)
+
+
+class Faults:
+    def __init__(self, program, broker, database):
+        self.program, self.broker, self.database = program, broker, database
+        self.collector = program.collect()
+
+    def until(self, event):
+        self.collector.wait_for(event, len(self.collector.events(event)) + 1)
+
+    def kill_the_collector(self):
+        self.collector.kill()
+        self.collector = self.program.collect()
+
+    def kill_the_broker(self):
+        self.broker.kill()
+        self.broker.start()
+
+    def cut_connections(self):
+        self.broker.control("close_all_connections", "fault")
+
+    def recreate_the_exchange(self):
+        with open_queue(self.program.settings) as queue:
+            channel = queue.connection.channel()
+            channel.exchange_delete(self.program.settings.scenario)
+            channel.exchange_declare(self.program.settings.scenario, "topic", durable=True)
+
+    def kill_the_store(self):
+        self.database.kill()
+        self.until("store unavailable, retrying")
+        self.database.start()
+
+    def pause_the_store_past_the_consumer_timeout(self):
+        self.database.signal(signal.SIGSTOP)
+        self.until("broker unavailable, retrying")
+        self.database.signal(signal.SIGCONT)
+
+    def fill_the_disk(self):
+        """The collector may grow no file past its log's reach, which its database is well beyond."""
+        limit = self.collector.log.stat().st_size + 20_000
+        resource.prlimit(self.collector.process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+        self.until("store unavailable, retrying")
+        resource.prlimit(self.collector.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+
+    def all(self):
+        shared = [
+            self.kill_the_collector,
+            self.kill_the_broker,
+            self.cut_connections,
+            self.recreate_the_exchange,
+        ]
+        own = (
+            [self.kill_the_store, self.pause_the_store_past_the_consumer_timeout]
+            if self.database
+            else [self.fill_the_disk]
+        )
+        return shared + own
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "dgraph"])
+def test_faults_lose_nothing(provtrace, sqlite, tmp_path, request, engine):
+    seed, rounds = (request.config.getoption(f"--fault-{name}") for name in ("seed", "rounds"))
+    database = request.getfixturevalue("dgraph") if engine == "dgraph" else None
+    confirmed, done = [], threading.Event()
+
+    def publish():
+        """As a careful producer does: again and again, until it is confirmed."""
+        messages, pending = overlapping("default", seed), []
+        with Publisher(broker.url, 5) as publisher:
+            while pending or not done.is_set():
+                pending = pending or [next(messages) for _ in range(20)]
+                with suppress(BrokerUnavailable):
+                    refusals = publisher.send(pending)
+                    confirmed.extend(
+                        sent for sent, refusal in zip(pending, refusals, strict=True) if not refusal
+                    )
+                    pending = [sent for sent, refusal in zip(pending, refusals, strict=True) if refusal]
+                time.sleep(0.1)
+
+    impatient = "consumer_timeout = 5000\nchannel_tick_interval = 500\n"
+    with servers.RabbitMQ(tmp_path / "rabbitmq", impatient) as broker:
+        provtrace.set(broker=broker.url, store=database.empty() if database else tmp_path / "faulty.db")
+        faults = Faults(provtrace, broker, database)
+        publishing = threading.Thread(target=publish, daemon=True)
+        publishing.start()
+        try:
+            for fault in random.Random(seed).sample(faults.all() * rounds, len(faults.all()) * rounds):
+                faults.until("committed")
+                fault()
+            faults.until("committed")
+        finally:
+            done.set()
+        publishing.join()
+        assert_undisturbed(provtrace, confirmed, sqlite)
+        eventually(lambda: provtrace.queue().waiting == 0)
+        faults.collector.stop()
+
+
+def test_three_collectors_on_three_replicas_whose_leader_dies(brokered, sqlite, tmp_path):
+    with servers.Dgraph(tmp_path / "cluster", replicas=3) as cluster:
+        leader = cluster.leader()
+        survivors = [alpha for alpha in cluster.alphas if alpha != cluster.alphas[leader]]
+        brokered.set(store=f"dgraph://{','.join([cluster.alphas[leader], *survivors])}", batch_size=50)
+        collectors = [brokered.collect() for _ in range(3)]
+        messages = overlapping(brokered.settings.scenario, 3)
+        brokered.publish(confirmed := [next(messages) for _ in range(3000)])
+        for collector in collectors:
+            collector.wait_for("committed")
+        assert brokered.queue().waiting > 0
+        cluster.processes[1 + leader].kill()
+        brokered.set(store=f"dgraph://{survivors[0]}")
+        assert_undisturbed(brokered, confirmed, sqlite)
+        for collector in collectors:
+            collector.stop()
+
+
+def test_collection_goes_on_under_50_clients_and_the_costliest_query(brokered):
+    costliest = (
+        "{ entities(first: 20000) { nodes { upstream { entities { nodes { derivatives { id } } } } } } }"
+    )
+    usual = '{ entity(id: "data-99") { upstream { entities { totalCount } } } }'
+    messages = list(workload(30_000, brokered.settings.scenario))
+    service, done = brokered.serve(), threading.Event()
+    brokered.publish(messages[:5000])
+    eventually(lambda: brokered.count(Kind.STEP) == 5000)
+
+    def client(query):
+        answers = set()
+        with httpx.Client(timeout=600, trust_env=False) as http:
+            while not (answers and done.wait(0.2)):
+                answers.add(http.post(f"{service.url}/graphql", json={"query": query}).text)
+        return [json.loads(answer) for answer in answers]
+
+    with ThreadPoolExecutor(50) as pool:
+        heavy, *others = (pool.submit(client, query) for query in [costliest, *[usual] * 49])
+        try:
+            brokered.publish(messages[5000:])
+            eventually(lambda: brokered.count(Kind.STEP) == len(messages), 600)
+        finally:
+            done.set()
+    assert {answer["errors"][0]["extensions"]["code"] for answer in heavy.result()} == {"LIMIT"}
+    right = [{"data": {"entity": {"upstream": {"entities": {"totalCount": 101}}}}}]
+    assert all(other.result() == right for other in others)
+    eventually(lambda: "provtrace_messages_stored_total 30000.0" in service.get("/metrics").text)
+
+
+def test_the_reader_process_does_not_outlive_a_killed_collector(brokered):
+    brokered("listen", brokered.settings.scenario)
+    brokered.publish(list(workload(4000, brokered.settings.scenario)))
+    collector = brokered.start("collect").wait_for("committed", 3)
+    helpers = collector.children()
+    assert helpers
+    collector.kill()
+
+    def is_gone(pid):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+        return True
+
+    eventually(lambda: all(map(is_gone, helpers)))
