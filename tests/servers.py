@@ -93,13 +93,13 @@ class Server:
 
 
 class RabbitMQ(Server):
-    def __init__(self, folder, settings=""):
+    def __init__(self, folder, erlang_flags=""):
         super().__init__(folder)
         self.port = free_port(1, 2)
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}"
         (folder / "plugins").write_text("[].")
         (folder / "rabbitmq.conf").write_text(
-            f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndistribution.listener.interface = 127.0.0.1\n{settings}"
+            f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndistribution.listener.interface = 127.0.0.1\n"
         )
         self.environment = {
             "PATH": f"{CONDA}{os.pathsep}{os.environ['PATH']}",
@@ -107,6 +107,7 @@ class RabbitMQ(Server):
             "HOME": str(folder),
             "ERL_EPMD_ADDRESS": "127.0.0.1",
             "ERL_EPMD_PORT": str(self.port + 1),
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": erlang_flags,
             "RABBITMQ_DIST_PORT": str(self.port + 2),
             "RABBITMQ_NODENAME": f"rabbit{self.port}@localhost",
             "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),

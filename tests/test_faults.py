@@ -54,6 +54,7 @@ class Faults:
     def __init__(self, program, broker, database):
         self.program, self.broker, self.database = program, broker, database
         self.collector = program.collect()
+        time.sleep(3)  # RabbitMQ 4.2 does not recover a quorum queue that it is killed just after making
 
     def until(self, event):
         self.collector.wait_for(event, len(self.collector.events(event)) + 1)
@@ -127,7 +128,7 @@ def test_faults_lose_nothing(provtrace, sqlite, tmp_path, request, engine):
                     pending = [sent for sent, refusal in zip(pending, refusals, strict=True) if refusal]
                 time.sleep(0.1)
 
-    impatient = "consumer_timeout = 5000\nchannel_tick_interval = 500\n"
+    impatient = "-rabbit consumer_timeout 5000 -rabbit channel_tick_interval 500"
     with servers.RabbitMQ(tmp_path / "rabbitmq", impatient) as broker:
         provtrace.set(broker=broker.url, store=database.empty() if database else tmp_path / "faulty.db")
         faults = Faults(provtrace, broker, database)

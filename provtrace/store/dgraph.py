@@ -174,7 +174,8 @@ class DgraphStore:
             pydgraph.RetriableError,
             pydgraph.ConnectionError,
         ) as error:
-            cause = error.details() if isinstance(error, grpc.Call) else str(error) or type(error).__name__
+            inner = getattr(error, "exception", error)  # pydgraph wraps some of gRPC's errors
+            cause = inner.details() if isinstance(inner, grpc.Call) else str(error) or type(error).__name__
             # Only a refusal known to be final may cost a message its place in the graph.
             if "NQuad count in the request" in cause:
                 raise Unstorable(f"Dgraph refuses it: {cause}. Split the message") from error

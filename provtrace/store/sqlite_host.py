@@ -20,7 +20,7 @@ def claim_for_this_host(database: Path) -> None:
     if holder and Path(f"{database}-wal").exists():
         raise ProvtraceError(
             f"{database} is open on {holder}, and SQLite is safe on one host at a time. "
-            f"Run this command on {holder}, ask its API, or use a dgraph:// store. "
+            f"Run this command on {holder}, ask its API, or use Dgraph or Neo4j. "
             f"If nothing runs there any more, delete {marker}."
         )
     marker.write_text(here)
