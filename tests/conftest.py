@@ -47,7 +47,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_terminal_summary(terminalreporter, config):
     if count := config.stash.get(_LEFT_OUT, 0):
         terminalreporter.write_line(
-            f"Left out {count} tests that need servers or a browser. "
+            f"Left out {count} tests that need servers, a browser or make. "
             "To include them, run scripts/install-servers and test again."
         )
 

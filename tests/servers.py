@@ -29,7 +29,7 @@ CHROMIUM = shutil.which("chromium")
 
 
 def installed():
-    return bool(CHROMIUM) and all(
+    return bool(CHROMIUM and shutil.which("make")) and all(
         path.exists() for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", DGRAPH, NEO4J)
     )
 

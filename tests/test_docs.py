@@ -48,9 +48,12 @@ def test_the_example_queries_have_answers_in_the_demo(sqlite):
         assert all(ask(sqlite, example).values())
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
-)
+def session_of(page):
+    needs_make = " make " in "".join(blocks(page, "console"))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.servers] if needs_make else [])
+
+
+@pytest.mark.parametrize("page", [session_of(page) for page in PAGES if blocks(page, "console")])
 def test_sessions_print_what_the_docs_show(provtrace, page):
     """In a `console` block, `...` stands for any text."""
     provtrace.environment["REPOSITORY"] = str(ROOT)
