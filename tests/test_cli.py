@@ -86,5 +86,8 @@ def test_rejected_messages_are_listed_shown_retried_and_dropped(provtrace, empty
 
 
 def test_the_demo_keeps_out_of_the_users_store(provtrace):
-    assert "Downstream of b340/cfg-3" in provtrace("demo", "--no-serve").stdout
-    assert provtrace.json("status")["store"]["messages"] == 0
+    provtrace("emit", "s.p", "-o", "mine")
+    answer, advice = provtrace("demo", "--no-serve").stdout.split("tutorial.md does:")
+    assert "Downstream of b340/cfg-3" in answer
+    assert "alice" in provtrace.shell(advice).stdout
+    assert provtrace.json("status")["store"]["messages"] == 1

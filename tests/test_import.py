@@ -41,6 +41,7 @@ def messages(text):
         "\ufeff" + LINES,
         "\r\n\r\n" + LINES.replace("\n", "\r\n \r\n") + "\r\n",
         LINES.replace("routingKey", "routing_key").replace("body", "Body"),
+        LINES.replace("\n", "\r"),
         json.dumps(ENVELOPES, indent=2),
         "[\n" + LINES.replace("\n", ",\n") + "\n]",
     ],

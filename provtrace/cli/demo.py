@@ -1,6 +1,8 @@
 """demo."""
 
 import shlex
+import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -38,9 +40,11 @@ def demo(settings: Settings, serve: bool) -> None:
         click.echo(f"The configuration {CORRUPTED} turns out to be corrupted. What did it touch?\n")
         graph = Graph(store)
         print_parts(graph, f"Downstream of {CORRUPTED}", Walk(True)(graph, [Kind.ENTITY.uid(CORRUPTED)]))
-    click.echo(
-        f"\nAsk more, as docs/tutorial.md does:\n  provtrace who {CORRUPTED} --store {shlex.quote(shown)}"
-    )
+    # With a spool of its own, or asking would take the user's waiting messages into the demo's store.
+    spool = Path(settings.home, "demo-spool").expanduser().absolute()
+    click.echo("\nAsk more in another shell, as docs/tutorial.md does:")
+    click.echo(f"  export PROVTRACE_STORE={shlex.quote(shown)} PROVTRACE_SPOOL={shlex.quote(str(spool))}")
+    click.echo(f"  {'provtrace' if shutil.which('provtrace') else shlex.quote(sys.argv[0])} who {CORRUPTED}")
     if serve:
         query = f'{{entity(id:"{CORRUPTED}"){{id,wasGeneratedBy{{id,parameters}}}}}}'
         click.echo(f"  curl -g 'http://localhost:{settings.port}/graphql?query={query}'")

@@ -26,7 +26,7 @@ from provtrace.settings import Settings
 Json = dict[str, Any]
 
 MAX_BYTES = 64 * 2**20
-_XSD_WITHOUT_HASH = re.compile(rb"(?m)^(\s*prefix\s+xsd\s+<http://www\.w3\.org/2001/XMLSchema)>")
+_XSD_WITHOUT_HASH = re.compile(rb"\b(prefix\s+xsd\s+<http://www\.w3\.org/2001/XMLSchema)>")
 
 
 def read(text: bytes, syntax: str, name: str, settings: Settings) -> Iterator[Item]:

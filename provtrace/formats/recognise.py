@@ -48,7 +48,7 @@ def _read_document(text: bytes, name: str, settings: Settings) -> Iterable[Item]
     for syntax, opening in _PROV_SYNTAXES.items():
         if opening.match(text):
             return _read_prov(text, syntax, name, settings)
-    if re.search(rb"(?im)^steps\s*:", text):
+    if re.search(rb"(?i)(^|[\r\n])steps\s*:", text):
         return [plans.read(handwritten.load(text, name), name)]
     raise _unrecognised(name)
 
@@ -80,7 +80,7 @@ def _read_prov(text: bytes, syntax: str, name: str, settings: Settings) -> Itera
 def _lines(file: IO[bytes], name: str) -> Iterator[bytes]:
     while line := file.readline(MAX_DOCUMENT_BYTES + 1):
         _check_size(len(line), name)
-        yield line.removeprefix(codecs.BOM_UTF8)
+        yield from line.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
 
 
 def _whole(lines: Iterator[bytes], name: str) -> bytes:

@@ -28,7 +28,7 @@ _KEPT = (
 
 
 def recognises(line: bytes) -> bool:
-    return b"|" in line and not {b"jobid", b"jobidraw"}.isdisjoint(line.strip().lower().split(b"|"))
+    return b"|" in line and not {b"jobid", b"jobidraw"}.isdisjoint(map(bytes.strip, line.lower().split(b"|")))
 
 
 def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
@@ -41,14 +41,14 @@ def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
             .split("|", len(columns) - 1 if columns[-1:] == ["submitline"] else -1)
         )
         if recognises(line):
-            columns = [cell.lower() for cell in cells]
+            columns = [cell.strip().lower() for cell in cells]
             continue
         try:
             if len(cells) != len(columns):
                 raise ValueError(
                     f"it has {len(cells)} fields and the header {len(columns)}; does one hold a |?"
                 )
-            yield from _messages(dict(zip(columns, cells, strict=True)), attempts, settings)
+            yield from _messages(dict(zip(columns, map(str.strip, cells), strict=True)), attempts, settings)
         except ValueError as error:
             yield Unreadable(line.rstrip(b"\r\n"), f"{place}: not a line of sacct: {error}")
 
@@ -60,15 +60,10 @@ def _messages(row: dict[str, str], attempts: dict[str, str], settings: Settings)
         return
     if not re.fullmatch(r"\d+([_+]\d+)?", id):
         raise ValueError(f"{id!r} is no whole job id. Ask sacct for JobIDRaw")
-    times = {
-        key: None if (text := row.get(key, "")).lower() in _NO_TIME else text for key in ("start", "end")
-    }
-    for text in filter(None, times.values()):
-        parse_time(text)
+    times = {key: _time(row.get(key, "")) for key in ("submit", "start", "end")}
+    job_id = "/".join(filter(None, (row.get("cluster"), id)))
     # A requeued job keeps its id, but is submitted anew.
-    attempt = "@".join(
-        filter(None, ("/".join(filter(None, (row.get("cluster"), id))), row.get("submit") or times["start"]))
-    )
+    attempt = "@".join(filter(None, (job_id, times["submit"] or times["start"])))
     if not step:
         attempts.clear()
         attempts[id] = attempt
@@ -100,3 +95,7 @@ def _messages(row: dict[str, str], attempts: dict[str, str], settings: Settings)
         f"{attempt}.{step}" if step else attempt,
         {"activity": activity, "agent": agent},
     )
+
+
+def _time(text: str) -> str | None:
+    return None if text.lower() in _NO_TIME else parse_time(text).isoformat()
