@@ -48,13 +48,13 @@ def test_the_example_queries_have_answers_in_the_demo(sqlite):
         assert all(ask(sqlite, example).values())
 
 
-def session_of(page):
+def transcript_of(page):
     needs_make = " make " in "".join(blocks(page, "console"))
     return pytest.param(page, id=page.name, marks=[pytest.mark.servers] if needs_make else [])
 
 
-@pytest.mark.parametrize("page", [session_of(page) for page in PAGES if blocks(page, "console")])
-def test_sessions_print_what_the_docs_show(provtrace, page):
+@pytest.mark.parametrize("page", [transcript_of(page) for page in PAGES if blocks(page, "console")])
+def test_transcripts_print_what_the_docs_show(provtrace, page):
     """In a `console` block, `...` stands for any text."""
     provtrace.environment["REPOSITORY"] = str(ROOT)
     for block in blocks(page, "console"):
