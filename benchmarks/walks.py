@@ -12,6 +12,7 @@ from provtrace.lineage.graph import Graph
 from provtrace.lineage.walk import Walk
 from provtrace.schema.identity import Kind
 from provtrace.store import open_store
+from provtrace.store.sqlite_uids import GIVEN, given
 from tests.graphs import message, record
 from tests.servers import Dgraph, Neo4j
 
@@ -52,13 +53,13 @@ def ours(store, root):
 
 
 def bare_sql(path, root):
-    query = """
+    query = f"""
         WITH RECURSIVE reached (key) AS (
-            SELECT key FROM (SELECT * FROM recent UNION ALL SELECT * FROM settled) WHERE tail = substr(?1, -8)
+            SELECT nodes.key FROM {GIVEN}
             UNION SELECT source FROM reached JOIN edges ON target = key AND label IN ('used', 'wasGeneratedBy')
-        ) SELECT uid FROM reached CROSS JOIN nodes USING (key) WHERE uid LIKE 'en-%' AND uid != ?1"""
+        ) SELECT uid FROM reached CROSS JOIN nodes USING (key) WHERE uid LIKE 'en-%' AND uid != ?"""
     with closing(sqlite3.connect(path)) as db:
-        return len(db.execute(query, [root]).fetchall())
+        return len(db.execute(query, [given([root]), root]).fetchall())
 
 
 def bare_dql(server, root):

@@ -1,6 +1,7 @@
 """Short ways to build a graph from messages, and to read it back."""
 
 import json
+import time
 
 from provtrace.api.executor import Executor
 from provtrace.ingest.messages import ingest
@@ -24,13 +25,13 @@ def message(key="service.process", scenario="lab", **body):
 
 
 def workload(steps, scenario="lab"):
-    """Steps with two inputs and one output, by 20 agents, in chains of 100."""
+    """Steps with two inputs and one output, by 20 agents, in chains of 100. One ends each second."""
     for n in range(steps):
         chain, link = divmod(n, 100)
         yield message(
             f"service-{n % 20}.job-{n}",
             scenario,
-            timestamp=f"2026.01.01 12:{n // 60 % 60:02}:{n % 60:02}.000",
+            timestamp=time.strftime("%Y.%m.%d %H:%M:%S.000", time.gmtime(1767225600 + n)),
             input=[f"data-{n - 1}" if link else f"raw-{chain}", f"settings-{chain}"],
             output=f"data-{n}",
         )

@@ -4,6 +4,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import pairwise
+from zlib import crc32
 
 import pydgraph
 import pytest
@@ -21,7 +22,8 @@ RED, BLUE = Label.USED, Label.GENERATED_BY
 def put(store, *, documents=None, link=(), index=()):
     uids = {uid for source, _, target in link for uid in (source, target)} | {uid for _, uid in index}
     documents = dict.fromkeys(sorted(uids), "{}") | (documents or {})
-    store.update(documents, lambda _: Change(documents, list(link), list(index)))
+    terms = {uid: [term for term, its in index if its == uid] for _, uid in index}
+    store.update(documents, lambda _: Change(documents, list(link), terms))
 
 
 def found(store, low, high=None):
@@ -114,13 +116,13 @@ def test_many_terms_are_looked_up_at_once(store):
 
 def test_a_term_can_be_replaced(store):
     put(store, index=[("old", "a"), ("kept", "a"), ("old", "b")])
-    store.update("a", lambda _: Change(index=[("new", "a")], unindex=[("old", "a")]))
+    store.update("a", lambda _: Change(index={"a": ["new"]}, unindex={"a": ["old"]}))
     assert (found(store, "old"), found(store, "kept"), found(store, "new")) == (["b"], ["a"], ["a"])
 
 
 def test_removal_takes_the_edges_at_both_ends(store):
     put(store, link=[("a", RED, "b"), ("b", RED, "c"), ("a", RED, "c")], index=[("t", "b")])
-    store.update("b", lambda _: Change(remove=["b"], unindex=[("t", "b")]))
+    store.update("b", lambda _: Change(remove=["b"], unindex={"b": ["t"]}))
     assert (store.load("b"), found(store, "t")) == ({}, [])
     put(store, documents={"b": "again"})
     assert store.edges("abc", (RED,)) == {"a": ["c"]}
@@ -134,13 +136,20 @@ def test_concurrent_updates_lose_nothing(empty_store):
         with closing(open_store(address)) as store:
             for _ in range(15):
                 store.update(
-                    "n", lambda stored: Change({"n": str(int(stored.get("n", 0)) + 1)}, index=[("t", "n")])
+                    "n", lambda stored: Change({"n": str(int(stored.get("n", 0)) + 1)}, index={"n": ["t"]})
                 )
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(count_up, range(4)))
     with closing(open_store(address)) as store:
         assert (store.load("n"), store.count(Span("t", "t"))) == ({"n": "60"}, 1)
+
+
+def test_dgraph_is_set_up_while_another_writer_is_under_way(dgraph):
+    with closing(open_store(dgraph.empty())) as store, pydgraph.DgraphClientStub(dgraph.server) as stub:
+        pydgraph.DgraphClient(stub).txn().mutate(set_nquads='_:other <pt.document> "not committed" .')
+        put(store, documents={"a": "1"})
+        assert store.load("a") == {"a": "1"}
 
 
 def test_a_newer_format_is_refused(empty_store, request):
@@ -177,16 +186,36 @@ def test_cypher_reads_naturally_and_cannot_write(provtrace, neo4j):
     assert "neo4j:neo4j@" not in provtrace("status").stdout
 
 
-def test_sqlite_finds_uids_that_end_alike_before_and_after_they_settle(sqlite, monkeypatch):
-    monkeypatch.setattr("provtrace.store.sqlite._RECENT_NODES", 3)
-    documents = {f"{n}-same-tail": str(n) for n in range(8)}
-    for uid, document in documents.items():
-        put(sqlite, documents={uid: document})
-    assert sqlite.load([*documents, "9-same-tail"]) == documents
+def test_sqlite_tells_apart_uids_with_one_hash_before_and_after_they_settle(sqlite):
+    twins = ["plumless", "buckeroo"]
+    assert len({crc32(uid.encode()) for uid in twins}) == 1
+    put(sqlite, documents={twins[0]: "first"})
+    assert sqlite.load(twins) == {twins[0]: "first"}
+    documents = {twins[0]: "first"}
+    for size in (1, 5, 70, 900, 3000, 2, 11_000, 400):
+        documents |= (more := {f"{size}-{n}": str(n) for n in range(size)} | {twins[1]: "second"})
+        put(sqlite, documents=more)
+        assert sqlite.load([*documents, "absent"]) == documents
+    with closing(sqlite3.connect(sqlite.path)) as db:
+        entries, settled = db.execute("SELECT count(*), sum(entry >> 62) FROM uids").fetchone()
+    assert entries == len(documents) > settled > entries / 2
+
+
+def test_a_document_that_is_removed_and_put_again_is_there_once(store):
+    put(store, documents={f"u{n}": "" for n in range(200)})
+    store.update(["u199"], lambda _: Change(remove=["u199"]))
+    put(store, link=[("u199", RED, "u1")])
+    assert store.edges(["u199"], (RED,)) == {"u199": ["u1"]}
 
 
 @pytest.mark.parametrize(
-    "address", ["postgres://me:secret@host/db", "dgraph://", "dgraph://me:secret@host:1"]
+    "address",
+    [
+        "postgres://me:secret@host/db",
+        "dgraph://",
+        "dgraph://me:secret@host:x",
+        "dgraph://me:secret@host?sslmode=x",
+    ],
 )
 def test_a_wrong_address_is_explained_without_its_password(address):
     with pytest.raises(UsageError, match="dgraph://") as error:

@@ -1,6 +1,5 @@
 """Listens for system log messages, by UDP and by TCP with either of its framings."""
 
-import queue
 import socket
 import socketserver
 import threading
@@ -13,21 +12,20 @@ import structlog
 from provtrace.errors import ProvtraceError
 from provtrace.formats.rules import load_rules
 from provtrace.formats.syslog import messages_in
-from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.settings import Settings
 from provtrace.transport.batch import Batch
+from provtrace.transport.inbox import Inbox
 
 log = structlog.get_logger(__name__)
 
 MAX_LINE_BYTES = 2**16
-_BACKLOG = 100_000
 
 
 class SyslogListener:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._rules = load_rules(settings.rules) if settings.rules else []
-        self._inbox: queue.Queue[Envelope | Unreadable] = queue.Queue(_BACKLOG)
+        self._inbox = Inbox(settings)
         receive = self._receive
 
         class Stream(socketserver.StreamRequestHandler):
@@ -61,11 +59,11 @@ class SyslogListener:
         """Syslog has no acknowledgement, so what has arrived when it stops is still handed over."""
         for server in self._servers:
             threading.Thread(target=server.serve_forever, daemon=True).start()
-        while not (stop.is_set() and self._inbox.empty()):
-            if self._inbox.qsize() < self._settings.batch_size:
-                stop.wait(self._settings.batch_seconds)
-            if count := min(self._inbox.qsize(), self._settings.batch_size):
-                yield Batch([self._inbox.get() for _ in range(count)], lambda: None)
+        while not stop.is_set():
+            if batch := self._inbox.take():
+                yield batch
+        self._inbox.close()
+        yield from iter(self._inbox.take, None)
 
     def _receive(self, line: bytes, sender: str) -> None:
         for message in messages_in(line, f"syslog from {sender}", self._rules, self._settings):

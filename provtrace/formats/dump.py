@@ -60,7 +60,7 @@ def read(lines: Lines, settings: Settings) -> Iterator[Facts]:
                 nodes[0].terms()  # a value of the wrong type fails here, where its line is known
                 count += 1
                 yield Facts(nodes, len(line))
-        except (ValueError, RecursionError, TypeError, AttributeError, LookupError) as error:
+        except (ValueError, RecursionError, OverflowError, TypeError, AttributeError, LookupError) as error:
             raise BadFile(f"{place}: the dump is damaged ({error}), and is only partly restored.") from error
     if count != expected:
         raise BadFile(f"{place}: the dump is cut short or has lost lines, and is only partly restored.")

@@ -28,7 +28,8 @@ class Pipeline:
         self._committer = ThreadPoolExecutor(1, "commit")
         self._reader: ProcessPoolExecutor | None = None
         self._commits: deque[Future[None]] = deque()
-        self._full_batches = 0
+        self._large_batches = 0
+        self._reader_is_up = threading.Event()
 
     def __enter__(self) -> Self:
         return self
@@ -58,15 +59,16 @@ class Pipeline:
             self._commits.popleft().result()
 
     def _prepare(self, batch: Sequence[Item]) -> Callable[[], Prepared]:
-        """The process is started only by a run of large batches, and they are all that it gets."""
+        """A run of large batches starts the process, and once it is up they are all that it gets."""
         is_large = len(batch) >= _WORTH_A_PROCESS and all(isinstance(item, Envelope) for item in batch)
-        self._full_batches = self._full_batches + 1 if is_large else 0
-        if self._full_batches < 2:
-            prepared = prepare(batch, self._settings)
-            return lambda: prepared
-        if self._reader is None:
+        self._large_batches = self._large_batches + 1 if is_large else 0
+        if self._large_batches > 1 and self._reader is None:
             self._reader = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _serve_parent)
-        return self._reader.submit(prepare, batch, self._settings).result
+            self._reader.submit(int).add_done_callback(lambda _: self._reader_is_up.set())
+        if is_large and self._reader and self._reader_is_up.is_set():
+            return self._reader.submit(prepare, batch, self._settings).result
+        prepared = prepare(batch, self._settings)
+        return lambda: prepared
 
 
 def tune_interpreter() -> None:

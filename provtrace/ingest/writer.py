@@ -49,8 +49,9 @@ def rewrite(store: Store, uids: Collection[Uid], edit: Callable[[Node], Node]) -
 
 def remove(store: Store, uids: Collection[Uid]) -> None:
     def change(stored: Documents) -> Change:
-        terms = [(term, uid) for uid, document in stored.items() for term in decode(document).terms()]
-        return Change(remove=list(stored), unindex=terms)
+        return Change(
+            remove=list(stored), unindex={uid: decode(text).terms() for uid, text in stored.items()}
+        )
 
     store.update(uids, change)
 
@@ -59,10 +60,8 @@ def change_for(rows: Rows, stored: Documents) -> Change:
     change = Change()
     for uid, (document, edges, terms) in rows.items():
         if uid not in stored:
-            change.put[uid] = document
+            change.put[uid], change.index[uid] = document, terms
             change.link += edges
-            for term in terms:
-                change.index.append((term, uid))
         elif document != stored[uid]:
             _replace(change, stored[uid], old := decode(stored[uid]), merge(old, decode(document)))
     return change
@@ -73,8 +72,7 @@ def _replace(change: Change, old_document: str, old: Node, new: Node) -> None:
         old_terms, new_terms = set(old.terms()), set(new.terms())
         change.put[new.uid] = document
         change.link += set(new.edges()) - set(old.edges())
-        change.index += [(term, new.uid) for term in new_terms - old_terms]
-        change.unindex += [(term, new.uid) for term in old_terms - new_terms]
+        change.index[new.uid], change.unindex[new.uid] = new_terms - old_terms, old_terms - new_terms
 
 
 def _redacted(rows: Rows, stored: Documents) -> Rows:

@@ -42,6 +42,7 @@ class Described(Node, frozen=True):
     """An entity, an activity or an agent: the summary of all that messages said of it."""
 
     kind: ClassVar[Kind]
+    searched: ClassVar[tuple[str, ...]] = ("name", "type")
 
     id: str
     values: Claims = {}
@@ -52,13 +53,16 @@ class Described(Node, frozen=True):
         return claim[1] if claim else None
 
     def terms(self) -> list[str]:
-        kind = self.kind
-        named = (term(kind, key, self.values[key][1]) for key in ("name", "type") if key in self.values)
-        return [kind, term(kind, "id", self.id), *named]
+        terms = [self.uid[:3], term(self.kind, "id", self.id)]
+        for key in self.searched:
+            if key in self.values:
+                terms.append(term(self.kind, key, self.values[key][1]))
+        return terms
 
 
 class Entity(Described, frozen=True):
     kind = Kind.ENTITY
+    searched = ("name", "type", "uri")
 
     authors: set[Uid] = set()
     seen: Time | None = None
@@ -88,12 +92,11 @@ class Entity(Described, frozen=True):
     def terms(self) -> list[str]:
         terms = super().terms()
         if self.attributes:
-            terms += value_terms(Kind.ENTITY, "attributes", unstamped(self.attributes))
-        if (created := self.value("created")) is not None:
-            terms.append(interval_term(Kind.ENTITY, created, created))
-        if uri := self.value("uri"):
-            terms.append(term(Kind.ENTITY, "uri", uri))
-            terms += [FILES, content_term(self.content, self.is_generated)] if self.content else []
+            terms += value_terms(self.kind, "attributes", unstamped(self.attributes))
+        if created := self.values.get("created"):
+            terms.append(interval_term(self.kind, created[1], created[1]))
+        if "checksum" in self.values and self.content:
+            terms += FILES, content_term(self.content, self.is_generated)
         return terms
 
 
@@ -124,9 +127,10 @@ class Activity(Described, frozen=True, kw_only=True):
     """For each caller, its name for the call."""
 
     def edges(self) -> list[Edge]:
-        return [(self.uid, Label.ASSOCIATED_WITH, agent) for agent in self.agents] + [
-            (self.uid, Label.CALLED_BY, caller) for caller in self.callers
-        ]
+        edges = [(self.uid, Label.ASSOCIATED_WITH, agent) for agent in self.agents]
+        for caller in self.callers:
+            edges.append((self.uid, Label.CALLED_BY, caller))
+        return edges
 
     @property
     def step_name(self) -> str:
@@ -136,14 +140,14 @@ class Activity(Described, frozen=True, kw_only=True):
     @property
     def interval(self) -> tuple[Time, Time | None] | None:
         """It has no end while the activity is running."""
-        times = [time for time in (self.start, self.end) if time is not None]
-        if not times:
-            return None
-        return min(times), None if self.status == "running" and self.end is None else max(times)
+        start, end = self.start, self.end
+        if end is None:
+            return None if start is None else (start, None if self.status == "running" else start)
+        return (end, end) if start is None else (start, end) if start <= end else (end, start)
 
     def terms(self) -> list[str]:
-        kind = Kind.ACTIVITY
-        terms = [*super().terms(), term(kind, "scenario", self.scenario), term(kind, "service", self.service)]
+        kind, terms = self.kind, super().terms()
+        terms += term(kind, "scenario", self.scenario), term(kind, "service", self.service)
         if "agent" in self.values:  # otherwise its one agent is its service
             terms += [term(kind, "agent", agent) for agent in self.agents]
         if self.status:
@@ -184,7 +188,7 @@ class Step(Node, frozen=True):
 
     def terms(self) -> list[str]:
         """Values are indexed here, and not on the activity, whose summary has only the latest."""
-        terms: list[str] = [Kind.STEP]
+        terms = [self.uid[:3]]
         for group in ("parameters", "attributes", "results"):
             if values := getattr(self, group):
                 terms += value_terms(Kind.STEP, group, values)
@@ -193,14 +197,16 @@ class Step(Node, frozen=True):
     def edges(self) -> list[Edge]:
         edges = [(self.uid, Label.PART_OF, self.activity)]
         edges += [(self.uid, Label.USED, port.entity) for port in self.inputs]
-        edges += [(self.uid, Label.RELIED_ON, port.entity) for port in self.setups]
+        paired = []
         for port in self.outputs:
-            edges.append(
-                (port.entity, Label.PAIRED_BY if port.derived_from else Label.GENERATED_BY, self.uid)
-            )
-            edges += [(port.entity, Label.DERIVED_FROM, source) for source in port.derived_from]
             if port.derived_from:
-                edges += [(port.entity, Label.RELIED_ON, setup.entity) for setup in self.setups]
+                paired.append(port.entity)
+                edges.append((port.entity, Label.PAIRED_BY, self.uid))
+                edges += [(port.entity, Label.DERIVED_FROM, source) for source in port.derived_from]
+            else:
+                edges.append((port.entity, Label.GENERATED_BY, self.uid))
+        for setup in self.setups:
+            edges += [(user, Label.RELIED_ON, setup.entity) for user in (self.uid, *paired)]
         if self.outputs and not self.inputs:
             edges.append((self.uid, Label.DREW_ON, self.activity))
         if (self.inputs or self.setups) and not self.outputs:

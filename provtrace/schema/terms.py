@@ -1,5 +1,6 @@
 """Search terms: short ASCII strings that every engine sorts alike, with numbers and times in order."""
 
+import codecs
 import re
 import struct
 from bisect import bisect_left
@@ -13,6 +14,7 @@ from provtrace.schema.identity import Kind
 from provtrace.schema.times import Time
 
 _MAX_LENGTH = 200
+_escape = codecs.getencoder("unicode_escape")
 _NUMBER = re.compile(r"[-+]?(\d{1,300}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 # An interval is filed by its start, under the first of these lengths that it fits: from a second
 # to for ever. So those that overlap a window are a few ranges of starts.
@@ -56,7 +58,7 @@ class Span(NamedTuple):
 
 
 def term(kind: Kind, field: str, value: str) -> str:
-    text = f"{kind}{field}={value}".encode("unicode_escape")
+    text = _escape(kind + f"{field}={value}")[0]
     if len(text) > _MAX_LENGTH:
         return text[:_MAX_LENGTH].decode() + blake2b(text, digest_size=16).hexdigest()
     return text.decode()
@@ -112,7 +114,7 @@ def as_search_text(value: object) -> str:
 
 
 def _time_term(kind: Kind, level: int, time: Time) -> str:
-    return f"{kind}t{level}={max(0, time + 2**62):016x}"
+    return kind + f"t{level}={(time + 2**63).to_bytes(8).hex()}"
 
 
 FILES = term(Kind.ENTITY, "is", "file")

@@ -39,7 +39,7 @@ def _parse(value: object) -> datetime:
 
 
 def to_time(moment: datetime, zone: tzinfo = UTC) -> Time:
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - _EPOCH) // _MICROSECOND
+    return (datetime.combine(moment, moment.time(), moment.tzinfo or zone) - _EPOCH) // _MICROSECOND
 
 
 def now() -> Time:

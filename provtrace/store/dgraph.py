@@ -6,31 +6,27 @@ queries is our own: labels, and uids, which are hashes.
 
 import random
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import grpc
 import msgspec
 import pydgraph
 from pydgraph.proto import api_pb2 as api
 
-from provtrace.errors import StoreUnavailable, Unstorable, UsageError
+from provtrace.errors import StoreUnavailable, Unstorable
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
+from provtrace.store.dgraph_alphas import Alphas
 from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, check_format, closure
 
 _DEADLINE_SECONDS = 300
-_ATTEMPTS = 30
+_RETRIES = 30
 _KEYS_PER_QUERY = 5000
-_CHANNEL = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.enable_http_proxy", 0),
-]
+_EVERY_VALUE = api.Value(default_val="_STAR_ALL")
 # The prefix lets other applications share the cluster.
 _SCHEMA = {
     "pt.format": "int",
@@ -45,28 +41,12 @@ class DgraphStore:
     """Connects on first use, so a service can start before its store does. A failure moves it to the next alpha."""
 
     def __init__(self, address: str) -> None:
-        self._servers = deque(map(_host_and_port, address.removeprefix("dgraph://").split(",")))
-        self._stubs = {
-            server: pydgraph.DgraphClientStub(server, options=_CHANNEL) for server in self._servers
-        }
+        self._alphas = Alphas(address)
         self._prepared = False
-
-    @property
-    def _server(self) -> str:
-        return self._servers[0]
-
-    @property
-    def _client(self) -> pydgraph.DgraphClient:
-        return pydgraph.DgraphClient(self._stubs[self._server])
 
     def update(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
         with self._session():
-            for attempt in range(_ATTEMPTS):
-                try:
-                    return self._attempt(uids, change)
-                except pydgraph.AbortedError:
-                    time.sleep(random.uniform(0, min(1, 0.01 * 2**attempt)))
-        raise StoreUnavailable(f"Dgraph at {self._server} aborted a transaction {_ATTEMPTS} times.")
+            _patiently(lambda: self._attempt(uids, change))
 
     def load(self, uids: Collection[Uid]) -> Documents:
         with self._session():
@@ -82,14 +62,17 @@ class DgraphStore:
     def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
         if not uids:
             return set()
-        # Outside a `var` block, @recurse answers with a tree, which doubles at every diamond.
-        hops = {f"v{number}": name for number, name in enumerate(_predicates(labels, reverse))}
-        query = f"""{{
-            var(func: {_among(uids)}) @recurse {{ {" ".join(f"{v} as {name}" for v, name in hops.items())} }}
-            rows(func: uid({",".join(hops)})) {{ u: pt.uid }} }}"""
         with self._session():
+            txn = self._reader()
+            hops = {
+                f"v{number}": name for number, name in enumerate(_predicates(_in_use(txn, labels), reverse))
+            }
+            # Outside a `var` block, @recurse answers with a tree, which doubles at every diamond.
+            query = f"""{{
+                var(func: {_among(uids)}) @recurse {{ {" ".join(f"{v} as {name}" for v, name in hops.items())} }}
+                rows(func: uid({",".join(hops)})) {{ u: pt.uid }} }}"""
             try:
-                return {row["u"] for row in _rows(self._reader(), query)}
+                return {row["u"] for row in _rows(txn, query)} if hops else set()
             except grpc.RpcError as error:
                 if "Exceeded query edge limit" not in str(error):
                     raise
@@ -118,11 +101,10 @@ class DgraphStore:
         """Dgraph drops old versions when it compacts, and has no call to do so at once."""
 
     def close(self) -> None:
-        for stub in self._stubs.values():
-            stub.close()
+        self._alphas.close()
 
     def _attempt(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
-        txn = self._client.txn()
+        txn = self._alphas.client().txn()
         rows = _select(txn, uids, "uid d: pt.document")
         wanted = change({row["u"]: row["d"] for row in rows})
         mutation = build_mutation(wanted, {row["u"]: row["uid"] for row in rows})
@@ -146,27 +128,27 @@ class DgraphStore:
             return _rows(self._reader(), query, variables)
 
     def _reader(self) -> pydgraph.Txn:
-        return self._client.txn(read_only=True)
+        return self._alphas.client().txn(read_only=True)
 
     def _prepare(self) -> None:
         versions = [
             row["v"] for row in _rows(self._reader(), "{ rows(func: has(pt.format)) { v: pt.format } }")
         ]
-        check_format(max(versions, default=0), f"dgraph://{self._server}")
+        check_format(max(versions, default=0), f"dgraph://{self._alphas.current}")
         if not versions:
             schema = "\n".join(f"<{name}>: {definition} ." for name, definition in _SCHEMA.items())
-            self._client.alter(api.Operation(schema=schema), timeout=_DEADLINE_SECONDS)
+            self._alphas.client().alter(api.Operation(schema=schema), timeout=_DEADLINE_SECONDS)
             stamp = f'_:store <pt.format> "{FORMAT_VERSION}" .'
-            self._client.txn().mutate(set_nquads=stamp, commit_now=True, timeout=_DEADLINE_SECONDS)
+            self._alphas.client().txn().mutate(set_nquads=stamp, commit_now=True, timeout=_DEADLINE_SECONDS)
         self._prepared = True
 
     @contextmanager
     def _session(self) -> Iterator[None]:
         """Prepare the store if need be, and translate the driver's errors."""
-        server = self._server
+        server = self._alphas.current
         try:
             if not self._prepared:
-                self._prepare()
+                _patiently(self._prepare)
             yield
         except (
             grpc.RpcError,
@@ -180,12 +162,17 @@ class DgraphStore:
             if "NQuad count in the request" in cause:
                 raise Unstorable(f"Dgraph refuses it: {cause}. Split the message") from error
             self._prepared = False  # what comes back may be an empty cluster
-            if server == self._server:
-                self._servers.rotate(-1)
+            self._alphas.move_on_from(server)
             raise StoreUnavailable(f"Cannot use Dgraph at {server}: {cause}.") from error
 
 
-_EVERY_VALUE = api.Value(default_val="_STAR_ALL")
+def _patiently(work: Callable[[], None]) -> None:
+    """Another writer can abort a transaction, or hold up the schema if both found the store empty."""
+    for attempt in range(_RETRIES):
+        with suppress(pydgraph.AbortedError, pydgraph.RetriableError):
+            return work()
+        time.sleep(random.uniform(0, min(1, 0.01 * 2**attempt)))
+    return work()
 
 
 def build_mutation(change: Change, subjects: dict[Uid, str]) -> api.Mutation:
@@ -199,9 +186,10 @@ def build_mutation(change: Change, subjects: dict[Uid, str]) -> api.Mutation:
         add(subject=subjects[uid], predicate="pt.document").object_value.str_val = document
     for source, label, target in change.link:
         add(subject=subjects[source], predicate=f"pt.{label}", object_id=subjects[target])
-    for quad, terms in ((add, change.index), (delete, change.unindex)):
-        for term, uid in terms:
-            quad(subject=subjects[uid], predicate="pt.terms").object_value.str_val = term
+    for quad, index in ((add, change.index), (delete, change.unindex)):
+        for uid, terms in index.items():
+            for term in terms:
+                quad(subject=subjects[uid], predicate="pt.terms").object_value.str_val = term
     return mutation
 
 
@@ -212,6 +200,13 @@ def _deletions(mutation: api.Mutation) -> Any:
 def _select(txn: pydgraph.Txn, uids: Collection[Uid], fields: str) -> list[Any]:
     queries = (f"{{ rows(func: {_among(chunk)}) {{ u: pt.uid {fields} }} }}" for chunk in _chunks(uids))
     return [row for query in queries for row in _rows(txn, query)]
+
+
+def _in_use(txn: pydgraph.Txn, labels: Labels) -> Labels:
+    """@recurse runs a task for each label at each level, even for one that no edge has."""
+    blocks = " ".join(f"{label}(func: has(pt.{label}), first: 1) {{ uid }}" for label in labels)
+    found = msgspec.json.decode(txn.query(f"{{ {blocks} }}", timeout=_DEADLINE_SECONDS).json)
+    return tuple(label for label in labels if found[label])
 
 
 def _chunks(texts: Collection[str]) -> Iterator[list[str]]:
@@ -234,13 +229,3 @@ def _among(uids: Collection[Uid]) -> str:
 
 def _predicates(labels: Labels, reverse: bool) -> list[str]:
     return [f"{'~' if reverse else ''}pt.{label}" for label in labels]
-
-
-def _host_and_port(address: str) -> str:
-    try:
-        url = urlsplit(f"//{address}")
-        if url.hostname and not (url.username or url.query or url.path.strip("/")):
-            return url.netloc if url.port else f"{url.netloc}:9080"
-    except ValueError:
-        pass
-    raise UsageError("A Dgraph store is given as dgraph://HOST:PORT,HOST:PORT, with each alpha's gRPC port.")

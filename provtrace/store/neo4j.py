@@ -195,16 +195,19 @@ def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator
         verb = "CREATE" if max(positions[source], positions[target]) > last else "MERGE"
         ends = "MATCH (a:Provtrace {uid: row[0]}), (b:Provtrace {uid: row[1]})"
         batches[f"{ends} {verb} (a){_arrow((label,), False)}(b)"].append([source, target])
-    for term, uid in change.unindex:
-        batches["MATCH (t:ProvtraceTerm {entry: row}) DELETE t"].append(
-            f"{term}\t{positions[uid]:012x} {uid}"
-        )
-    for term, uid in dict.fromkeys(change.index):
+    for uid, terms in change.unindex.items():
+        batches["MATCH (t:ProvtraceTerm {entry: row}) DELETE t"] += _entries(terms, positions[uid], uid)
+    for uid, terms in change.index.items():
         verb = "CREATE" if positions[uid] > last else "MERGE"
-        batches[f"{verb} (:ProvtraceTerm {{entry: row}})"].append(f"{term}\t{positions[uid]:012x} {uid}")
+        batches[f"{verb} (:ProvtraceTerm {{entry: row}})"] += _entries(terms, positions[uid], uid)
     if change.remove:
         batches["MATCH (n:Provtrace {uid: row}) DETACH DELETE n"] = change.remove
-    return ((f"UNWIND $rows AS row {query}", rows) for query, rows in batches.items())
+    return ((f"UNWIND $rows AS row {query}", rows) for query, rows in batches.items() if rows)
+
+
+def _entries(terms: Collection[str], position: int, uid: Uid) -> list[str]:
+    hit = f"\t{position:012x} {uid}"
+    return [term + hit for term in set(terms)]
 
 
 @cache

@@ -12,6 +12,7 @@ from provtrace.schema.terms import Span
 FORMAT_VERSION = 1
 
 Documents = dict[Uid, str]
+Terms = dict[Uid, Collection[str]]
 
 
 @dataclass
@@ -20,8 +21,8 @@ class Change:
 
     put: Documents = field(default_factory=dict)
     link: list[Edge] = field(default_factory=list)
-    index: list[tuple[str, Uid]] = field(default_factory=list)
-    unindex: list[tuple[str, Uid]] = field(default_factory=list)
+    index: Terms = field(default_factory=dict)
+    unindex: Terms = field(default_factory=dict)
     remove: list[Uid] = field(default_factory=list)
     """Documents to delete, with their edges. Their terms go in `unindex`."""
 

@@ -21,23 +21,21 @@ from provtrace.errors import ProvtraceError, StoreUnavailable, Unstorable
 from provtrace.schema.edges import Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
-from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, check_format
+from provtrace.store import sqlite_uids
+from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, Terms, check_format
 from provtrace.store.sqlite_host import claim_for_this_host
+from provtrace.store.sqlite_uids import GIVEN, given
 
 _APPLICATION_ID = int.from_bytes(b"prov")
 _BUSY_SECONDS = 30
 _ROWS_PER_STATEMENT = 8192
 _DOCUMENTS_PER_QUERY = 5000
 
-_RECENT_NODES = 50_000
-
-# Edges and terms refer to keys given out in order, so their indexes grow at the end. Uids are hashes, and an
-# index of all of them would have a page rewritten for every new node. So new ones go to a small index,
-# which is merged into the large one now and then. Both hold just a uid's last characters.
+# Edges and terms refer to keys given out in order, so their indexes grow at the end.
 _SCHEMA = (
-    "CREATE TABLE nodes (key INTEGER PRIMARY KEY, uid TEXT NOT NULL, document TEXT NOT NULL)",
-    "CREATE TABLE recent (tail TEXT, key INTEGER, PRIMARY KEY (tail, key)) WITHOUT ROWID",
-    "CREATE TABLE settled (tail TEXT, key INTEGER, PRIMARY KEY (tail, key)) WITHOUT ROWID",
+    "CREATE TABLE nodes"
+    f" (key INTEGER PRIMARY KEY CHECK (key < {sqlite_uids.KEYS}), uid TEXT NOT NULL, document TEXT NOT NULL)",
+    sqlite_uids.SCHEMA,
     "CREATE TABLE edges (source INTEGER, label TEXT, target INTEGER,"
     " PRIMARY KEY (source, label, target)) WITHOUT ROWID",
     "CREATE INDEX edges_reversed ON edges (target, label, source)",
@@ -45,10 +43,9 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-# CROSS JOIN fixes the order of the loops, which the planner cannot work out for json_each.
-_KEY_IN = "(SELECT key FROM {} CROSS JOIN nodes USING (key) WHERE tail = substr(given.value, -8) AND uid = given.value)"
-_GIVEN = f"""json_each(?) AS given
-    CROSS JOIN nodes ON nodes.key = coalesce({_KEY_IN.format("recent")}, {_KEY_IN.format("settled")})"""
+_TERMS = (
+    "SELECT term.value, CAST(node.key AS INTEGER) FROM json_each(?) AS node, json_each(node.value) AS term"
+)
 
 
 class SqliteStore:
@@ -67,34 +64,34 @@ class SqliteStore:
                 raise
 
     def update(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
-        lookup = f"SELECT json_group_object(uid, nodes.key), json_group_object(uid, document) FROM {_GIVEN}"
+        lookup = f"SELECT json_group_object(uid, nodes.key), json_group_object(uid, document) FROM {GIVEN}"
         with self._translated_errors(), self._transaction() as db:
-            keys, documents = map(msgspec.json.decode, db.execute(lookup, [_json(uids)]).fetchone())
+            keys, documents = map(msgspec.json.decode, db.execute(lookup, [given(uids)]).fetchone())
             self._apply(change(documents), keys)
 
     def load(self, uids: Collection[Uid]) -> Documents:
         documents: Documents = {}
         ordered = list(uids)
         for start in range(0, len(ordered), _DOCUMENTS_PER_QUERY):
-            some = _json(ordered[start : start + _DOCUMENTS_PER_QUERY])
-            documents |= self._read(f"SELECT json_group_object(uid, document) FROM {_GIVEN}", some)
+            some = given(ordered[start : start + _DOCUMENTS_PER_QUERY])
+            documents |= self._read(f"SELECT json_group_object(uid, document) FROM {GIVEN}", some)
         return documents
 
     def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
         join, far = _hop("nodes.key", labels, reverse)
         query = f"""
             SELECT json_group_array(json_array(nodes.uid, far.uid))
-            FROM {_GIVEN} {join} CROSS JOIN nodes AS far ON far.key = {far}"""
-        return _grouped(self._read(query, _json(uids)))
+            FROM {GIVEN} {join} CROSS JOIN nodes AS far ON far.key = {far}"""
+        return _grouped(self._read(query, given(uids)))
 
     def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
         first, far = _hop("nodes.key", labels, reverse)
         further, _ = _hop("reached.key", labels, reverse)
         query = f"""
             WITH RECURSIVE reached (key) AS (
-                SELECT {far} FROM {_GIVEN} {first} UNION SELECT {far} FROM reached {further}
+                SELECT {far} FROM {GIVEN} {first} UNION SELECT {far} FROM reached {further}
             ) SELECT json_group_array(uid) FROM reached CROSS JOIN nodes USING (key)"""
-        return set(self._read(query, _json(uids)))
+        return set(self._read(query, given(uids)))
 
     def find(self, span: Span, limit: int, after: int = 0) -> list[Hit]:
         query = f"""
@@ -108,7 +105,7 @@ class SqliteStore:
         query = """
             SELECT json_group_array(json_array(term, uid)) FROM json_each(?) AS given
             CROSS JOIN terms ON term = given.value CROSS JOIN nodes ON nodes.key = terms.key"""
-        return _grouped(self._read(query, _json(terms)))
+        return _grouped(self._read(query, _json(list(terms))))
 
     def count(self, span: Span, limit: int | None = None) -> int:
         query = f"SELECT json_quote(count(*)) FROM (SELECT DISTINCT key FROM terms WHERE {_within(span)} LIMIT ?3)"
@@ -134,24 +131,17 @@ class SqliteStore:
             "INSERT INTO nodes VALUES {} ON CONFLICT (key) DO UPDATE SET document = excluded.document",
             [(keys[uid], uid, document) for uid, document in change.put.items()],
         )
-        db.execute(
-            "INSERT OR IGNORE INTO recent SELECT substr(uid, -8), key FROM nodes WHERE key > ?", [last]
-        )
-        if (last + len(new)) // _RECENT_NODES > last // _RECENT_NODES:
-            db.execute("INSERT OR IGNORE INTO settled SELECT * FROM recent")
-            db.execute("DELETE FROM recent")
+        sqlite_uids.add(db, new, last)
         self._insert(
             "INSERT OR IGNORE INTO edges VALUES {}",
             [(keys[source], str(label), keys[target]) for source, label, target in change.link],
         )
-        db.executemany(
-            "DELETE FROM terms WHERE term = ? AND key = ?", [(t, keys[u]) for t, u in change.unindex]
-        )
-        self._insert("INSERT OR IGNORE INTO terms VALUES {}", [(str(t), keys[u]) for t, u in change.index])
+        db.execute(f"DELETE FROM terms WHERE (term, key) IN ({_TERMS})", [_by_key(change.unindex, keys)])
+        db.execute(f"INSERT OR IGNORE INTO terms {_TERMS}", [_by_key(change.index, keys)])
         removed = [(keys[uid],) for uid in change.remove]
         db.executemany("DELETE FROM edges WHERE source = ?1 OR target = ?1", removed)
-        # What stays of it in the index of uids is harmless, since a look-up compares the whole uid.
         db.executemany("DELETE FROM nodes WHERE key = ?", removed)
+        sqlite_uids.remove(db, {uid: keys[uid] for uid in change.remove})
 
     def _insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
         while rows:
@@ -231,8 +221,12 @@ def _within(span: Span) -> str:
     return "term = ?2" if span.low == span.high else "term BETWEEN ?1 AND ?2"
 
 
-def _json(texts: Collection[str]) -> str:
-    return msgspec.json.encode(list(texts)).decode()
+def _by_key(terms: Terms, keys: dict[Uid, int]) -> str:
+    return _json({keys[uid]: its for uid, its in terms.items()})
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def _grouped(pairs: list[list[str]]) -> dict[str, list[str]]:

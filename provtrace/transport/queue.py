@@ -81,7 +81,7 @@ class Queue:
         return False
 
     def _channel(self) -> Channel:
-        """Any refusal closes the channel that it came on, so deliveries use another."""
+        """Any refusal closes the channel that it came on."""
         if self._spare is None or not self._spare.is_open:
             self._spare = self.connection.channel()
         return self._spare
@@ -92,10 +92,7 @@ def open_queue(settings: Settings) -> Iterator[Queue]:
     """Within the block, the driver's errors are raised as `BrokerUnavailable`."""
     url = settings.require_broker()
     try:
-        # The prefetch bounds the work queue; a bound of its own could only stall heartbeats.
-        connection = pika.Connection(
-            pika.URLParameters(url), timeout=settings.broker_timeout, work_queue_maxsize=0
-        )
+        connection = pika.Connection(pika.URLParameters(url), timeout=settings.broker_timeout)
         try:
             yield Queue(connection, settings)
         finally:

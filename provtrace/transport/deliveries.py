@@ -1,0 +1,95 @@
+"""One subscription to the queue, on a connection and a thread of its own.
+
+RabbitMQ's prefetch counts messages, whatever their size. So messages are put in the inbox by the thread
+that reads the socket, which stops reading while the inbox is full.
+"""
+
+import threading
+from contextlib import closing
+from typing import Any, Self
+
+import pika
+from pika.channel import Channel
+from pika.connection import Connection
+from pika.exceptions import AMQPError
+
+from provtrace.schema.envelope import Envelope
+from provtrace.settings import Settings
+from provtrace.transport.inbox import Inbox
+
+_PREFETCHED_BATCHES = 4  # one at each stage of the pipeline
+
+
+class Deliveries:
+    _channel: Channel
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.inbox = Inbox(settings, self._acknowledge)
+        self._answered = threading.Event()
+        self._fault: BaseException | None = None
+        self._connection = pika.SelectConnection(
+            pika.URLParameters(settings.require_broker()), self._on_open, self._on_closed, self._on_closed
+        )
+        self._thread = threading.Thread(target=self._run, name="deliveries", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.inbox.close()
+        self._connection.ioloop.add_callback_threadsafe(self._close)  # after any acknowledgement
+        self._thread.join(timeout=2)
+
+    def check(self) -> None:
+        """Returns once the broker has agreed to deliver, and raises what has ended that."""
+        if not self._answered.wait(self._settings.broker_timeout):
+            raise TimeoutError("basic_consume timed out")
+        if self._fault:
+            raise self._fault
+
+    def _acknowledge(self, tag: int) -> None:
+        def send() -> None:
+            if self._channel.is_open:  # otherwise they come again, and the merge absorbs them
+                self._channel.basic_ack(tag, multiple=True)
+
+        self._connection.ioloop.add_callback_threadsafe(send)
+
+    # The rest runs on the connection's thread.
+
+    def _run(self) -> None:
+        with closing(self._connection.ioloop) as loop:
+            try:
+                loop.start()
+            finally:
+                self._end(AMQPError("the connection has ended"))
+
+    def _on_open(self, connection: Connection) -> None:
+        self._channel = connection.channel(on_open_callback=self._subscribe)
+
+    def _subscribe(self, channel: Channel) -> None:
+        channel.add_on_close_callback(lambda _, reason: self._end(reason))
+        channel.add_on_cancel_callback(lambda _: self._end(AMQPError("it has ended the subscription")))
+        channel.basic_qos(prefetch_count=_PREFETCHED_BATCHES * self._settings.batch_size)
+        channel.basic_consume(self._settings.queue, self._receive, callback=lambda _: self._answered.set())
+
+    def _receive(self, _channel: Channel, method: Any, _properties: object, body: bytes) -> None:
+        self.inbox.put(Envelope(_text(method.exchange), _text(method.routing_key), body), method.delivery_tag)
+
+    def _close(self) -> None:
+        if not (self._connection.is_closing or self._connection.is_closed):
+            self._connection.close()
+
+    def _on_closed(self, _connection: object, reason: BaseException) -> None:
+        self._end(reason)
+        self._connection.ioloop.stop()
+
+    def _end(self, reason: BaseException) -> None:
+        self._fault = self._fault or reason
+        self._answered.set()
+
+
+def _text(name: str | bytes) -> str:
+    """pika hands over as bytes a name that is not UTF-8."""
+    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
