@@ -5,15 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from pathlib import Path
-from typing import IO
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from provtrace.cli.options import command, json_option
-from provtrace.cli.output import counted, note, print_json, printable
+from provtrace.cli.output import counted, note, print_json
+from provtrace.cli.progress import progress_of
 from provtrace.errors import BadFile
 from provtrace.formats.recognise import read
 from provtrace.ingest.messages import Prepared, commit
@@ -69,7 +66,7 @@ def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: 
 
 
 def _import_file(name: str, sink: Sink, settings: Settings) -> None:
-    with click.open_file(name, "rb") as file, _progress(name, file) as advance:
+    with click.open_file(name, "rb") as file, progress_of(name, file) as advance:
         for batch in batched(read(file, name, settings), settings.batch_size, weight):
             sink(batch)
             advance(len(batch))
@@ -105,20 +102,3 @@ def _broker(settings: Settings, tally: _Tally) -> Iterator[Sink]:
 
 def _fault(routing_key: str, reason: str) -> str:
     return f"{routing_key[:255]}: {reason}" if routing_key else reason
-
-
-@contextmanager
-def _progress(name: str, file: IO[bytes]) -> Iterator[Callable[[int], None]]:
-    console = Console(stderr=True)
-    size = Path(name).stat().st_size if name != "-" and file.seekable() else None
-    label = TextColumn("{task.description}", markup=False)
-    count = TextColumn("{task.fields[messages]:,} messages")
-    columns = label, BarColumn(), TaskProgressColumn(), count, TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(printable(Path(name).name), total=size, messages=0)
-
-        def advance(messages: int) -> None:
-            so_far = progress.tasks[task].fields["messages"] + messages
-            progress.update(task, completed=file.tell() if size else 0, messages=so_far)
-
-        yield advance

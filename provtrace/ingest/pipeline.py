@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Self
 
+import msgspec
+
 from provtrace.ingest.messages import Prepared, prepare
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.items import Item
@@ -35,12 +37,10 @@ class Pipeline:
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
+        if self._reader:
+            self._reader.shutdown(wait=False)  # it finishes what it has been given
+        with self._committer:
             self.check(leaving=0)
-        finally:
-            self._committer.shutdown()
-            if self._reader:
-                self._reader.shutdown()
 
     def submit(self, batch: Sequence[Item], commit: Callable[[Prepared], None]) -> None:
         prepared, before = self._prepare(batch), self._commits[-1] if self._commits else None
@@ -66,14 +66,21 @@ class Pipeline:
             self._reader = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _serve_parent)
             self._reader.submit(int).add_done_callback(lambda _: self._reader_is_up.set())
         if is_large and self._reader and self._reader_is_up.is_set():
-            return self._reader.submit(prepare, batch, self._settings).result
+            packed = self._reader.submit(_prepare_packed, batch, self._settings)
+            return lambda: msgspec.msgpack.decode(packed.result(), type=Prepared)
         prepared = prepare(batch, self._settings)
         return lambda: prepared
 
 
 def tune_interpreter() -> None:
-    gc.set_threshold(100_000)  # a batch makes many objects and no cycles
+    gc.set_threshold(40_000)  # a batch makes many objects and no cycles
+    bytes(2**24)  # once glibc has freed a block this large, it reuses smaller ones and does not map them anew
     sys.setswitchinterval(0.0005)  # a thread back from the store should not wait 5 ms to send it more
+
+
+def _prepare_packed(batch: Sequence[Item], settings: Settings) -> bytes:
+    """Quicker than a pickle, and it stays compact until its turn comes."""
+    return msgspec.msgpack.encode(prepare(batch, settings))
 
 
 def _serve_parent() -> None:

@@ -1,10 +1,11 @@
 """What one message says about the graph, as nodes ready to be merged."""
 
 from datetime import datetime, tzinfo
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from provtrace.errors import BadMessage
 from provtrace.schema import message as wire
@@ -16,6 +17,7 @@ from provtrace.schema.times import Time, to_time
 from provtrace.settings import Settings
 
 _SILENT = wire.Activity()
+_entity_uid = Kind.ENTITY.uid
 
 
 def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
@@ -64,7 +66,9 @@ class _Facts:
         end = self._time(activity.end_date or message.end_date)
         made = end if stamp is None else stamp
         self.time = start if made is None else made
-        self.generation = self._values(created=made, generator=self.activity_uid)
+        self.generation: Claims = {"generator": (self.time, self.activity_uid)}
+        if made is not None:
+            self.generation["created"] = made, made
         if stamp is not None:  # it stands in for a missing start or end, but never crosses the other
             start = min(stamp, stamp if end is None else end) if start is None else start
             end = max(stamp, start) if end is None else end
@@ -81,7 +85,9 @@ class _Facts:
         attributes = (message.all_attributes() or {}) | (self.activity.all_attributes() or {})
         is_program = message.agent and message.agent.type in (None, "SoftwareAgent", "prov:SoftwareAgent")
         code = message.agent.name if message.agent and is_program else None
-        self._activity(agents, attributes, code)
+        activity = self._activity(agents)
+        if message.activity or agents or attributes:
+            activity = self._detailed(activity, agents, attributes, code)
         step = Step(
             Kind.STEP.uid(self.scenario, self.envelope.routing_key, canonical),
             self.activity_uid,
@@ -99,47 +105,54 @@ class _Facts:
             None if self.start == self.time else self.start,
             code,
         )
-        return [*self.nodes, step]
+        return [*self.nodes, activity, step]
 
-    def _activity(self, agents: list[Uid], attributes: dict[str, Any], code: str | None) -> None:
-        stated = self.activity
-        caller = self._caller(stated.parent) if stated.parent else None
-        if stated.alias and not caller:  # there is no call for it to name
-            attributes["alias"] = stated.alias
-        activity = Activity(
+    def _activity(self, agents: list[Uid]) -> Activity:
+        self.nodes.append(_scenario(self.scenario))
+        return Activity(
             self.activity_uid,
             self.process,
-            self._values(name=stated.name, type=stated.type, agent=agents[0] if agents else None, code=code),
-            self._claims(attributes),
             scenario=self.scenario,
             service=self.service,
             start=self.start,
             end=self.end,
+            agents=set(agents) if agents else {self._add(_service(self.service))},
+        )
+
+    def _detailed(
+        self, activity: Activity, agents: list[Uid], attributes: dict[str, Any], code: str | None
+    ) -> Activity:
+        stated = self.activity
+        caller = self._caller(stated.parent) if stated.parent else None
+        if stated.alias and not caller:  # there is no call for it to name
+            attributes["alias"] = stated.alias
+        return replace(
+            activity,
+            values=self._values(
+                name=stated.name, type=stated.type, agent=agents[0] if agents else None, code=code
+            ),
+            attributes=self._claims(attributes),
             status=stated.status,
             parameters=self._claims(stated.parameters),
             results=self._claims(stated.results),
-            agents=set(agents) or {self._add(_service(self.service))},
             delegations=self._claims({agents[0]: agents[1:]}) if len(agents) > 1 else {},
             callers={caller} if caller else set(),
             aliases=self._claims({caller: stated.alias}) if caller and stated.alias else {},
         )
-        self._add_activity(activity)
 
     def _caller(self, parent: wire.Caller) -> Uid:
         scenario, service = parent.scenario or self.scenario, parent.service or self.service
         uid = Kind.ACTIVITY.uid(scenario, service, parent.id)
-        return self._add_activity(Activity(uid, parent.id, scenario=scenario, service=service))
-
-    def _add_activity(self, activity: Activity) -> Uid:
-        self._add(_scenario(activity.scenario))
-        return self._add(activity)
+        self.nodes += _scenario(scenario), Activity(uid, parent.id, scenario=scenario, service=service)
+        return uid
 
     def _port(self, entity: wire.Input | str, generated: bool) -> Port:
         values = self.generation if generated else {}
         seen = self.time if generated or self.start is None else self.start
         made = self.time if generated else None
         if isinstance(entity, str):
-            return Port(self._add(Entity(Kind.ENTITY.uid(entity), entity, values, seen=seen, made=made)))
+            self.nodes.append(Entity(uid := _entity_uid(entity), entity, values, seen=seen, made=made))
+            return Port(uid)
         created = self._time(entity.creation_date)
         if generated and created is not None:  # `cp -p` leaves a date from before the step
             seen = made = created if self.start is None else max(created, self.start)
@@ -154,9 +167,22 @@ class _Facts:
         authors = {self._agents(author)[0] for author in entity.was_attributed_to or ()}
         attributes = self._claims(entity.all_attributes())
         times = seen, made, seen if entity.uri else None
-        uid = self._add(Entity(Kind.ENTITY.uid(entity.id), entity.id, values, attributes, authors, *times))
-        sources = entity.was_derived_from if isinstance(entity, wire.Output) else None
-        return Port(uid, entity.role, sorted({Kind.ENTITY.uid(source) for source in sources or ()}))
+        uid = self._add(Entity(_entity_uid(entity.id), entity.id, values, attributes, authors, *times))
+        return Port(uid, entity.role, self._sources(entity) if isinstance(entity, wire.Output) else [])
+
+    def _sources(self, output: wire.Output) -> list[Uid]:
+        sources = set(output.was_derived_from or ())
+        if strays := sources - self._input_ids:
+            raise BadMessage(
+                f"{output.id!r:.60} wasDerivedFrom {min(strays)!r:.60}, which is not among the inputs"
+            )
+        return sorted(map(_entity_uid, sources))
+
+    @cached_property
+    def _input_ids(self) -> set[str]:
+        return {
+            used if isinstance(used, str) else used.id for used in (*self.message.input, *self.message.inputs)
+        }
 
     def _agents(self, agent: wire.Principal | None) -> list[Uid]:
         """The agent, then those that it acted for."""

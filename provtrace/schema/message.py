@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import msgspec
 from pydantic import (
@@ -34,6 +34,8 @@ def _id(value: object) -> str:
 
 def _listed(value: object) -> list[object]:
     """One item, a list, or text that holds a JSON list."""
+    if isinstance(value, list):
+        return value
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):  # otherwise it is an id that starts with a bracket
             value = msgspec.json.decode(value)
@@ -172,9 +174,10 @@ def _entities(model: Any) -> WrapValidator:
 
     def validate(value: object, describe: Callable[[object], Any]) -> Any:
         items = _listed(value)
-        if all(type(item) is str and item for item in items):
-            return items
-        return describe([_described(item) for item in items])
+        for item in items:
+            if not (type(item) is str and item):
+                return describe([_described(item) for item in items])
+        return items
 
     return WrapValidator(validate, json_schema_input_type=_one_or_many(model | Id))
 
@@ -203,15 +206,3 @@ class Message(Part):
     """Data that the step neither used nor made, but has news of, such as a checksum."""
     activity: Activity | None = None
     agent: Annotated[Agent, _or_id(Agent)] | None = None
-
-    @model_validator(mode="after")
-    def _sources_are_inputs(self) -> Self:
-        described = [output for output in (*self.output, *self.outputs) if not isinstance(output, str)]
-        if described:
-            inputs = {used if isinstance(used, str) else used.id for used in (*self.input, *self.inputs)}
-            for output in described:
-                if strays := set(output.was_derived_from or ()) - inputs:
-                    raise ValueError(
-                        f"{output.id!r:.60} wasDerivedFrom {min(strays)!r:.60}, which is not among the inputs"
-                    )
-        return self

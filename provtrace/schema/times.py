@@ -8,7 +8,7 @@ Time = int
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EPOCH_SECONDS = re.compile(r"\d{9,}(\.\d+)?")  # eight digits are an ISO date
-_YEAR_FIRST = re.compile(r"(\d{4})[./-](\d\d?)[./-](\d\d?)")
+_YEAR_FIRST = re.compile(r"(\d{4})[./-](\d\d?)[./-](\d\d?)(.*)", re.DOTALL)
 
 
 def parse_time(value: object) -> datetime:
@@ -26,15 +26,16 @@ def parse_time(value: object) -> datetime:
 
 
 def _parse(value: object) -> datetime:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return _EPOCH + timedelta(seconds=value)
     if not isinstance(value, str):
-        raise ValueError
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise ValueError
+        return _EPOCH + timedelta(seconds=value)
     text = value.strip().upper().replace(" UTC", "Z").replace(" +", "+").replace(" -", "-")
     if _EPOCH_SECONDS.fullmatch(text):
         return _parse(float(text))
     if date := _YEAR_FIRST.match(text):
-        text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{text[date.end() :]}"
+        year, month, day, rest = date.groups()
+        text = f"{year}-{month.zfill(2)}-{day.zfill(2)}{rest}"
     return datetime.fromisoformat(text)
 
 

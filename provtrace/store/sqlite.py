@@ -8,9 +8,9 @@ import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from provtrace.store.sqlite_uids import GIVEN, given
 
 _APPLICATION_ID = int.from_bytes(b"prov")
 _BUSY_SECONDS = 30
-_ROWS_PER_STATEMENT = 8192
+_ROWS_PER_STATEMENT = 256
 _DOCUMENTS_PER_QUERY = 5000
 
 # Edges and terms refer to keys given out in order, so their indexes grow at the end.
@@ -123,33 +123,39 @@ class SqliteStore:
                 connection.close()
 
     def _apply(self, change: Change, keys: dict[Uid, int]) -> None:
-        db = self._writer
+        # OR FAIL spares each statement a journal of its own: a failure undoes the whole transaction anyway.
+        db, key_of = self._writer, keys.__getitem__
         (last,) = db.execute("SELECT coalesce(max(key), 0) FROM nodes").fetchone()
-        new = [uid for uid in change.put if uid not in keys]
-        keys |= {uid: key for key, uid in enumerate(new, last + 1)}
-        self._insert(
-            "INSERT INTO nodes VALUES {} ON CONFLICT (key) DO UPDATE SET document = excluded.document",
-            [(keys[uid], uid, document) for uid, document in change.put.items()],
-        )
+        new = list(filterfalse(keys.__contains__, change.put))
+        keys.update(zip(new, count(last + 1)))
         sqlite_uids.add(db, new, last)
-        self._insert(
-            "INSERT OR IGNORE INTO edges VALUES {}",
-            [(keys[source], str(label), keys[target]) for source, label, target in change.link],
-        )
+        self._insert("REPLACE INTO nodes", [*map(key_of, change.put)], change.put, change.put.values())
+        if change.link:
+            sources, labels, targets = zip(*change.link, strict=True)
+            self._insert(
+                "INSERT OR IGNORE INTO edges", [*map(key_of, sources)], map(str, labels), map(key_of, targets)
+            )
         db.execute(f"DELETE FROM terms WHERE (term, key) IN ({_TERMS})", [_by_key(change.unindex, keys)])
         db.execute(f"INSERT OR IGNORE INTO terms {_TERMS}", [_by_key(change.index, keys)])
+        sqlite_uids.remove(db, change.remove)
         removed = [(keys[uid],) for uid in change.remove]
         db.executemany("DELETE FROM edges WHERE source = ?1 OR target = ?1", removed)
         db.executemany("DELETE FROM nodes WHERE key = ?", removed)
-        sqlite_uids.remove(db, {uid: keys[uid] for uid in change.remove})
 
-    def _insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-        while rows:
+    def _insert(
+        self, insert: str, first: list[int], second: Iterable[object], third: Iterable[object]
+    ) -> None:
+        """The rows come as three columns."""
+        values: list[object] = [None] * (3 * len(first))
+        values[0::3], values[1::3], values[2::3] = first, second, third
+        done = 0
+        while left := len(first) - done:
             # Powers of two keep the number of different statements, and so their cache, small.
-            size = 1 << min(len(rows), _ROWS_PER_STATEMENT).bit_length() - 1
-            marks = f"({','.join('?' * len(rows[0]))})"
-            self._writer.execute(statement.format(",".join([marks] * size)), [*chain(*rows[:size])])
-            rows = rows[size:]
+            size = 1 << min(left, _ROWS_PER_STATEMENT).bit_length() - 1
+            self._writer.execute(
+                f"{insert} VALUES {'(?,?,?),' * (size - 1)}(?,?,?)", values[3 * done : 3 * (done + size)]
+            )
+            done += size
 
     def _prepare(self) -> None:
         db = self._writer
@@ -162,8 +168,8 @@ class SqliteStore:
             raise ProvtraceError(f"{self.path} is another program's database. Choose another path.")
         check_format(db.execute("PRAGMA user_version").fetchone()[0], self.path)
         db.execute("PRAGMA synchronous = FULL")  # an acknowledged message must survive a power cut
-        db.execute("PRAGMA cache_size = -65536")
-        db.execute("PRAGMA wal_autocheckpoint = 16384")
+        db.execute("PRAGMA cache_size = -32768")
+        db.execute("PRAGMA wal_autocheckpoint = 4096")
 
     def _is_empty(self) -> bool:
         return self._writer.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
@@ -222,7 +228,7 @@ def _within(span: Span) -> str:
 
 
 def _by_key(terms: Terms, keys: dict[Uid, int]) -> str:
-    return _json({keys[uid]: its for uid, its in terms.items()})
+    return _json(dict(zip(map(keys.__getitem__, terms), terms.values(), strict=True)))
 
 
 def _json(value: object) -> str:
