@@ -11,9 +11,9 @@ import msgspec
 from provtrace.errors import BadFile
 from provtrace.formats.envelopes import Lines
 from provtrace.lineage.graph import Graph
-from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.identity import Kind
 from provtrace.schema.items import Facts
-from provtrace.schema.nodes import Activity, Agent, Described, Node, decode, encode
+from provtrace.schema.nodes import Activity, Agent, Described, Node, Uids, decode, encode
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings
 from provtrace.store import Store
@@ -72,18 +72,16 @@ def _lines_of(store: Store, kind: Kind) -> Iterator[str]:
         needed = {uid: _of_own_kind(text) for uid, text in documents.items()} if kind in _SELF_LINKED else {}
         others = Graph(store).load({other for uids in needed.values() for other in uids}, Described)
         for uid, text in documents.items():
-            stubs = (encode(_stub(others[other])) for other in sorted(needed.get(uid, ())))
+            stubs = (encode(_stub(others[other])) for other in needed.get(uid, ()))
             yield f"[{','.join([text, *stubs])}]\n"
 
 
 _SELF_LINKED = (Kind.ACTIVITY, Kind.AGENT)
 
 
-def _of_own_kind(document: str) -> set[Uid]:
+def _of_own_kind(document: str) -> Uids:
     node = decode(document)
-    return (
-        node.callers if isinstance(node, Activity) else node.principals if isinstance(node, Agent) else set()
-    )
+    return node.callers if isinstance(node, Activity) else node.principals if isinstance(node, Agent) else ()
 
 
 def _stub(node: Described) -> Node:

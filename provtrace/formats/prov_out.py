@@ -73,18 +73,18 @@ class _Export:
             for group in ("parameters", "results"):
                 values += _attributes(_GROUPS[group], unstamped(getattr(node, group)))
             self.document.activity(name, _moment(node.start), _moment(node.end), values)
-            for caller in sorted(node.callers & self._nodes.keys()):
+            for caller in filter(self._nodes.__contains__, node.callers):
                 alias = dict(_attributes(OURS, {"alias": unstamped(node.aliases).get(caller)}))
                 self.document.wasStartedBy(
                     name, None, self._name(caller), _moment(node.start), other_attributes=alias
                 )
         elif node.uid in self._part.agents:
             self.document.agent(name, values)
-            for principal in sorted(self._part.agents[node.uid].principals):
+            for principal in self._part.agents[node.uid].principals:
                 self._relate("actedOnBehalfOf", node.uid, principal)
         else:
             self.document.entity(name, values)
-            for author in sorted(self._part.entities[node.uid].authors):
+            for author in self._part.entities[node.uid].authors:
                 self._relate("wasAttributedTo", node.uid, author)
 
     def _step(self, taken: Taken) -> None:

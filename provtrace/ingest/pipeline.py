@@ -66,7 +66,7 @@ class Pipeline:
             self._reader = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _serve_parent)
             self._reader.submit(int).add_done_callback(lambda _: self._reader_is_up.set())
         if is_large and self._reader and self._reader_is_up.is_set():
-            packed = self._reader.submit(_prepare_packed, batch, self._settings)
+            packed = self._reader.submit(_prepare_packed, msgspec.msgpack.encode(batch), self._settings)
             return lambda: msgspec.msgpack.decode(packed.result(), type=Prepared)
         prepared = prepare(batch, self._settings)
         return lambda: prepared
@@ -78,9 +78,9 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(0.0005)  # a thread back from the store should not wait 5 ms to send it more
 
 
-def _prepare_packed(batch: Sequence[Item], settings: Settings) -> bytes:
-    """Quicker than a pickle, and it stays compact until its turn comes."""
-    return msgspec.msgpack.encode(prepare(batch, settings))
+def _prepare_packed(batch: bytes, settings: Settings) -> bytes:
+    """MessagePack is quicker than a pickle, and stays compact until its turn comes."""
+    return msgspec.msgpack.encode(prepare(msgspec.msgpack.decode(batch, type=list[Envelope]), settings))
 
 
 def _serve_parent() -> None:

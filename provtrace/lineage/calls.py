@@ -21,7 +21,7 @@ def call_tree(graph: Graph, uid: Uid) -> list[Call]:
     activities = graph.load({uid, *above, *graph.reach([uid], labels, reverse=True)}, Activity)
     callees: dict[Uid, list[Activity]] = {uid: [] for uid in activities}
     for activity in sorted(activities.values(), key=lambda a: (a.start or 0, a.id), reverse=True):
-        for caller in activity.callers & activities.keys():
+        for caller in activities.keys() & activity.callers:
             callees[caller].append(activity)
 
     roots = sorted(root for root in {uid, *above} if not activities[root].callers) or [uid]

@@ -13,7 +13,7 @@ from provtrace.lineage.taken import Taken, taken
 from provtrace.lineage.walk import Walk
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Activity, Entity, Step
+from provtrace.schema.nodes import Activity, Entity, Step, Uids
 from provtrace.schema.times import Time
 
 
@@ -87,7 +87,7 @@ class _History:
         self._needs: dict[Uid, set[Uid]] = {}
         self._sources: set[Uid] = set()
         self._regenerated: set[Uid] = set()
-        self._pairs: dict[Uid, dict[Uid, list[Uid]]] = {}
+        self._pairs: dict[Uid, dict[Uid, Uids]] = {}
         self._in_full: set[Uid] = set()  # the steps all of whose inputs have been taken
         self._copies: dict[Uid, Uid] = {}
 

@@ -57,7 +57,7 @@ def picture_of(graph: Graph, nodes: set[Uid], steps: Collection[Uid]) -> Picture
         (entity, Label.DERIVED_FROM, source) for entity, sources in derived.items() for source in sources
     }
     for entity in graph.load(Kind.ENTITY.among(nodes), Entity).values():
-        nodes |= entity.authors
+        nodes.update(entity.authors)
         edges.update(entity.edges())
     edges |= {(copy, COPY_OF, file.uid) for copy, files in originals(graph, nodes).items() for file in files}
     return Picture(nodes, {edge for edge in edges if edge[0] in nodes and edge[2] in nodes}, set(steps))

@@ -11,7 +11,7 @@ from provtrace.errors import BadMessage
 from provtrace.schema import message as wire
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Agent, Claims, Entity, Node, Port, Scenario, Step
+from provtrace.schema.nodes import Activity, Agent, Claims, Entity, Node, Port, Scenario, Step, Uids, distinct
 from provtrace.schema.parse import parse_body
 from provtrace.schema.times import Time, to_time
 from provtrace.settings import Settings
@@ -116,7 +116,7 @@ class _Facts:
             service=self.service,
             start=self.start,
             end=self.end,
-            agents=set(agents) if agents else {self._add(_service(self.service))},
+            agents=distinct(agents) if agents else (self._add(_service(self.service)),),
         )
 
     def _detailed(
@@ -136,7 +136,7 @@ class _Facts:
             parameters=self._claims(stated.parameters),
             results=self._claims(stated.results),
             delegations=self._claims({agents[0]: agents[1:]}) if len(agents) > 1 else {},
-            callers={caller} if caller else set(),
+            callers=(caller,) if caller else (),
             aliases=self._claims({caller: stated.alias}) if caller and stated.alias else {},
         )
 
@@ -164,19 +164,19 @@ class _Facts:
             size=entity.size,
             created=created,
         )
-        authors = {self._agents(author)[0] for author in entity.was_attributed_to or ()}
+        authors = distinct(self._agents(author)[0] for author in entity.was_attributed_to or ())
         attributes = self._claims(entity.all_attributes())
         times = seen, made, seen if entity.uri else None
         uid = self._add(Entity(_entity_uid(entity.id), entity.id, values, attributes, authors, *times))
-        return Port(uid, entity.role, self._sources(entity) if isinstance(entity, wire.Output) else [])
+        return Port(uid, entity.role, self._sources(entity) if isinstance(entity, wire.Output) else ())
 
-    def _sources(self, output: wire.Output) -> list[Uid]:
+    def _sources(self, output: wire.Output) -> Uids:
         sources = set(output.was_derived_from or ())
         if strays := sources - self._input_ids:
             raise BadMessage(
                 f"{output.id!r:.60} wasDerivedFrom {min(strays)!r:.60}, which is not among the inputs"
             )
-        return sorted(map(_entity_uid, sources))
+        return distinct(map(_entity_uid, sources))
 
     @cached_property
     def _input_ids(self) -> set[str]:
@@ -193,7 +193,7 @@ class _Facts:
         values = self._values(name=agent.name, type=agent.type, uri=agent.uri, principal=nearest)
         id = agent.id or self.service
         node = Agent(
-            Kind.AGENT.uid(id), id, values, self._claims(agent.all_attributes()), set(principals[:1])
+            Kind.AGENT.uid(id), id, values, self._claims(agent.all_attributes()), tuple(principals[:1])
         )
         return [self._add(node), *principals]
 

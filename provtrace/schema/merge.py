@@ -18,6 +18,8 @@ from provtrace.schema.nodes import (
     Redactions,
     Rejected,
     Status,
+    Uids,
+    distinct,
     encode,
 )
 from provtrace.schema.times import Time
@@ -33,7 +35,7 @@ def merge(a: Node, b: Node) -> Node:
                 a,
                 values=_latest(a.values, b.values),
                 attributes=_latest(a.attributes, b.attributes),
-                authors=a.authors | b.authors,
+                authors=_union(a.authors, b.authors),
                 seen=_known(min, a.seen, b.seen),
                 made=_known(min, a.made, b.made),
                 last_seen=_known(max, a.last_seen, b.last_seen),
@@ -43,7 +45,7 @@ def merge(a: Node, b: Node) -> Node:
                 a,
                 values=_latest(a.values, b.values),
                 attributes=_latest(a.attributes, b.attributes),
-                principals=a.principals | b.principals,
+                principals=_union(a.principals, b.principals),
             )
         case Activity(), Activity():
             return replace(
@@ -57,8 +59,8 @@ def merge(a: Node, b: Node) -> Node:
                 start=_known(min, a.start, b.start),
                 end=_known(max, a.end, b.end),
                 status=max(a.status, b.status, key=_WORSE),
-                agents=a.agents | b.agents,
-                callers=a.callers | b.callers,
+                agents=_union(a.agents, b.agents),
+                callers=_union(a.callers, b.callers),
             )
         case Plan(), Plan():
             return max(a, b, key=lambda plan: (plan.time, encode(plan)))
@@ -78,6 +80,10 @@ def merge_all(nodes: Iterable[Node]) -> dict[Uid, Node]:
         if (known := merged.setdefault(node.uid, node)) is not node:
             merged[node.uid] = merge(known, node)
     return merged
+
+
+def _union(a: Uids, b: Uids) -> Uids:
+    return a if a == b else distinct(a + b)
 
 
 def _latest(a: Claims, b: Claims) -> Claims:

@@ -4,6 +4,7 @@ A node's edges and search terms are pure functions of the node, so merging nodes
 merging graphs.
 """
 
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -22,6 +23,12 @@ _NOTHING = f"sha256:{sha256().hexdigest()}"
 Claim = tuple[Time | None, Any]
 """A value, behind the time of the message that stated it."""
 Claims = dict[str, Claim]
+Uids = tuple[Uid, ...]
+"""A set, in order. A tuple costs a fraction of a `set`, and nothing when it is empty."""
+
+
+def distinct(uids: Iterable[Uid]) -> Uids:
+    return tuple(sorted(set(uids)))
 
 
 def unstamped(claims: Claims) -> dict[str, Any]:
@@ -64,7 +71,7 @@ class Entity(Described, frozen=True):
     kind = Kind.ENTITY
     searched = ("name", "type", "uri")
 
-    authors: set[Uid] = set()
+    authors: Uids = ()
     seen: Time | None = None
     """When it was first mentioned."""
     made: Time | None = None
@@ -103,7 +110,7 @@ class Entity(Described, frozen=True):
 class Agent(Described, frozen=True):
     kind = Kind.AGENT
 
-    principals: set[Uid] = set()
+    principals: Uids = ()
 
     def edges(self) -> list[Edge]:
         return [(self.uid, Label.ACTED_FOR, principal) for principal in self.principals]
@@ -119,10 +126,10 @@ class Activity(Described, frozen=True, kw_only=True):
     status: Status | None = None
     parameters: Claims = {}
     results: Claims = {}
-    agents: set[Uid] = set()
+    agents: Uids = ()
     delegations: Claims = {}
     """For each agent, those that it acted for here, nearest first."""
-    callers: set[Uid] = set()
+    callers: Uids = ()
     aliases: Claims = {}
     """For each caller, its name for the call."""
 
@@ -162,7 +169,7 @@ class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     entity: Uid
     role: str | None = None
-    derived_from: list[Uid] = []
+    derived_from: Uids = ()
 
 
 class Step(Node, frozen=True):

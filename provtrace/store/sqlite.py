@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count, filterfalse
+from itertools import chain, count, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from provtrace.store.sqlite_uids import GIVEN, given
 
 _APPLICATION_ID = int.from_bytes(b"prov")
 _BUSY_SECONDS = 30
-_ROWS_PER_STATEMENT = 256
+_ROWS_PER_STATEMENT = 1024
 _DOCUMENTS_PER_QUERY = 5000
 
 # Edges and terms refer to keys given out in order, so their indexes grow at the end.
@@ -42,9 +42,6 @@ _SCHEMA = (
     "CREATE TABLE terms (term TEXT, key INTEGER, PRIMARY KEY (term, key)) WITHOUT ROWID",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
-)
-_TERMS = (
-    "SELECT term.value, CAST(node.key AS INTEGER) FROM json_each(?) AS node, json_each(node.value) AS term"
 )
 
 
@@ -105,7 +102,7 @@ class SqliteStore:
         query = """
             SELECT json_group_array(json_array(term, uid)) FROM json_each(?) AS given
             CROSS JOIN terms ON term = given.value CROSS JOIN nodes ON nodes.key = terms.key"""
-        return _grouped(self._read(query, _json(list(terms))))
+        return _grouped(self._read(query, msgspec.json.encode(list(terms)).decode()))
 
     def count(self, span: Span, limit: int | None = None) -> int:
         query = f"SELECT json_quote(count(*)) FROM (SELECT DISTINCT key FROM terms WHERE {_within(span)} LIMIT ?3)"
@@ -135,26 +132,26 @@ class SqliteStore:
             self._insert(
                 "INSERT OR IGNORE INTO edges", [*map(key_of, sources)], map(str, labels), map(key_of, targets)
             )
-        db.execute(f"DELETE FROM terms WHERE (term, key) IN ({_TERMS})", [_by_key(change.unindex, keys)])
-        db.execute(f"INSERT OR IGNORE INTO terms {_TERMS}", [_by_key(change.index, keys)])
+        db.executemany(
+            "DELETE FROM terms WHERE key = ? AND term = ?", zip(*_columns(change.unindex, keys), strict=True)
+        )
+        self._insert("INSERT OR IGNORE INTO terms (key, term)", *_columns(change.index, keys))
         sqlite_uids.remove(db, change.remove)
         removed = [(keys[uid],) for uid in change.remove]
         db.executemany("DELETE FROM edges WHERE source = ?1 OR target = ?1", removed)
         db.executemany("DELETE FROM nodes WHERE key = ?", removed)
 
-    def _insert(
-        self, insert: str, first: list[int], second: Iterable[object], third: Iterable[object]
-    ) -> None:
-        """The rows come as three columns."""
-        values: list[object] = [None] * (3 * len(first))
-        values[0::3], values[1::3], values[2::3] = first, second, third
-        done = 0
+    def _insert(self, insert: str, first: list[int], *other_columns: Iterable[object]) -> None:
+        width = 1 + len(other_columns)
+        values: list[object] = [None] * (width * len(first))
+        for place, column in enumerate((first, *other_columns)):
+            values[place::width] = column
+        marks, done = f"({','.join('?' * width)})", 0
         while left := len(first) - done:
             # Powers of two keep the number of different statements, and so their cache, small.
             size = 1 << min(left, _ROWS_PER_STATEMENT).bit_length() - 1
-            self._writer.execute(
-                f"{insert} VALUES {'(?,?,?),' * (size - 1)}(?,?,?)", values[3 * done : 3 * (done + size)]
-            )
+            statement = f"{insert} VALUES {','.join([marks] * size)}"
+            self._writer.execute(statement, values[width * done : width * (done + size)])
             done += size
 
     def _prepare(self) -> None:
@@ -227,12 +224,8 @@ def _within(span: Span) -> str:
     return "term = ?2" if span.low == span.high else "term BETWEEN ?1 AND ?2"
 
 
-def _by_key(terms: Terms, keys: dict[Uid, int]) -> str:
-    return _json(dict(zip(map(keys.__getitem__, terms), terms.values(), strict=True)))
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+def _columns(terms: Terms, keys: dict[Uid, int]) -> tuple[list[int], Iterable[str]]:
+    return [keys[uid] for uid, its in terms.items() for _ in its], chain.from_iterable(terms.values())
 
 
 def _grouped(pairs: list[list[str]]) -> dict[str, list[str]]:
