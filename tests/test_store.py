@@ -197,7 +197,7 @@ def test_sqlite_tells_apart_uids_with_one_hash_before_and_after_they_settle(sqli
         put(sqlite, documents=more)
         assert sqlite.load([*documents, "absent"]) == documents
     with closing(sqlite3.connect(sqlite.path)) as db:
-        entries, settled = db.execute("SELECT count(*), sum(entry >> 62) FROM uids").fetchone()
+        entries, settled = db.execute("SELECT count(*), sum(slot >> 30) FROM uids").fetchone()
     assert entries == len(documents) > settled > entries / 2
 
 

@@ -1,10 +1,10 @@
 """Accounts for every message: it enters the graph, or the rejected list with its reason and its bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from provtrace.errors import BadMessage, Unstorable
-from provtrace.ingest.writer import Rows, remove, rows_of, write, write_rows
+from provtrace.ingest.writer import Rows, add_rows, remove, rows_of, write, write_rows
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind, Uid
@@ -45,6 +45,15 @@ def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
         except BadMessage as error:
             rejected.append(_rejection(item, error))
     return Prepared(rows_of([*nodes, *rejected]), rejected, ends)
+
+
+def joined(parts: Iterable[Prepared]) -> Prepared:
+    whole = Prepared({}, [], set())
+    for part in parts:
+        add_rows(whole.rows, part.rows)
+        whole.rejected.extend(part.rejected)
+        whole.ends.update(part.ends)
+    return whole
 
 
 def commit(store: Store, batch: Sequence[Item], prepared: Prepared, settings: Settings) -> list[Rejected]:

@@ -13,13 +13,14 @@ from typing import Self
 
 import msgspec
 
-from provtrace.ingest.messages import Prepared, prepare
+from provtrace.ingest.messages import Prepared, joined, prepare
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.items import Item
 from provtrace.settings import Settings
 
 _WORTH_A_PROCESS = 500
 _UNDER_WAY = 2
+_SLICE = 128
 
 
 class Pipeline:
@@ -67,7 +68,7 @@ class Pipeline:
             self._reader.submit(int).add_done_callback(lambda _: self._reader_is_up.set())
         if is_large and self._reader and self._reader_is_up.is_set():
             packed = self._reader.submit(_prepare_packed, msgspec.msgpack.encode(batch), self._settings)
-            return lambda: msgspec.msgpack.decode(packed.result(), type=Prepared)
+            return lambda: joined(msgspec.msgpack.decode(part, type=Prepared) for part in packed.result())
         prepared = prepare(batch, self._settings)
         return lambda: prepared
 
@@ -78,9 +79,11 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(0.0005)  # a thread back from the store should not wait 5 ms to send it more
 
 
-def _prepare_packed(batch: bytes, settings: Settings) -> bytes:
-    """MessagePack is quicker than a pickle, and stays compact until its turn comes."""
-    return msgspec.msgpack.encode(prepare(msgspec.msgpack.decode(batch, type=list[Envelope]), settings))
+def _prepare_packed(packed: bytes, settings: Settings) -> list[bytes]:
+    """In slices so small that their objects stay in the processor's cache. MessagePack is quicker than a pickle."""
+    batch = msgspec.msgpack.decode(packed, type=list[Envelope])
+    slices = (batch[start : start + _SLICE] for start in range(0, len(batch), _SLICE))
+    return [msgspec.msgpack.encode(prepare(each, settings)) for each in slices]
 
 
 def _serve_parent() -> None:

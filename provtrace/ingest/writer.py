@@ -19,6 +19,13 @@ def rows_of(nodes: Iterable[Node]) -> Rows:
     return {uid: (encode(node), node.edges(), node.terms()) for uid, node in merge_all(nodes).items()}
 
 
+def add_rows(rows: Rows, more: Rows) -> None:
+    disputed = [uid for uid in rows.keys() & more.keys() if rows[uid][0] != more[uid][0]]
+    merged = rows_of(decode(side[uid][0]) for uid in disputed for side in (rows, more))
+    rows |= more
+    rows |= merged
+
+
 def write(store: Store, nodes: Iterable[Node]) -> None:
     write_rows(store, rows_of(nodes))
 

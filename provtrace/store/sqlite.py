@@ -33,8 +33,7 @@ _DOCUMENTS_PER_QUERY = 5000
 
 # Edges and terms refer to keys given out in order, so their indexes grow at the end.
 _SCHEMA = (
-    "CREATE TABLE nodes"
-    f" (key INTEGER PRIMARY KEY CHECK (key < {sqlite_uids.KEYS}), uid TEXT NOT NULL, document TEXT NOT NULL)",
+    "CREATE TABLE nodes (key INTEGER PRIMARY KEY, uid TEXT NOT NULL, document TEXT NOT NULL)",
     sqlite_uids.SCHEMA,
     "CREATE TABLE edges (source INTEGER, label TEXT, target INTEGER,"
     " PRIMARY KEY (source, label, target)) WITHOUT ROWID",
@@ -165,7 +164,7 @@ class SqliteStore:
             raise ProvtraceError(f"{self.path} is another program's database. Choose another path.")
         check_format(db.execute("PRAGMA user_version").fetchone()[0], self.path)
         db.execute("PRAGMA synchronous = FULL")  # an acknowledged message must survive a power cut
-        db.execute("PRAGMA cache_size = -32768")
+        db.execute("PRAGMA cache_size = -65536")
         db.execute("PRAGMA wal_autocheckpoint = 4096")
 
     def _is_empty(self) -> bool:

@@ -1,8 +1,8 @@
 """SQLite's index from uids to keys, laid out so that a commit rewrites few pages however large it grows.
 
-Uids are hashes, so in a plain index each new node would rewrite a page of its own. Here an entry is one
-integer: a tier, a hash of the uid, and the key. New entries go to the recent tier, which stays small. Each
-commit moves a slice of that tier to the settled one, where the slice's entries are neighbours too.
+Uids are hashes, so in a plain index each new node would rewrite a page of its own. Here a uid's slot is a
+short hash of it, in one of two tiers. New entries go to the recent tier, which stays small. Each commit
+moves a slice of that tier to the settled one, where the slice's entries are neighbours too.
 """
 
 import sqlite3
@@ -13,17 +13,14 @@ import msgspec
 
 from provtrace.schema.identity import Uid
 
-KEYS = 2**32
-_SETTLED = 2**62
+SCHEMA = "CREATE TABLE uids (slot INTEGER, node INTEGER, PRIMARY KEY (slot, node)) WITHOUT ROWID"
 
-SCHEMA = "CREATE TABLE uids (entry INTEGER PRIMARY KEY)"
-
-_SLOT = "(given.value >> 2 << 32)"
+_SETTLED = 2**30
+_SLOT = f"given.value % {_SETTLED}"
 # CROSS JOIN fixes the order of the loops, which the planner cannot work out for json_each.
 GIVEN = f"""json_each(?) AS given
-    CROSS JOIN (VALUES (0), ({_SETTLED})) AS tier
-    CROSS JOIN uids ON entry BETWEEN column1 + {_SLOT} AND column1 + {_SLOT} + {KEYS - 1}
-    CROSS JOIN nodes ON nodes.key = entry & {KEYS - 1} AND nodes.uid = given.key"""
+    CROSS JOIN (VALUES (0), ({_SETTLED})) AS tier CROSS JOIN uids ON slot = tier.column1 + {_SLOT}
+    CROSS JOIN nodes ON nodes.key = uids.node AND nodes.uid = given.key"""
 """The `nodes` with some uids. Its parameter is made by `given`."""
 
 
@@ -34,7 +31,7 @@ def given(uids: Collection[Uid]) -> str:
 def add(db: sqlite3.Connection, new: Collection[Uid], last: int) -> None:
     """The new uids have the keys after `last`."""
     db.execute(
-        f"INSERT OR FAIL INTO uids SELECT {_SLOT} + ? + given.key FROM json_each(?) AS given",
+        f"INSERT OR FAIL INTO uids SELECT {_SLOT}, ? + given.key FROM json_each(?) AS given",
         [last + 1, msgspec.json.encode(_hashes(new)).decode()],
     )
     # The slices go round once in so many nodes. A longer round means more pages in the recent tier, and
@@ -44,13 +41,13 @@ def add(db: sqlite3.Connection, new: Collection[Uid], last: int) -> None:
     for low, high in (start, min(end, round)), (0, min(end - round, start)):
         if low < high:
             db.execute(
-                f"UPDATE OR FAIL uids SET entry = entry + {_SETTLED} WHERE entry >= ? AND entry < ?",
+                f"UPDATE OR FAIL uids SET slot = slot + {_SETTLED} WHERE slot >= ? AND slot < ?",
                 [low * _SETTLED // round, high * _SETTLED // round],
             )
 
 
 def remove(db: sqlite3.Connection, uids: Collection[Uid]) -> None:
-    db.execute(f"DELETE FROM uids WHERE entry IN (SELECT entry FROM {GIVEN})", [given(uids)])
+    db.execute(f"DELETE FROM uids WHERE (slot, node) IN (SELECT slot, node FROM {GIVEN})", [given(uids)])
 
 
 def _hashes(uids: Collection[Uid]) -> list[int]:
