@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, count, filterfalse
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -126,11 +127,10 @@ class SqliteStore:
         keys.update(zip(new, count(last + 1)))
         sqlite_uids.add(db, new, last)
         self._insert("REPLACE INTO nodes", [*map(key_of, change.put)], change.put, change.put.values())
-        if change.link:
-            sources, labels, targets = zip(*change.link, strict=True)
-            self._insert(
-                "INSERT OR IGNORE INTO edges", [*map(key_of, sources)], map(str, labels), map(key_of, targets)
-            )
+        sources, labels, targets = (map(itemgetter(place), change.link) for place in range(3))
+        self._insert(
+            "INSERT OR IGNORE INTO edges", [*map(key_of, sources)], map(str, labels), map(key_of, targets)
+        )
         db.executemany(
             "DELETE FROM terms WHERE key = ? AND term = ?", zip(*_columns(change.unindex, keys), strict=True)
         )
@@ -156,6 +156,7 @@ class SqliteStore:
     def _prepare(self) -> None:
         db = self._writer
         if self._is_empty():
+            db.execute("PRAGMA page_size = 8192")
             self._use_write_ahead_log()
             with self._transaction():
                 for statement in _SCHEMA if self._is_empty() else ():  # unless another process was first
@@ -165,7 +166,7 @@ class SqliteStore:
         check_format(db.execute("PRAGMA user_version").fetchone()[0], self.path)
         db.execute("PRAGMA synchronous = FULL")  # an acknowledged message must survive a power cut
         db.execute("PRAGMA cache_size = -65536")
-        db.execute("PRAGMA wal_autocheckpoint = 4096")
+        db.execute("PRAGMA wal_autocheckpoint = 2048")
 
     def _is_empty(self) -> bool:
         return self._writer.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
