@@ -54,6 +54,7 @@ def run(folder, scale):
                     lambda server=server: collect(program, messages, server.empty()),
                     "the same rows, written blindly",
                     partial(bare, server, messages),
+                    rounds=3,
                 )
 
 

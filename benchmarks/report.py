@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 from uuid import uuid4
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def seconds(work, *arguments):

@@ -35,3 +35,14 @@ class StoreUnavailable(ProvtraceError):
 
 class Unstorable(ProvtraceError):
     """The store will never take this change."""
+
+
+def root_cause(error: BaseException) -> str:
+    """Drivers wrap the system's error, which is the one that says what to fix, in several of their own."""
+    inner = getattr(error, "exceptions", None) or [
+        error.__cause__,
+        getattr(error, "exception", None),
+        *error.args[:1],
+    ]
+    wrapped = [candidate for candidate in inner if isinstance(candidate, BaseException)]
+    return root_cause(wrapped[-1]) if wrapped else str(error) or type(error).__name__

@@ -58,6 +58,8 @@ def free_port(*gaps):
 
 
 class Server:
+    """Each kind takes `tls`, the files of a key and of its certificate, and then has a `tls_url`."""
+
     def __init__(self, folder):
         self.folder = folder
         self.processes = []
@@ -81,6 +83,9 @@ class Server:
             )
         self.processes.append(process)
 
+    def configure(self, name, settings):
+        (self.folder / name).write_text("".join(f"{key} = {value}\n" for key, value in settings.items()))
+
     def signal(self, number):
         for process in self.processes:
             with suppress(ProcessLookupError):
@@ -93,14 +98,20 @@ class Server:
 
 
 class RabbitMQ(Server):
-    def __init__(self, folder, erlang_flags=""):
+    def __init__(self, folder, erlang_flags="", tls=None):
         super().__init__(folder)
-        self.port = free_port(1, 2)
+        self.port = free_port(1, 2, 3)
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}"
         (folder / "plugins").write_text("[].")
-        (folder / "rabbitmq.conf").write_text(
-            f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndistribution.listener.interface = 127.0.0.1\n"
-        )
+        settings = {
+            "listeners.tcp.1": f"127.0.0.1:{self.port}",
+            "distribution.listener.interface": "127.0.0.1",
+        }
+        if tls:
+            self.tls_url = f"amqps://guest:guest@localhost:{self.port + 3}"
+            settings["listeners.ssl.1"] = f"127.0.0.1:{self.port + 3}"
+            settings |= {"ssl_options.keyfile": tls[0], "ssl_options.certfile": tls[1]}
+        self.configure("rabbitmq.conf", settings)
         self.environment = {
             "PATH": f"{CONDA}{os.pathsep}{os.environ['PATH']}",
             "LANG": "C.UTF-8",
@@ -143,21 +154,37 @@ class Database(Server):
 
 
 class Dgraph(Database):
-    def __init__(self, folder, replicas=1):
+    def __init__(self, folder, replicas=1, tls=None):
+        """With `tls`, it asks for a login too."""
         super().__init__(folder)
         gaps = [thousands + replica for thousands in range(0, 5000, 1000) for replica in range(replicas)]
         self.offset = free_port(*gaps) - 5080
         self.alphas = [f"127.0.0.1:{9080 + self.offset + replica}" for replica in range(replicas)]
         self.server, self.url = self.alphas[0], f"dgraph://{','.join(self.alphas)}"
+        self._address, self._flags = "dgraph://{}", []
+        if tls:
+            (folder / "secret").write_text(os.urandom(16).hex())
+            self._flags = ["--tls", f"server-key={tls[0]}; server-cert={tls[1]}; ca-cert={tls[1]}"]
+            self._flags += ["--acl", f"secret-file={folder / 'secret'}"]
+            self._address = "dgraph://groot:password@{}?sslmode=verify-ca"
+            self.tls_url = self._address.format(self.server.replace("127.0.0.1", "localhost"))
 
     def start(self):
         """`processes` has the zero, and then each alpha."""
         zero = f"127.0.0.1:{5080 + self.offset}"
         self._start("zero", 0, "--my", zero, "--replicas", len(self.alphas))
         for replica in range(len(self.alphas)):
-            self._start("alpha", replica, "--my", f"127.0.0.1:{7080 + self.offset + replica}", "--zero", zero)
+            self._start(
+                "alpha",
+                replica,
+                "--my",
+                f"127.0.0.1:{7080 + self.offset + replica}",
+                "--zero",
+                zero,
+                *self._flags,
+            )
         for alpha in self.alphas:
-            eventually(lambda alpha=alpha: self.answers(f"dgraph://{alpha}"))
+            eventually(lambda alpha=alpha: self.answers(self._address.format(alpha)))
 
     def empty(self):
         with pydgraph.DgraphClientStub(self.server) as stub:
@@ -177,7 +204,7 @@ class Dgraph(Database):
 
 
 class Neo4j(Database):
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         super().__init__(folder)
         self.port = free_port()
         self.url = f"neo4j://neo4j:neo4j@127.0.0.1:{self.port}"
@@ -192,7 +219,13 @@ class Neo4j(Database):
             "dbms.security.auth_enabled": "false",
             "dbms.usage_report.enabled": "false",
         }
-        (folder / "neo4j.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        if tls:
+            self.tls_url = f"neo4j+s://neo4j:neo4j@localhost:{self.port}"
+            policy = {"enabled": "true", "client_auth": "NONE", "base_directory": folder}
+            policy |= {"private_key": tls[0], "public_certificate": tls[1]}
+            settings |= {f"dbms.ssl.policy.bolt.{key}": value for key, value in policy.items()}
+            settings["server.bolt.tls_level"] = "OPTIONAL"
+        self.configure("neo4j.conf", settings)
 
     def start(self):
         folders = f"--home-dir={self.folder}", f"--config-dir={self.folder}"

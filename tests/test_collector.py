@@ -89,6 +89,19 @@ def test_sigterm_leaves_each_message_either_stored_or_queued(brokered):
     eventually(lambda: brokered.count(Kind.STEP) + brokered.queue().waiting == 5000)
 
 
+def test_a_backlog_of_large_messages_stays_in_the_broker(brokered, request):
+    scenario = brokered.settings.scenario
+    brokered("listen", scenario)
+    for start in range(0, 400, 50):
+        brokered.publish([message(f"s.{start + n}", scenario, timestamp=2**20 * "x") for n in range(50)])
+    bring_back = hold_the_store(brokered, request)
+    collector = brokered.collect().wait_for("store unavailable, retrying")
+    held = collector.peak_memory()
+    bring_back()
+    eventually(lambda: brokered.count(Kind.REJECTED) == 400)
+    assert held < 200 * 2**20  # half of the backlog, all of which is within the prefetch
+
+
 def test_a_batch_is_cut_by_size_or_else_by_time(brokered):
     brokered.set(batch_size=10, batch_seconds=2)
     brokered("listen", brokered.settings.scenario)

@@ -108,10 +108,10 @@ class Faults:
         return shared + own
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "dgraph"])
+@pytest.mark.parametrize("engine", ["sqlite", "dgraph", "neo4j"])
 def test_faults_lose_nothing(provtrace, sqlite, tmp_path, request, engine):
     seed, rounds = (request.config.getoption(f"--fault-{name}") for name in ("seed", "rounds"))
-    database = request.getfixturevalue("dgraph") if engine == "dgraph" else None
+    database = None if engine == "sqlite" else request.getfixturevalue(engine)
     confirmed, done = [], threading.Event()
 
     def publish():

@@ -172,7 +172,8 @@ def test_a_newer_format_is_refused(empty_store, request):
 
 @pytest.mark.parametrize("engine", ["dgraph", "neo4j"])
 def test_an_absent_server_means_try_again(engine):
-    with closing(open_store(f"{engine}://127.0.0.1:{free_port()}")) as store, pytest.raises(StoreUnavailable):
+    store = open_store(f"{engine}://127.0.0.1:{free_port()}")
+    with closing(store), pytest.raises(StoreUnavailable, match="Connection refused"):
         store.load("a")
 
 

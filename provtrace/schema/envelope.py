@@ -27,6 +27,14 @@ class Envelope(msgspec.Struct, frozen=True, gc=False):
     @classmethod
     def from_json(cls, line: bytes, default_exchange: str = "") -> Self:
         try:
+            spelled = _SPELLED.decode(line)  # as we write it, which is four times as quick to read
+            return cls(spelled.exchange, spelled.routing_key, bytes(spelled.body))
+        except (ValueError, RecursionError):
+            return cls._from_any_spelling(line, default_exchange)
+
+    @classmethod
+    def _from_any_spelling(cls, line: bytes, default_exchange: str) -> Self:
+        try:
             fields = {fold_key(key): value for key, value in _FIELDS.decode(line).items()}
             exchange = _TEXT.decode(fields["exchange"]) if "exchange" in fields else default_exchange
             return cls(exchange, _TEXT.decode(fields["routingkey"]), bytes(fields["body"]))
@@ -37,9 +45,7 @@ class Envelope(msgspec.Struct, frozen=True, gc=False):
             ) from error
 
     def to_json(self) -> bytes:
-        return msgspec.json.encode(
-            {"exchange": self.exchange, "routingKey": self.routing_key, "body": msgspec.Raw(self.body)}
-        )
+        return msgspec.json.encode(_Line(self.exchange, self.routing_key, msgspec.Raw(self.body)))
 
     def sender(self) -> tuple[str, str]:
         """The service and process that the routing key names. Either may be empty."""
@@ -61,5 +67,12 @@ def fold_key(key: str) -> str:
     return key.lower().replace("_", "")
 
 
+class _Line(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=False):
+    exchange: str
+    routing_key: str
+    body: msgspec.Raw
+
+
+_SPELLED = msgspec.json.Decoder(_Line)
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _TEXT = msgspec.json.Decoder(str)

@@ -18,7 +18,7 @@ import msgspec
 import neo4j
 from neo4j.exceptions import ClientError, DriverError, Neo4jError
 
-from provtrace.errors import ProvtraceError, StoreUnavailable, UsageError
+from provtrace.errors import ProvtraceError, StoreUnavailable, UsageError, root_cause
 from provtrace.schema.edges import Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
@@ -163,7 +163,9 @@ class Neo4jStore:
                 yield session
         except (DriverError, Neo4jError, OSError) as error:
             self._prepared = False
-            raise StoreUnavailable(f"Cannot use Neo4j at {self._server}: {error!s:.300}.") from error
+            raise StoreUnavailable(
+                f"Cannot use Neo4j at {self._server}: {root_cause(error):.300}."
+            ) from error
 
 
 def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator[tuple[str, list[Any]]]:

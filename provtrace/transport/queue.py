@@ -9,7 +9,7 @@ from pika.adapters.thread_safe_connection import Channel
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError, ChannelClosedByBroker
 
-from provtrace.errors import BrokerUnavailable, ProvtraceError
+from provtrace.errors import BrokerUnavailable, ProvtraceError, root_cause
 from provtrace.schema.envelope import KEY_SUFFIX
 from provtrace.settings import Settings, without_password
 
@@ -98,7 +98,9 @@ def open_queue(settings: Settings) -> Iterator[Queue]:
         finally:
             connection.close(timeout=2)
     except (AMQPError, AMQPConnectorException, OSError) as error:
-        raise BrokerUnavailable(f"Cannot use the broker {without_password(url)}: {_cause(error)}.") from error
+        raise BrokerUnavailable(
+            f"Cannot use the broker {without_password(url)}: {root_cause(error)}."
+        ) from error
 
 
 @contextmanager
@@ -108,10 +110,3 @@ def _unless_missing() -> Iterator[None]:
     except ChannelClosedByBroker as error:
         if error.reply_code != _NOT_FOUND:
             raise
-
-
-def _cause(error: BaseException) -> str:
-    """pika wraps the system's error in several of its own."""
-    inner = getattr(error, "exceptions", None) or [getattr(error, "exception", None), *error.args[:1]]
-    wrapped = [candidate for candidate in inner if isinstance(candidate, BaseException)]
-    return _cause(wrapped[-1]) if wrapped else str(error) or type(error).__name__
