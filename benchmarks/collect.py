@@ -22,7 +22,7 @@ from provtrace.schema.identity import Kind
 from provtrace.store.dgraph import build_mutation
 from provtrace.store.neo4j import statements
 from provtrace.transport.queue import open_queue
-from tests.graphs import SETTINGS, workload
+from tests.graphs import SETTINGS, message, workload
 from tests.program import Program
 from tests.servers import Dgraph, Neo4j, RabbitMQ, eventually
 
@@ -42,6 +42,11 @@ def run(folder, scale):
             lambda: acknowledge(program, messages),
         )
         latency(program, rate / 2, folder / "latency.db")
+        wide = [
+            message(f"s.{n}", input=[f"in-{n}-{k}" for k in range(1000)], output=n)
+            for n in range(int(2000 * scale))
+        ]
+        print(f"With 1,000 new inputs each: {collect(program, wide, folder / 'wide.db'):,.0f} messages/s")
         messages = messages[: len(messages) // 4]
         for server, bare in (
             (Dgraph(folder / "dgraph"), mutate_blindly),

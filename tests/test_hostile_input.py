@@ -4,8 +4,11 @@ import io
 import os
 import re
 import resource
+import socket
+import zlib
 from contextlib import suppress
 
+import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -19,6 +22,7 @@ from provtrace.schema.identity import Kind
 from provtrace.schema.masking import mask
 from tests.graphs import SETTINGS, message
 from tests.program import ROOT
+from tests.servers import eventually
 from tests.test_import import trace
 from tests.test_message import WHOLE
 from tests.test_passive import SACCT, SENT
@@ -89,10 +93,13 @@ def test_any_typed_text_is_understood_or_refused(text):
     assert "hunter2" not in mask(f"{text} --password hunter2")
 
 
+# Processor time and memory, so that a busy machine cannot fail the test.
+CAPS = {resource.RLIMIT_CPU: 30, resource.RLIMIT_DATA: 2**30}
+
+
 def capped():
-    """Processor time and memory, so that a busy machine cannot fail the test."""
-    resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-    resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+    for kind, limit in CAPS.items():
+        resource.setrlimit(kind, (limit, limit))
 
 
 @pytest.mark.parametrize(
@@ -116,6 +123,48 @@ def capped():
 def test_input_past_a_limit_is_refused_within_bounds(provtrace, command, complaint):
     done = provtrace.shell(f"{command} || test $? -le 2", preexec_fn=capped)
     assert complaint in done.stdout + done.stderr
+
+
+def capped_service(provtrace, *arguments):
+    service = provtrace.serve("serve", *arguments)
+    for kind, limit in CAPS.items():
+        resource.prlimit(service.process.pid, kind, (limit, limit))
+    return service
+
+
+def test_requests_past_a_limit_are_refused_within_bounds(provtrace):
+    service, as_json = capped_service(provtrace), {"Content-Type": "application/json"}
+    packer = zlib.compressobj(1, wbits=31)
+    bomb = b"".join(packer.compress(bytes(2**20)) for _ in range(1200)) + packer.flush()
+    zipped = as_json | {"Content-Encoding": "gzip"}
+    assert service.post("/api/v1/lineage", content=bomb, headers=zipped).status_code == 413
+    assert service.post("/api/v1/lineage", content=b"[" * 2**22, headers=as_json).status_code == 400
+    for path in ("/graphql", "/api/v1/lineage", "/sign-in"):
+        with suppress(httpx.TransportError):  # it may hang up before the client has read the refusal
+            unannounced = (bytes(2**20) for _ in range(1200))
+            assert service.post(path, content=unannounced, headers=as_json).status_code == 413
+    fragments = "".join(f"fragment f{n} on Entity {{ ...f{n + 1} ...f{n + 1} }}" for n in range(60))
+    for query, limit in {
+        "{" + "a{" * 2000 + "}" * 2001: "max_query_",
+        "{" + "".join(f"a{n}: __typename " for n in range(1000)) + "}": "max_query_aliases",
+        f'{{ entity(id: "x") {{ ...f0 }} }} {fragments} fragment f60 on Entity {{ a: id }}': "max_query_",
+        "{ entities(first: 2000000000) { nodes { id } } }": "max_query_nodes",
+    }.items():
+        assert limit in service.post("/graphql", json={"query": query}).text
+    service.stop()
+
+
+def test_a_syslog_line_past_the_limit_is_rejected_and_the_next_is_read(provtrace):
+    service = capped_service(provtrace, "--syslog-port", "0")
+    (address,) = service.events("listening for syslog")
+    with socket.create_connection((address["host"], address["port"])) as sender:
+        for n, ending in enumerate(["", "\n"]):
+            for id in (f"{n}" * 50 * 2**20, n):
+                line = f'<13>Mar  1 12:00:00 fit: provenance {{"output": "{id}"}}'
+                sender.sendall(f"{line}{ending}".encode() if ending else f"{len(line)} {line}".encode())
+    eventually(lambda: (provtrace.count(Kind.STEP), provtrace.count(Kind.REJECTED)) == (2, 2))
+    assert all("may have 65,536 bytes" in rejected["reason"] for rejected in provtrace.json("rejected"))
+    service.stop()
 
 
 @pytest.mark.parametrize("piece", ["a", "a=", "://a:", "mysql ", "token=", "-u ", "x: '"])

@@ -25,7 +25,7 @@ def bodies(common: Json, inputs: list[Json], outputs: list[Json]) -> Iterator[Js
 
 
 def _parts(entities: list[Json]) -> Iterator[list[Json]]:
-    return batched(entities, FILES_PER_MESSAGE, lambda entity: 500 * _files(entity))
+    return batched(entities, FILES_PER_MESSAGE, _files, most=4 * FILES_PER_MESSAGE)
 
 
 def _files(entity: Json) -> int:

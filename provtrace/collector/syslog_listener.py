@@ -12,6 +12,7 @@ import structlog
 from provtrace.errors import ProvtraceError
 from provtrace.formats.rules import load_rules
 from provtrace.formats.syslog import messages_in
+from provtrace.schema.envelope import Unreadable
 from provtrace.settings import Settings
 from provtrace.transport.batch import Batch
 from provtrace.transport.inbox import Inbox
@@ -66,19 +67,28 @@ class SyslogListener:
         yield from iter(self._inbox.take, None)
 
     def _receive(self, line: bytes, sender: str) -> None:
-        for message in messages_in(line, f"syslog from {sender}", self._rules, self._settings):
+        place = f"syslog from {sender}"
+        for message in messages_in(line, place, self._rules, self._settings):
+            if len(line) > MAX_LINE_BYTES:
+                reason = (
+                    f"{place}: a line may have {MAX_LINE_BYTES:,} bytes. Split it, or publish to the broker"
+                )
+                message = Unreadable(line, reason)
             self._inbox.put(message)  # when it is full, TCP senders wait
 
 
 def _frames(stream: BufferedIOBase) -> Iterator[bytes]:
-    """A frame either starts with its length, or ends with a newline. An oversized one is cut."""
+    """A frame either starts with its length, or ends with a newline. Of an oversized one, just enough is kept."""
+    most = MAX_LINE_BYTES + 1
     while first := stream.read(1):
         digits = b""
         while first.isdigit() and len(digits) < 9:
             digits, first = digits + first, stream.read(1)
         if digits and first == b" ":
-            yield stream.read(min(int(digits), MAX_LINE_BYTES))
-            if int(digits) > MAX_LINE_BYTES:
-                return
+            yield stream.read(min(int(digits), most))
+            for left in range(int(digits) - most, 0, -most):
+                stream.read(min(left, most))
         elif first != b"\n":
-            yield digits + first + stream.readline(MAX_LINE_BYTES)
+            yield digits + first + (rest := stream.readline(most))
+            while rest and not rest.endswith(b"\n"):
+                rest = stream.readline(most)

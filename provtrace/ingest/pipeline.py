@@ -18,7 +18,7 @@ from provtrace.schema.envelope import Envelope
 from provtrace.schema.items import Item
 from provtrace.settings import Settings
 
-_WORTH_A_PROCESS = 500
+_BYTES_WORTH_A_PROCESS = 2**15
 _UNDER_WAY = 2
 _SLICE = 128
 
@@ -61,7 +61,8 @@ class Pipeline:
 
     def _prepare(self, batch: Sequence[Item]) -> Callable[[], Prepared]:
         """A run of large batches starts the process, and once it is up they are all that it gets."""
-        is_large = len(batch) >= _WORTH_A_PROCESS and all(isinstance(item, Envelope) for item in batch)
+        bodies = [item.body for item in batch if isinstance(item, Envelope)]
+        is_large = len(bodies) == len(batch) and sum(map(len, bodies)) >= _BYTES_WORTH_A_PROCESS
         self._large_batches = self._large_batches + 1 if is_large else 0
         if self._large_batches > 1 and self._reader is None:
             self._reader = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _serve_parent)

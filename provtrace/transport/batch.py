@@ -7,8 +7,8 @@ from provtrace.schema.envelope import Envelope, Unreadable
 
 T = TypeVar("T")
 
-# A batch takes many times its bytes in memory, so large messages travel in smaller company.
-MAX_BATCH_BYTES = 4 * 2**20
+# A list of short ids takes 200 times its bytes in memory, so large messages travel in smaller company.
+MAX_BATCH_BYTES = 2**18
 
 
 class Batch(NamedTuple):
@@ -17,13 +17,15 @@ class Batch(NamedTuple):
     """Lets the source forget them. Call it only after the commit."""
 
 
-def batched(items: Iterable[T], size: int, weigh: Callable[[T], int]) -> Iterator[list[T]]:
+def batched(
+    items: Iterable[T], size: int, weigh: Callable[[T], int], most: int = MAX_BATCH_BYTES
+) -> Iterator[list[T]]:
     batch: list[T] = []
     weight = 0
     for item in items:
         batch.append(item)
         weight += weigh(item)
-        if len(batch) >= size or weight >= MAX_BATCH_BYTES:
+        if len(batch) >= size or weight >= most:
             yield batch
             batch, weight = [], 0
     if batch:

@@ -11,8 +11,8 @@ from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.settings import Settings
 from provtrace.transport.batch import MAX_BATCH_BYTES, Batch
 
-_MAX_BYTES = 4 * MAX_BATCH_BYTES
-_OVERHEAD_BYTES = 200
+_MAX_BYTES = 16 * 2**20
+_OVERHEAD_BYTES = 100
 _IDLE_SECONDS = 0.2
 
 
