@@ -165,7 +165,7 @@ class SqliteStore:
             raise ProvtraceError(f"{self.path} is another program's database. Choose another path.")
         check_format(db.execute("PRAGMA user_version").fetchone()[0], self.path)
         db.execute("PRAGMA synchronous = FULL")  # an acknowledged message must survive a power cut
-        db.execute("PRAGMA cache_size = -65536")
+        db.execute("PRAGMA cache_size = -49152")
         db.execute("PRAGMA wal_autocheckpoint = 2048")
 
     def _is_empty(self) -> bool:
