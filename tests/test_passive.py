@@ -123,10 +123,14 @@ def test_registries_fill_in_old_and_new_ids_and_hold_up_nothing(provtrace, sqlit
             {"url": f"{root}/user/{{id}}"},
         ]
         (tmp_path / "c.yaml").write_text(json.dumps({"registries": registries}))
-        provtrace.start("collect", "--config", "c.yaml").wait_for("registry's answer ignored")
+        collector = provtrace.start("collect", "--config", "c.yaml").wait_for("registry's answer ignored")
         provtrace("emit", "new.p", "{}")
         names = {"old": "Old", "new": "New", "named": "Own", "a/b": "Ann", "service": None}
         query = "{ agents { nodes { id name } } }"
+        eventually(lambda: {a["id"]: a["name"] for a in ask(sqlite, query)["agents"]["nodes"]} == names)
+        collector.kill()
+        answers["/service/old"]["title"] = names["old"] = "A later name, which sorts first"
+        provtrace.start("collect", "--config", "c.yaml")
         eventually(lambda: {a["id"]: a["name"] for a in ask(sqlite, query)["agents"]["nodes"]} == names)
         server.shutdown()
     assert [each["agent"]["id"] for each in provtrace.json("who", "x")["contributors"]] == ["a/b", "old"]

@@ -228,3 +228,9 @@ def test_a_rank_that_ends_before_the_writer_does_not_fail_the_step(provtrace):
     assert provtrace.activities("status generated { name }") == [
         {"status": "succeeded", "generated": [{"name": "out"}]}
     ]
+
+
+@pytest.mark.parametrize("mark", ["--with-provenance", "--without-provenance"])
+def test_the_c_locale_is_not_changed(provtrace, mark):
+    count = f"printf '\\303\\251' | env -u LANG -u LC_ALL -u LC_CTYPE provtrace run {mark} wc -m"
+    assert provtrace.shell(count).stdout == "2\n"

@@ -13,6 +13,7 @@ from strawberry.scalars import JSON
 from provtrace.api import types
 from provtrace.api.cohort import Cohort
 from provtrace.api.fields import F
+from provtrace.api.member import present
 from provtrace.api.reading import Info, Reading
 from provtrace.schema import nodes
 
@@ -50,7 +51,7 @@ def _graphql_type(annotation: Any) -> Any:
 def _presented(reading: Reading, whole: Any) -> Any:
     """All the nodes of an answer are one cohort, so what is asked of them is batched too."""
     uids = [node.uid for node in _nodes_in(whole)]
-    typed = dict(zip(uids, types.present(Cohort(reading, set(uids)), uids), strict=True))
+    typed = dict(zip(uids, present(Cohort(reading, set(uids)), uids), strict=True))
 
     def convert(value: Any) -> Any:
         if isinstance(value, nodes.Node):

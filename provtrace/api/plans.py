@@ -8,8 +8,9 @@ import strawberry
 from provtrace.api.answers import answer
 from provtrace.api.connection import Connection
 from provtrace.api.fields import field
+from provtrace.api.member import nobody
 from provtrace.api.reading import Info, Reading
-from provtrace.api.types import Activity, Entity, nobody
+from provtrace.api.types import Activity, Entity
 from provtrace.api.window import DEFAULT_PAGE
 from provtrace.lineage import layers
 from provtrace.lineage.conformance import Conformance, conformance, results_of

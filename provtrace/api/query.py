@@ -8,9 +8,10 @@ import strawberry
 from provtrace.api.cohort import Cohort
 from provtrace.api.connection import Connection
 from provtrace.api.fields import field
+from provtrace.api.member import listing, present
 from provtrace.api.questions import Questions
 from provtrace.api.reading import Info, Reading
-from provtrace.api.types import Activity, Agent, Entity, Node, Scenario, checked_walk, listing, present
+from provtrace.api.types import Activity, Agent, Entity, Node, Scenario, checked_walk
 from provtrace.api.window import DEFAULT_PAGE
 from provtrace.lineage.lookup import lookup
 from provtrace.lineage.picture import picture

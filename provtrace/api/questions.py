@@ -8,10 +8,11 @@ from strawberry.scalars import JSON
 
 from provtrace.api.answers import answer
 from provtrace.api.fields import field
+from provtrace.api.member import nobody
 from provtrace.api.plans import Plan
 from provtrace.api.reading import Info, Reading
 from provtrace.api.recalls import Recall
-from provtrace.api.types import Lineage, checked_walk, parts_of
+from provtrace.api.types import Lineage, checked_walk
 from provtrace.errors import ProvtraceError, UsageError
 from provtrace.formats import script
 from provtrace.lineage import infer, layers, recalls
@@ -75,20 +76,20 @@ class Questions:
     @field
     def find(self, info: Info, where: Where) -> Lineage:
         """Entities, activities and agents, from the indexes."""
-        return Lineage(**parts_of(info.context, where.criteria(info.context)))
+        return Lineage(member=nobody(info.context), whole=where.criteria(info.context))
 
     @field
     def impact(self, info: Info, where: Where, depth: int | None = None) -> Impact:
         """The steps with some code, host, time or parameter, and all that is downstream of them."""
         selected = Selected(where.criteria(info.context), checked_walk(True, depth))
-        return Impact(**parts_of(info.context, selected))
+        return Impact(member=nobody(info.context), whole=selected)
 
     @field
     def shared_ancestors(self, info: Info, ids: list[str]) -> Lineage:
         """What is upstream of every one of these entities."""
         if not ids:
             raise UsageError("Give at least one id.")
-        return Lineage(**parts_of(info.context, _Shared(tuple(_entity(info, id) for id in ids))))
+        return Lineage(member=nobody(info.context), whole=_Shared(tuple(_entity(info, id) for id in ids)))
 
     @answer
     def why(self, info: Info, cause: str, effect: str) -> list[Described]:

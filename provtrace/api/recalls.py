@@ -7,8 +7,9 @@ import strawberry
 
 from provtrace.api.answers import answer
 from provtrace.api.fields import field
+from provtrace.api.member import nobody
 from provtrace.api.reading import Info, Reading
-from provtrace.api.types import Lineage, parts_of
+from provtrace.api.types import Lineage
 from provtrace.lineage import recalls
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.walk import Parts, Walk
@@ -47,7 +48,7 @@ class Recall:
 
     @field
     def affected(self) -> Lineage:
-        return Lineage(**parts_of(self.reading, _Downstream(tuple(self.recall.targets))))
+        return Lineage(member=nobody(self.reading), whole=_Downstream(tuple(self.recall.targets)))
 
     @answer
     def rerun(self, info: Info) -> list[nodes.Activity]:

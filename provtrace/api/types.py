@@ -1,19 +1,18 @@
 """The graph's nodes as GraphQL types."""
 
-from collections.abc import Callable, Collection, Iterable
-from functools import cache, partial
-from typing import TYPE_CHECKING, Annotated, Any, NewType, cast
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, NewType, cast
 
 import msgspec
 import strawberry
 from strawberry.scalars import JSON
 from strawberry.utils.str_converters import to_snake_case
 
-from provtrace.api.cohort import Cohort
 from provtrace.api.connection import Connection
 from provtrace.api.fields import field
-from provtrace.api.reading import Reading
-from provtrace.api.window import DEFAULT_PAGE, Window
+from provtrace.api.member import Member, listing, typed
+from provtrace.api.window import DEFAULT_PAGE
 from provtrace.errors import UsageError
 from provtrace.lineage import copies, jobs, layers, relations, taken, walk
 from provtrace.lineage.describe import describe
@@ -28,33 +27,6 @@ if TYPE_CHECKING:
     from provtrace.api.recalls import Recall
 
 BigInt = NewType("BigInt", int)
-
-
-class Member:
-    """A node in a response, and the ways on from it."""
-
-    def __init__(self, node: nodes.Node, cohort: Cohort) -> None:
-        self.node, self.cohort = node, cohort
-
-    def many(self, question: Question) -> list[Any]:
-        page, answers = self.cohort.ask(self.node.uid, question)
-        return sorted(present(answers, page.uids), key=lambda found: found.member.order())
-
-    def one(self, question: Question) -> Any | None:
-        return next(iter(self.many(question)), None)
-
-    def paged(self, question: Question, first: int, after: str | None) -> Connection[Any]:
-        page, answers = self.cohort.ask(self.node.uid, question, Window(first, after))
-        return Connection(page=page, present=partial(present, answers))
-
-    def walk(self, downstream: bool, depth: int | None) -> "Lineage":
-        return Lineage(member=self, whole=checked_walk(downstream, depth))
-
-    def order(self) -> tuple[object, ...]:
-        node = self.node
-        if isinstance(node, nodes.Step):
-            return node.time is not None, node.time
-        return (node.id,) if isinstance(node, nodes.Described) else ()
 
 
 @strawberry.interface(description="An entity, an activity or an agent.")
@@ -132,12 +104,12 @@ class Entity(Node):
     @field
     def upstream(self, depth: int | None = None) -> "Lineage":
         """All that it derives from, within `depth` derivations if that is given."""
-        return self.member.walk(False, depth)
+        return Lineage(member=self.member, whole=checked_walk(False, depth))
 
     @field
     def downstream(self, depth: int | None = None) -> "Lineage":
         """All that derives from it, within `depth` derivations if that is given."""
-        return self.member.walk(True, depth)
+        return Lineage(member=self.member, whole=checked_walk(True, depth))
 
 
 @strawberry.type(description="A process. Its fields sum up all of its steps.")
@@ -204,12 +176,12 @@ class Activity(Node):
     @field
     def upstream(self, depth: int | None = None) -> "Lineage":
         """Its inputs, and all that they derive from."""
-        return self.member.walk(False, depth)
+        return Lineage(member=self.member, whole=checked_walk(False, depth))
 
     @field
     def downstream(self, depth: int | None = None) -> "Lineage":
         """Its outputs, and all that derives from them."""
-        return self.member.walk(True, depth)
+        return Lineage(member=self.member, whole=checked_walk(True, depth))
 
 
 @strawberry.type(description="A person, an organisation or a program.")
@@ -337,26 +309,6 @@ class Scenario:
         return listing(self.member.cohort.reading, Span.of(Kind.ACTIVITY, "scenario", self.id), first, after)
 
 
-def present(cohort: Cohort, uids: Iterable[Uid]) -> list[Any]:
-    return [_typed(Member(node, cohort)) for node in cohort.take(uids)]
-
-
-def nobody(reading: Reading) -> Member:
-    """Stands in for the start of a question that starts from no node."""
-    return Member(nodes.Node(""), Cohort(reading, [""]))
-
-
-def parts_of(reading: Reading, whole: Callable[[Graph, Collection[Uid]], walk.Parts]) -> dict[str, Any]:
-    """The fields of a `Lineage` for such a question."""
-    return {"member": nobody(reading), "whole": whole}
-
-
-def listing(reading: Reading, span: Span, first: int, after: str | None) -> Connection[Any]:
-    reading.nodes.check(first)
-    page = Window(first, after).find(reading.graph.store, span)
-    return Connection(page=page, present=partial(present, Cohort(reading, page.uids)))
-
-
 def checked_walk(downstream: bool, depth: int | None) -> walk.Walk:
     if depth is not None and depth < 0:
         raise UsageError("`depth` cannot be negative. Leave it out to walk all the way.")
@@ -367,20 +319,25 @@ _TYPES: dict[type, type] = {nodes.Entity: Entity, nodes.Activity: Activity, node
 _attribute = cache(to_snake_case)
 
 
-def _typed(member: Member) -> object:
-    match node := member.node:
-        case nodes.Described():
-            fields = {_attribute(key): value for key, value in describe(node).items()}
-            return _TYPES[type(node)](member=member, **fields)
-        case nodes.Step():
-            return Step(
-                member=member,
-                step=node,
-                uid=node.uid,
-                time=iso(node.time),
-                status=node.status,
-                routing_key=node.routing_key,
-                parameters=JSON(node.parameters),
-            )
-    assert isinstance(node, nodes.Scenario)
+@typed.register
+def _described(node: nodes.Described, member: Member) -> object:
+    fields = {_attribute(key): value for key, value in describe(node).items()}
+    return _TYPES[type(node)](member=member, **fields)
+
+
+@typed.register
+def _step(node: nodes.Step, member: Member) -> Step:
+    return Step(
+        member=member,
+        step=node,
+        uid=node.uid,
+        time=iso(node.time),
+        status=node.status,
+        routing_key=node.routing_key,
+        parameters=JSON(node.parameters),
+    )
+
+
+@typed.register
+def _scenario(node: nodes.Scenario, member: Member) -> Scenario:
     return Scenario(member=member, uid=node.uid, id=node.id)

@@ -92,12 +92,17 @@ class _Witness:
             idler.communicate()
 
 
+def inherited_environment() -> dict[str, str]:
+    """In the C locale Python sets LC_CTYPE as it starts, which would change how the command reads text."""
+    with suppress(OSError):
+        entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+        return dict(os.fsdecode(entry).split("=", 1) for entry in entries if entry.find(b"=") > 0)
+    return dict(os.environ)
+
+
 def become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
     """Replaces this process with the command."""
-    for number in (
-        signal.SIGPIPE,
-        signal.SIGXFSZ,
-    ):  # Python ignores these, and the command would inherit that
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # the command would inherit Python's ignoring of these
         signal.signal(number, signal.SIG_DFL)
     os.execve("/usr/bin/env", ["env", "--", *command], environment)  # it finds and reports as a shell does
 
@@ -118,13 +123,10 @@ def end_like(status: int) -> NoReturn:
 
 
 def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Open files stay open, for make's jobserver. A script with no `#!` goes to sh, as it does in shells."""
     try:
-        return subprocess.Popen(
-            command, env=environment, close_fds=False
-        )  # make's jobserver is in open files
+        return subprocess.Popen(command, env=environment, close_fds=False)
     except OSError as error:
         if error.errno != errno.ENOEXEC:
             raise
-    return _spawn(
-        ["/bin/sh", shutil.which(command[0]) or command[0], *command[1:]], environment
-    )  # as shells do
+    return _spawn(["/bin/sh", shutil.which(command[0]) or command[0], *command[1:]], environment)

@@ -96,9 +96,7 @@ class Recording:
         """The name that a step built it under, or else its path."""
         path = Path(name)
         receipt = self._receipts.get(f"setup:{name}")
-        if (
-            receipt is None and path.is_dir()
-        ):  # an environment changes with use, but is the one that was built
+        if receipt is None and path.is_dir():  # an environment changes with use, yet is the one built
             receipt = self._receipts.get(folder_uri(path.resolve()))
         if receipt:
             self._setups[receipt.id] = {"id": receipt.id}

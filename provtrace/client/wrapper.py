@@ -11,7 +11,7 @@ from typing import NoReturn
 from provtrace.client import report
 from provtrace.client.calls import Callers
 from provtrace.client.outbox import outbox_for
-from provtrace.client.process import Process, become, end_like
+from provtrace.client.process import Process, become, end_like, inherited_environment
 from provtrace.client.recording import Plan, Recording
 from provtrace.client.warn import tolerated, warn
 from provtrace.settings import Settings
@@ -22,7 +22,7 @@ _STOPPING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signa
 def wrap(command: Sequence[str], plan: Plan, settings: Settings) -> NoReturn:
     command = plan.attributes["command"] = _with_paths(command, plan)
     recording = Recording(plan, settings, Callers.from_environment())
-    environment = {report.VARIABLE: os.devnull, **os.environ, **_handed_down(settings)}
+    environment = {report.VARIABLE: os.devnull, **inherited_environment(), **_handed_down(settings)}
     environment |= recording.callers_inside.environment()
     if not recording.is_recorded:
         become(command, environment)

@@ -4,19 +4,20 @@ import threading
 import time
 from fnmatch import fnmatchcase
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote, urlsplit
 
 import httpx
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from provtrace.errors import BadMessage, StoreUnavailable, Unstorable
 from provtrace.ingest.writer import write
 from provtrace.lineage.graph import Graph
 from provtrace.schema.facts import descriptions
 from provtrace.schema.identity import Kind
-from provtrace.schema.nodes import Agent, Described
+from provtrace.schema.nodes import Claim, Described, unstamped
 from provtrace.schema.terms import Span
 from provtrace.settings import Registry, Settings
 from provtrace.store import Store
@@ -27,6 +28,7 @@ _MAX_ANSWER_BYTES = 2**20
 _IDLE_SECONDS = 1
 _MAX_PAUSE_SECONDS = 60
 _AGAIN_SECONDS = 86_400
+_FIRST_REVISION = -(2**62)
 
 
 def consult(registry: Registry, store: Store, settings: Settings, stop: threading.Event) -> None:
@@ -54,7 +56,6 @@ def consult(registry: Registry, store: Store, settings: Settings, stop: threadin
 def _fill_in(
     node: Described, registry: Registry, http: httpx.Client, store: Store, settings: Settings
 ) -> None:
-    """What it says has no time, so it gives way to whatever a dated message says."""
     if not fnmatchcase(node.id, registry.ids) or node.id in (".", "..") or len(node.id) > 1000:
         return
     try:
@@ -71,12 +72,22 @@ def _fill_in(
             if registry.of == "agent"
             else {"describes": told}
         )
-        nodes = descriptions(body, settings)
-        if isinstance(own := nodes[-1], Agent) and "principal" in own.values:
-            nodes.append(Agent(own.uid, own.id, {"registered_for": own.values["principal"]}))
-        write(store, nodes)
+        *principals, own = descriptions(body, settings)
+        values = unstamped(cast(Described, own).values)
+        if "principal" in values:
+            values["registered_for"] = values["principal"]
+        claims = {key: _revision(node.values.get(key), value) for key, value in values.items()}
+        write(store, [*principals, replace(own, values=claims)])
     except (ValueError, RecursionError, BadMessage, Unstorable) as error:
         log.warning("registry's answer ignored", id=node.id, cause=str(error))
+
+
+def _revision(stored: Claim | None, value: object) -> Claim:
+    """Answers are dated by a count, long before any real time: each beats the last, and a message beats all."""
+    count, before = stored or (None, None)
+    if count is None or count > _FIRST_REVISION // 2:
+        return _FIRST_REVISION, value
+    return count + (value != before), value
 
 
 def _fetch(http: httpx.Client, url: str) -> Any:

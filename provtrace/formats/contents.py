@@ -61,9 +61,8 @@ def _hdf5(path: Path) -> Iterator[tuple[str, Any]]:
 
     with h5py.File(path, "r", locking=False) as file:
         names: list[str] = []
-        file.visit(
-            lambda name: True if len(names) > MAX_VALUES else names.append(name)
-        )  # it follows no links
+        # It follows no links, and stops once it is given a value.
+        file.visit(lambda name: True if len(names) > MAX_VALUES else names.append(name))
         for name, item in [("", file), *((name, file[name]) for name in names)]:
             for key, value in item.attrs.items():
                 text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else value

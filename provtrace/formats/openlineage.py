@@ -88,9 +88,8 @@ def _items(event: _Event, settings: Settings) -> Iterator[Item]:
     inputs, outputs = (
         [_entity(dataset) for dataset in group or ()] for group in (event.inputs, event.outputs)
     )
-    for part in [{key: found} for key, found in {"inputs": inputs, "outputs": outputs}.items() if found] or [
-        {}
-    ]:
+    parts = [{key: found} for key, found in {"inputs": inputs, "outputs": outputs}.items() if found]
+    for part in parts or [{}]:
         body = {**time, "activity": activity, **part}
         yield Envelope.of(settings.scenario, _qualified(job.namespace, job.name), run.run_id, body)
 

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -241,13 +240,7 @@ def _prefixed(value: Any) -> Any:
 def _value(value: object) -> Any:
     if isinstance(value, Literal):
         return value.value
-    return (
-        value.uri
-        if isinstance(value, Identifier)
-        else value.isoformat()
-        if isinstance(value, datetime)
-        else plain(value)
-    )
+    return value.uri if isinstance(value, Identifier) else plain(value)
 
 
 def _ancestors(iri: str, parents: dict[Any, str]) -> list[str]:

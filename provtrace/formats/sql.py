@@ -73,10 +73,7 @@ def ask(database: Path, query: str) -> tuple[list[str], list[Any]]:
     with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as db:
         for name, select in _VIEWS.items():
             db.execute(f"CREATE TEMP VIEW {name} AS {select}")
-        for function in (
-            "json_each",
-            "json_tree",
-        ):  # their first use alters the schema, which is then forbidden
+        for function in ("json_each", "json_tree"):  # their first use alters the schema, which is then denied
             db.execute(f"SELECT 1 FROM {function}('[]')")
         while True:
             db.set_authorizer(

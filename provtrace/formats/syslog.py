@@ -110,10 +110,8 @@ def _by_rule(entry: Entry, rule: Rule, settings: Settings) -> Iterator[Envelope]
             run.hear(rule, variables)
             run.hear(line, variables)
             data = {"inputs": [*map(_entity, run.inputs)], "outputs": [*map(_entity, run.outputs)]}
-            service, id = (
-                fill(rule.service, variables) or entry.program,
-                fill(rule.id, variables) or _process(entry),
-            )
+            service = fill(rule.service, variables) or entry.program
+            id = fill(rule.id, variables) or _process(entry)
             yield Envelope.of(
                 settings.scenario, service, id, mask(run.body(rule) | data) | {"timestamp": entry.time}
             )

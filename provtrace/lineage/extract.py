@@ -58,9 +58,8 @@ def _extract(graph: Graph, uids: set[Uid]) -> Extract:
 
     steps = sorted(taken(graph, load(Kind.STEP)), key=lambda each: each.step.uid)
     entities = graph.load(load(Kind.ENTITY), Entity)
-    involved = [agent for step in steps for agent in step.agents] + [
-        a for e in entities.values() for a in e.authors
-    ]
+    involved = [agent for step in steps for agent in step.agents]
+    involved += [author for entity in entities.values() for author in entity.authors]
     return Extract(
         entities,
         graph.load(load(Kind.ACTIVITY), Activity),

@@ -106,10 +106,8 @@ class Found:
 
     def _candidates(self, kind: Kind) -> set[Uid]:
         choices = self._choices(kind) or [[Span.of(kind)]]
-        limit = 1000
-        while (
-            len(choices) > 1
-        ):  # counts stop at a limit, so a broad criterion costs no more than the narrowest
+        limit = 1000  # counts stop here, so a broad criterion costs no more than the narrowest
+        while len(choices) > 1:
             sizes = [sum(self._graph.store.count(span, limit) for span in spans) for spans in choices]
             if min(sizes) < limit:
                 choices = [choices[sizes.index(min(sizes))]]

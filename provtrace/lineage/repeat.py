@@ -56,9 +56,7 @@ def _step_needs(graph: Graph, plan: Plan, name: str) -> StepNeeds:
     ran: dict[Uid, set[Uid]] = defaultdict(set)
     for step in taken(graph, (~relations.step_activity)(graph, runs)):
         codes[step.code or step.activity.service].add(step.activity.uid)
-        for agent in (
-            step.agents[1:2] or step.step.agents
-        ):  # the one that a program ran for, or else the agent
+        for agent in step.agents[1:2] or step.step.agents:  # whom a program ran for, or else the agent
             ran[agent].add(step.activity.uid)
     if planned.code and not any(code.startswith(planned.code) for code in codes):
         codes[planned.code] = set()

@@ -13,7 +13,7 @@ from provtrace.lineage.walk import Walk
 from provtrace.schema.files import checksum, file_version, path_of
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity
-from provtrace.schema.terms import Span
+from provtrace.schema.terms import Span, term
 
 _THREADS = 4
 
@@ -48,11 +48,7 @@ def verify(
     if results:
         scope = Walk(downstream=False)(graph, results, including=True).entities
         uris = {entity.value("uri") for entity in graph.load(scope, Entity).values()} - {None}
-        uids = {
-            uid
-            for found in graph.having([Span.of(Kind.ENTITY, "uri", u).low for u in uris]).values()
-            for uid in found
-        }
+        uids = set[Uid]().union(*graph.having([term(Kind.ENTITY, "uri", uri) for uri in uris]).values())
     else:
         uids = graph.within([Span.starting(Kind.ENTITY, "uri", "file:///")])
     at_path = _by_path(graph.load(uids, Entity).values())
@@ -100,9 +96,8 @@ def _inspect(path: Path, versions: list[Entity]) -> tuple[State, Entity]:
         if digest and algorithm in hashlib.algorithms_guaranteed and not algorithm.startswith("shake"):
             with path.open("rb") as file:
                 return "intact" if checksum(file, algorithm) == f"{algorithm}:{digest}" else "changed", latest
-        return "changed" if "&mtime=" in latest.id and file_version(
-            path
-        ).id != latest.id else "unchecked", latest
+        was_touched = "&mtime=" in latest.id and file_version(path).id != latest.id
+        return "changed" if was_touched else "unchecked", latest
     except (OSError, ValueError):
         return "unreadable", latest
 

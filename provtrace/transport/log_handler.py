@@ -18,11 +18,8 @@ _IDLE_SECONDS = 20  # short of the broker's patience with a silent connection
 class ExchangeHandler(logging.Handler):
     def __init__(self, exchange: str, settings: Settings) -> None:
         super().__init__()
-        self._exchange, self._url, self._timeout = (
-            exchange,
-            settings.require_broker(),
-            settings.broker_timeout,
-        )
+        self._exchange = exchange
+        self._url, self._timeout = settings.require_broker(), settings.broker_timeout
         self._waiting: queue.Queue[Envelope] = queue.Queue(_BACKLOG)
         threading.Thread(target=self._send, name="logs", daemon=True).start()
 
