@@ -40,7 +40,7 @@ def run(folder, scale):
                     f"{engine}, {sizes[root]:,} {root}", "s", mine, "bare query", partial(timed, bare, root)
                 )
             if engine == "SQLite":
-                beside_mlmd("SQLite, wide, entities", mine, folder, "wide", sizes["wide"], rounds=1)
+                beside_mlmd("SQLite, wide, entities", mine, folder, "wide", sizes["wide"], rounds=3)
 
     measure("SQLite", str(folder / "graph.db"), partial(bare_sql, folder / "graph.db"))
     for server, bare in ((Dgraph(folder / "dgraph"), bare_dql), (Neo4j(folder / "neo4j"), bare_cypher)):
@@ -56,10 +56,10 @@ def bare_sql(path, root):
     query = f"""
         WITH RECURSIVE reached (key) AS (
             SELECT nodes.key FROM {GIVEN}
-            UNION SELECT source FROM reached JOIN edges ON target = key AND label IN ('used', 'wasGeneratedBy')
-        ) SELECT uid FROM reached CROSS JOIN nodes USING (key) WHERE uid LIKE 'en-%' AND uid != ?"""
+            UNION SELECT source FROM reached JOIN edges ON target = key AND +label IN ('used', 'wasGeneratedBy')
+        ) SELECT json_group_array(uid) FROM reached CROSS JOIN nodes USING (key) WHERE uid LIKE 'en-%' AND uid != ?"""
     with closing(sqlite3.connect(path)) as db:
-        return len(db.execute(query, [given([root]), root]).fetchall())
+        return len(json.loads(db.execute(query, [given([root]), root]).fetchone()[0]))
 
 
 def bare_dql(server, root):

@@ -70,29 +70,29 @@ class Walk:
             graph.follow(Kind.STEP.among(seeds), Label.PAIRED_BY, reverse=True) if self.downstream else set()
         )
         if self.depth is None:
-            reached, left = self._all_the_way(graph, seeds, first)
+            reached = left = self._all_the_way(graph, seeds, first)
         else:
             reached, left = self._by_levels(graph, seeds, first, self.depth)
-        left = set() if self.downstream else Kind.ENTITY.among(left)
+        left = set() if self.downstream or self.depth == 0 else Kind.ENTITY.among(seeds | left)
         if including:
             return Lineage(graph, (), seeds, reached | seeds, left)
         return Lineage(graph, start, seeds, reached, left)
 
-    # Both give what is reached, and the nodes whose edges were followed.
-
-    def _all_the_way(self, graph: Graph, seeds: set[Uid], first: set[Uid]) -> tuple[set[Uid], set[Uid]]:
-        reached, left, frontier = set(first), set[Uid](), seeds | first
+    def _all_the_way(self, graph: Graph, seeds: set[Uid], first: set[Uid]) -> set[Uid]:
+        reached, frontier = set(first), seeds | first
         while frontier:  # once, and again beyond each copy
             found = graph.reach(frontier, self.labels, self.downstream)
-            copied = self._across_copies(graph, frontier | found - left)
-            left |= frontier | found
-            reached |= found | copied
-            frontier = copied - left
-        return reached, left
+            found -= reached
+            reached |= found
+            copied = self._across_copies(graph, frontier) | self._across_copies(graph, found)
+            frontier = copied - reached - seeds
+            reached |= copied
+        return reached
 
     def _by_levels(
         self, graph: Graph, seeds: set[Uid], first: set[Uid], depth: int
     ) -> tuple[set[Uid], set[Uid]]:
+        """What is reached, and the nodes whose edges were followed."""
         reached, left, frontier = set[Uid](), set[Uid](), seeds
         for _ in range(depth):
             level, first = first | self._across_copies(graph, frontier), set()

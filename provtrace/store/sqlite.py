@@ -82,8 +82,9 @@ class SqliteStore:
         return _grouped(self._read(query, given(uids)))
 
     def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
+        # One seek for all of a node's edges is quicker than one for each label. The `+` tells the planner so.
         first, far = _hop("nodes.key", labels, reverse)
-        further, _ = _hop("reached.key", labels, reverse)
+        further, _ = _hop("reached.key", labels, reverse, label="+edges.label")
         query = f"""
             WITH RECURSIVE reached (key) AS (
                 SELECT {far} FROM {GIVEN} {first} UNION SELECT {far} FROM reached {further}
@@ -212,11 +213,11 @@ class SqliteStore:
             raise StoreUnavailable(f"Cannot use the store {self.path}: {error}.") from error
 
 
-def _hop(key: str, labels: Labels, reverse: bool) -> tuple[str, str]:
+def _hop(key: str, labels: Labels, reverse: bool, label: str = "edges.label") -> tuple[str, str]:
     """The join that follows edges from a key, and the column of their other end."""
     near, far = ("target", "source") if reverse else ("source", "target")
-    names = ",".join(f"'{label}'" for label in labels)
-    return f"CROSS JOIN edges ON edges.{near} = {key} AND edges.label IN ({names})", f"edges.{far}"
+    names = ",".join(f"'{name}'" for name in labels)
+    return f"CROSS JOIN edges ON edges.{near} = {key} AND {label} IN ({names})", f"edges.{far}"
 
 
 def _within(span: Span) -> str:
