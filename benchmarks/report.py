@@ -26,14 +26,20 @@ def compare(title, unit, ours, baseline_name, baseline, rounds=ROUNDS):
     return mine
 
 
-def beside_mlmd(title, ours, folder, job, size, rounds=ROUNDS):
+def beside_mlmd(title, ours, folder, job, size, rounds=ROUNDS, source=None):
     """Speeds, so a ratio above one is a lead. `ours` gives seconds."""
     if not (python := os.environ.get("MLMD_PYTHON")):
         print(f"{title}: {size / ours():,.0f} a second. Set MLMD_PYTHON to compare it with ML Metadata.")
         return
 
     def theirs():
-        command = [python, Path(__file__).with_name("mlmd.py"), folder / f"{uuid4()}.db", job, str(size)]
+        command = [
+            python,
+            Path(__file__).with_name("mlmd.py"),
+            folder / f"{uuid4()}.db",
+            job,
+            source or str(size),
+        ]
         return size / float(subprocess.run(command, capture_output=True, check=True).stdout)
 
     compare(title, "a second", lambda: size / ours(), "ML Metadata", theirs, rounds)
