@@ -1,7 +1,9 @@
 """Short ways to build a graph from messages, and to read it back."""
 
 import json
+import random
 import time
+from itertools import count
 
 from provtrace.api.executor import Executor
 from provtrace.ingest.messages import ingest
@@ -34,6 +36,20 @@ def workload(steps, scenario="lab"):
             timestamp=time.strftime("%Y.%m.%d %H:%M:%S.000", time.gmtime(1767225600 + n)),
             input=[f"data-{n - 1}" if link else f"raw-{chain}", f"settings-{chain}"],
             output=f"data-{n}",
+        )
+
+
+def overlapping(scenario, seed):
+    """Endless, and with so few ids that batches keep meeting at the same nodes. One in fifty is bad."""
+    pick = random.Random(seed).randrange
+    for n in count():
+        yield message(
+            f"s{pick(3)}.p{pick(40)}",
+            scenario,
+            timestamp=f"no time {n}" if n % 50 == 49 else pick(10**6),
+            input=[pick(200), pick(200)],
+            output={"id": pick(200), "name": f"name {n}"},
+            agent={"actedOnBehalfOf": f"person-{pick(5)}"},
         )
 
 

@@ -2,16 +2,19 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import islice
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provtrace.ingest.messages import ingest, joined, prepare
 from provtrace.schema.facts import facts_of
+from provtrace.schema.identity import Kind
 from provtrace.schema.merge import merge, merge_all
 from provtrace.schema.nodes import decode, encode
 from provtrace.schema.terms import Span
 from provtrace.store import open_store
-from tests.graphs import SETTINGS, contents, message, record
+from tests.graphs import SETTINGS, contents, message, overlapping, record
 
 # Few choices of each, so that messages collide. 1, 1.0 and True are equal in Python but not in JSON.
 names = st.sampled_from(["a", "b", "uid(x)"])
@@ -83,6 +86,24 @@ def test_merge_is_commutative_associative_and_idempotent(three):
         assert encode(merge(a, b)) == encode(merge(b, a))
         assert encode(merge(merge(a, b), c)) == encode(merge(a, merge(b, c)))
         assert encode(merge(a, decode(encode(a)))) == encode(a)
+
+
+@given(deliveries())
+def test_parts_read_apart_join_to_the_whole(delivery):
+    sent, batches = delivery
+    assert joined(prepare(batch, SETTINGS) for batch in batches) == prepare(sent, SETTINGS)
+
+
+def test_the_reader_process_gives_the_same_graph(provtrace, sqlite, tmp_path):
+    sent = list(islice(overlapping("lab", seed=1), 20_000))
+    (tmp_path / "many.jsonl").write_bytes(b"\n".join(envelope.to_json() for envelope in sent))
+    provtrace.set(store=tmp_path / "imported.db")
+    assert (
+        provtrace.json("import", "many.jsonl", status=1)["rejected"] == provtrace.count(Kind.REJECTED) == 400
+    )
+    ingest(sqlite, sent, SETTINGS)
+    with provtrace.store() as store:
+        assert contents(store) == contents(sqlite)
 
 
 @settings(max_examples=40)

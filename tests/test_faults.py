@@ -11,7 +11,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 import httpx
@@ -22,24 +21,10 @@ from provtrace.schema.identity import Kind
 from provtrace.transport.publisher import Publisher
 from provtrace.transport.queue import open_queue
 from tests import servers
-from tests.graphs import contents, message, record, workload
+from tests.graphs import contents, overlapping, record, workload
 from tests.servers import eventually
 
 pytestmark = pytest.mark.servers
-
-
-def overlapping(scenario, seed):
-    """Endless, and with so few ids that batches keep meeting at the same nodes. One in fifty is bad."""
-    pick = random.Random(seed).randrange
-    for n in count():
-        yield message(
-            f"s{pick(3)}.p{pick(40)}",
-            scenario,
-            timestamp=f"no time {n}" if n % 50 == 49 else pick(10**6),
-            input=[pick(200), pick(200)],
-            output={"id": pick(200), "name": f"name {n}"},
-            agent={"actedOnBehalfOf": f"person-{pick(5)}"},
-        )
 
 
 def assert_undisturbed(program, confirmed, sqlite):

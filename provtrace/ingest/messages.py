@@ -48,6 +48,7 @@ def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
 
 
 def joined(parts: Iterable[Prepared]) -> Prepared:
+    """As if they had been prepared as one batch."""
     whole = Prepared({}, [], set())
     for part in parts:
         add_rows(whole.rows, part.rows)

@@ -75,7 +75,7 @@ class Pipeline:
 
 
 def tune_interpreter() -> None:
-    gc.set_threshold(40_000)  # a batch makes many objects and no cycles
+    gc.set_threshold(40_000)  # a batch makes many objects and no cycles, but rarer pauses would be long ones
     bytes(2**24)  # once glibc has freed a block this large, it reuses smaller ones and does not map them anew
     sys.setswitchinterval(0.0005)  # a thread back from the store should not wait 5 ms to send it more
 

@@ -34,15 +34,15 @@ def add(db: sqlite3.Connection, new: Collection[Uid], last: int) -> None:
         f"INSERT OR FAIL INTO uids SELECT {_SLOT}, ? + given.key FROM json_each(?) AS given",
         [last + 1, msgspec.json.encode(_hashes(new)).decode()],
     )
-    # The slices go round once in so many nodes. A longer round means more pages in the recent tier, and
+    # The slices go round once in so many nodes. A longer lap means more pages in the recent tier, and
     # fewer in each settled slice; the square root balances the two.
-    round = 2 ** (last.bit_length() // 2 + 6)
-    start, end = last % round, last % round + len(new)
-    for low, high in (start, min(end, round)), (0, min(end - round, start)):
+    lap = 2 ** (last.bit_length() // 2 + 6)
+    start, end = last % lap, last % lap + len(new)
+    for low, high in (start, min(end, lap)), (0, min(end - lap, start)):
         if low < high:
             db.execute(
                 f"UPDATE OR FAIL uids SET slot = slot + {_SETTLED} WHERE slot >= ? AND slot < ?",
-                [low * _SETTLED // round, high * _SETTLED // round],
+                [low * _SETTLED // lap, high * _SETTLED // lap],
             )
 
 
