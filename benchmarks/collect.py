@@ -53,13 +53,13 @@ def run(folder, scale):
             (Neo4j(folder / "neo4j"), write_blindly),
         ):
             with server:
+                bare(server, messages)  # a server that has just started is slower, whichever side meets it
                 compare(
                     f"Broker to {type(server).__name__}",
                     "messages/s",
                     lambda server=server: collect(program, messages, server.empty()),
                     "the same rows, written blindly",
                     partial(bare, server, messages),
-                    rounds=3,
                 )
 
 
