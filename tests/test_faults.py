@@ -4,6 +4,7 @@ scripts/test tests/test_faults.py -k faults_lose --fault-rounds 20 --fault-seed 
 """
 
 import json
+import os
 import random
 import resource
 import signal
@@ -178,6 +179,21 @@ def test_collection_goes_on_under_50_clients_and_the_costliest_query(brokered):
     right = [{"data": {"entity": {"upstream": {"entities": {"totalCount": 101}}}}}]
     assert all(other.result() == right for other in others)
     eventually(lambda: "provtrace_messages_stored_total 30000.0" in service.get("/metrics").text)
+
+
+def test_collection_goes_on_if_the_reader_process_is_killed(brokered):
+    messages = list(workload(8000, brokered.settings.scenario))
+    brokered("listen", brokered.settings.scenario)
+    brokered.publish(messages[:4000])
+    collector = brokered.collect()
+    eventually(lambda: brokered.count(Kind.STEP) == 4000)
+    (reader,) = (
+        pid for pid in collector.children() if "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text()
+    )
+    os.kill(reader, signal.SIGKILL)
+    brokered.publish(messages[4000:])
+    eventually(lambda: brokered.count(Kind.STEP) == len(messages))
+    collector.stop()
 
 
 def test_the_reader_process_does_not_outlive_a_killed_collector(brokered):

@@ -8,7 +8,8 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Self
 
 import msgspec
@@ -68,10 +69,17 @@ class Pipeline:
             self._reader = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _serve_parent)
             self._reader.submit(int).add_done_callback(lambda _: self._reader_is_up.set())
         if is_large and self._reader and self._reader_is_up.is_set():
-            packed = self._reader.submit(_prepare_packed, msgspec.msgpack.encode(batch), self._settings)
-            return lambda: joined(msgspec.msgpack.decode(part, type=Prepared) for part in packed.result())
+            with suppress(BrokenExecutor):
+                packed = self._reader.submit(_prepare_packed, msgspec.msgpack.encode(batch), self._settings)
+                return lambda: self._unpack(packed, batch)
         prepared = prepare(batch, self._settings)
         return lambda: prepared
+
+    def _unpack(self, packed: Future[list[bytes]], batch: Sequence[Item]) -> Prepared:
+        try:
+            return joined(msgspec.msgpack.decode(part, type=Prepared) for part in packed.result())
+        except BrokenExecutor:  # the process was killed, perhaps for its memory, and the work goes on here
+            return prepare(batch, self._settings)
 
 
 def tune_interpreter() -> None:
