@@ -93,13 +93,10 @@ def test_any_typed_text_is_understood_or_refused(text):
     assert "hunter2" not in mask(f"{text} --password hunter2")
 
 
-# Processor time and memory, so that a busy machine cannot fail the test.
-CAPS = {resource.RLIMIT_CPU: 30, resource.RLIMIT_DATA: 2**30}
-
-
-def capped():
-    for kind, limit in CAPS.items():
-        resource.setrlimit(kind, (limit, limit))
+def capped(pid=0):
+    """Processor time and memory, so that a busy machine cannot fail the test. Pid 0 is this process."""
+    resource.prlimit(pid, resource.RLIMIT_CPU, (30, 30))
+    resource.prlimit(pid, resource.RLIMIT_DATA, (2**30, 2**30))
 
 
 @pytest.mark.parametrize(
@@ -127,8 +124,7 @@ def test_input_past_a_limit_is_refused_within_bounds(provtrace, command, complai
 
 def capped_service(provtrace, *arguments):
     service = provtrace.serve("serve", *arguments)
-    for kind, limit in CAPS.items():
-        resource.prlimit(service.process.pid, kind, (limit, limit))
+    capped(service.process.pid)
     return service
 
 

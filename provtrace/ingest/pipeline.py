@@ -14,9 +14,10 @@ from typing import Self
 
 import msgspec
 
+from provtrace.chunks import chunks
 from provtrace.ingest.messages import Prepared, joined, prepare
 from provtrace.schema.envelope import Envelope
-from provtrace.schema.items import Item
+from provtrace.schema.items import Item, weight
 from provtrace.settings import Settings
 
 _BYTES_WORTH_A_PROCESS = 2**15
@@ -33,7 +34,7 @@ class Pipeline:
         self._reader: ProcessPoolExecutor | None = None
         self._commits: deque[Future[None]] = deque()
         self._large_batches = 0
-        self._reader_is_up = threading.Event()
+        self._reader_start: Future[int] = Future()
 
     def __enter__(self) -> Self:
         return self
@@ -62,13 +63,13 @@ class Pipeline:
 
     def _prepare(self, batch: Sequence[Item]) -> Callable[[], Prepared]:
         """A run of large batches starts the process, and once it is up they are all that it gets."""
-        bodies = [item.body for item in batch if isinstance(item, Envelope)]
-        is_large = len(bodies) == len(batch) and sum(map(len, bodies)) >= _BYTES_WORTH_A_PROCESS
+        only_messages = all(isinstance(item, Envelope) for item in batch)
+        is_large = only_messages and sum(map(weight, batch)) >= _BYTES_WORTH_A_PROCESS
         self._large_batches = self._large_batches + 1 if is_large else 0
         if self._large_batches > 1 and self._reader is None:
             self._reader = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _serve_parent)
-            self._reader.submit(int).add_done_callback(lambda _: self._reader_is_up.set())
-        if is_large and self._reader and self._reader_is_up.is_set():
+            self._reader_start = self._reader.submit(int)
+        if is_large and self._reader and self._reader_start.done():
             with suppress(BrokenExecutor):
                 packed = self._reader.submit(_prepare_packed, msgspec.msgpack.encode(batch), self._settings)
                 return lambda: self._unpack(packed, batch)
@@ -91,8 +92,7 @@ def tune_interpreter() -> None:
 def _prepare_packed(packed: bytes, settings: Settings) -> list[bytes]:
     """In slices so small that their objects stay in the processor's cache. MessagePack is quicker than a pickle."""
     batch = msgspec.msgpack.decode(packed, type=list[Envelope])
-    slices = (batch[start : start + _SLICE] for start in range(0, len(batch), _SLICE))
-    return [msgspec.msgpack.encode(prepare(each, settings)) for each in slices]
+    return [msgspec.msgpack.encode(prepare(each, settings)) for each in chunks(batch, _SLICE)]
 
 
 def _serve_parent() -> None:

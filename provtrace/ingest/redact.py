@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from provtrace.chunks import chunks
 from provtrace.errors import ProvtraceError, UsageError
 from provtrace.ingest.writer import rewrite, write
 from provtrace.schema.identity import Kind
@@ -40,6 +41,6 @@ class Redaction:
     def apply(self) -> None:
         write(self._store, [Redactions(REDACTIONS, self._fingerprints)])  # first, for what arrives meanwhile
         while uids := [node.uid for node, _ in self.find()]:
-            for start in range(0, len(uids), 500):
-                rewrite(self._store, uids[start : start + 500], self._redactor.scrub)
+            for some in chunks(uids, 500):
+                rewrite(self._store, some, self._redactor.scrub)
         self._store.purge()

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from provtrace.chunks import chunks
 from provtrace.lineage import relations
 from provtrace.lineage.copies import copied_from
 from provtrace.lineage.graph import CachedGraph, Graph
@@ -23,9 +24,8 @@ class Traits(NamedTuple):
 
 def traits_of(graph: Graph, activities: Collection[Uid]) -> Iterator[Traits]:
     """A page at a time, so that memory stays flat over any number of them."""
-    ordered = sorted(activities)
-    for start in range(0, len(ordered), _PAGE):
-        cache, page = CachedGraph(graph.store), ordered[start : start + _PAGE]
+    for page in chunks(sorted(activities), _PAGE):
+        cache = CachedGraph(graph.store)
         _neighbours(cache, page)
         for uid, activity in cache.load(page, Activity).items():
             used, made, makers = _neighbours(cache, [uid])

@@ -60,7 +60,7 @@ class Described(Node, frozen=True):
         return claim[1] if claim else None
 
     def terms(self) -> list[str]:
-        terms = [self.uid[:3], term(self.kind, "id", self.id)]
+        terms = [*super().terms(), term(self.kind, "id", self.id)]
         for key in self.searched:
             if key in self.values:
                 terms.append(term(self.kind, key, self.values[key][1]))
@@ -195,7 +195,7 @@ class Step(Node, frozen=True):
 
     def terms(self) -> list[str]:
         """Values are indexed here, and not on the activity, whose summary has only the latest."""
-        terms = [self.uid[:3]]
+        terms = super().terms()
         for group in ("parameters", "attributes", "results"):
             if values := getattr(self, group):
                 terms += value_terms(Kind.STEP, group, values)

@@ -16,6 +16,7 @@ import msgspec
 import pydgraph
 from pydgraph.proto import api_pb2 as api
 
+from provtrace.chunks import chunks
 from provtrace.errors import StoreUnavailable, Unstorable
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Uid
@@ -210,8 +211,7 @@ def _in_use(txn: pydgraph.Txn, labels: Labels) -> Labels:
 
 
 def _chunks(texts: Collection[str]) -> Iterator[list[str]]:
-    ordered = sorted(texts)
-    return (ordered[start : start + _KEYS_PER_QUERY] for start in range(0, len(ordered), _KEYS_PER_QUERY))
+    return chunks(sorted(texts), _KEYS_PER_QUERY)
 
 
 def _with_variables(block: str, variables: dict[str, str]) -> str:

@@ -17,6 +17,7 @@ from typing import Any
 
 import msgspec
 
+from provtrace.chunks import chunks
 from provtrace.disk import make_private_folder
 from provtrace.errors import ProvtraceError, StoreUnavailable, Unstorable
 from provtrace.schema.edges import Labels
@@ -68,10 +69,8 @@ class SqliteStore:
 
     def load(self, uids: Collection[Uid]) -> Documents:
         documents: Documents = {}
-        ordered = list(uids)
-        for start in range(0, len(ordered), _DOCUMENTS_PER_QUERY):
-            some = given(ordered[start : start + _DOCUMENTS_PER_QUERY])
-            documents |= self._read(f"SELECT json_group_object(uid, document) FROM {GIVEN}", some)
+        for some in chunks(list(uids), _DOCUMENTS_PER_QUERY):
+            documents |= self._read(f"SELECT json_group_object(uid, document) FROM {GIVEN}", given(some))
         return documents
 
     def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
