@@ -31,6 +31,12 @@ timezone: UTC
 # A larger body is rejected, and kept for `provtrace rejected retry`.
 max_message_bytes: 8388608
 
+# So is a message that names more entities than this. provtrace's own senders split a larger step.
+max_message_entities: 200000
+
+# Names that only look secret, whose values are then kept. Patterns like *_token work.
+not_secret: []
+
 # How many seconds to wait for the broker to connect or to confirm.
 broker_timeout: 10
 

@@ -43,6 +43,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     spool: Name | None = None
     timezone: Name = "UTC"
     max_message_bytes: Count = 8 * 2**20
+    max_message_entities: Count = 200_000
+    not_secret: tuple[Name, ...] = ()
     log_format: Literal["auto", "json", "text"] = "auto"
 
     broker: Name | None = None

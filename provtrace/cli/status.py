@@ -54,7 +54,7 @@ def status(settings: Settings, check: bool, as_json: bool) -> None:
         except BrokerUnavailable as error:
             broker["error"] = str(error)
 
-    spool = {"folder": str(settings.spool_folder), "waiting": len(Spool(settings.spool_folder).waiting())}
+    spool = {"folder": str(settings.spool_folder), "waiting": len(Spool.of(settings).waiting())}
     report = {"store": store, "broker": broker, "spool": spool}
     if as_json:
         print_json({"config": settings.config, **report})

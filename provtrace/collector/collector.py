@@ -56,7 +56,7 @@ class Collector:
         if self._consumer:
             self._collect_from(self._consumer)
             return
-        spool = Spool(self._settings.spool_folder)
+        spool = Spool.of(self._settings)
         while not self._stop.wait(self._settings.batch_seconds):
             self._commit_each(
                 takewhile(lambda _: not self._stop.is_set(), spool.batches(self._settings.batch_size))

@@ -43,7 +43,7 @@ def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
                 raise BadMessage(item.reason)
             nodes += facts_of(item, settings)
         except BadMessage as error:
-            rejected.append(_rejection(item, error))
+            rejected.append(_rejection(item, str(error)))
     return Prepared(rows_of([*nodes, *rejected]), rejected, ends)
 
 
@@ -67,8 +67,13 @@ def commit(store: Store, batch: Sequence[Item], prepared: Prepared, settings: Se
             return ingest(store, batch[:half], settings) + ingest(store, batch[half:], settings)
         if isinstance(batch[0], Facts):
             raise
-        write(store, culprit := [_rejection(batch[0], error)])
-        return culprit
+        return [set_aside(store, batch[0], str(error), settings)]
+
+
+def set_aside(store: Store, message: Envelope | Unreadable, reason: str, settings: Settings) -> Rejected:
+    """Put a message in the rejected list without reading it into the graph."""
+    write(store, [rejected := _rejection(message, reason)])
+    return rejected
 
 
 def retry(store: Store, rejected: Rejected, settings: Settings) -> Rejected | None:
@@ -82,7 +87,7 @@ def retry(store: Store, rejected: Rejected, settings: Settings) -> Rejected | No
     return None
 
 
-def _rejection(item: Envelope | Unreadable, error: Exception) -> Rejected:
+def _rejection(item: Envelope | Unreadable, reason: str) -> Rejected:
     envelope = item if isinstance(item, Envelope) else Envelope("", "", item.body)
     parts = envelope.exchange, envelope.routing_key, envelope.body
-    return Rejected(Kind.REJECTED.uid(*parts), *parts, str(error), now())
+    return Rejected(Kind.REJECTED.uid(*parts), *parts, reason, now())

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from provtrace.disk import make_private_folder, write_atomically
 from provtrace.errors import BadMessage, ProvtraceError
 from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.settings import Settings
 from provtrace.transport.batch import Batch, batched
 
 _FOR_BROKER = ".broker.json"
@@ -19,6 +21,10 @@ _FOR_STORE = ".store.json"
 class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.spool_folder)
 
     def put(self, envelope: Envelope, for_broker: bool) -> Path:
         suffix = _FOR_BROKER if for_broker else _FOR_STORE
