@@ -1,7 +1,8 @@
 # Every setting, at its default. Name this file with --config or PROVTRACE_CONFIG; it is never read
 # unasked. A variable such as PROVTRACE_BATCH_SIZE overrides a key here, and a flag overrides both.
 
-# The exchanges to collect. A running collector notices additions. By default, just `scenario`.
+# The exchanges to collect, by name or by a pattern such as 'scn-*'. A running collector notices
+# additions. By default, just `scenario`.
 scenarios:
   - default
 
@@ -19,6 +20,14 @@ scenarios:
 
 # RabbitMQ. With none, the spool is the whole transport.
 # broker: amqp://user:password@localhost:5672
+
+# The password of the user that `broker` names, as it is, for one that is awkward in a URL.
+# Prefer PROVTRACE_BROKER_PASSWORD to writing it here.
+# broker_password: a/b+c@d
+
+# RabbitMQ's management API, which patterns in `scenarios` need. It takes the login in `broker`,
+# unless it has its own.
+# broker_management: http://localhost:15672
 
 # --- Messages ---
 
@@ -100,7 +109,8 @@ port: 8000
 # token: a-long-random-string
 allow_anonymous: false
 
-# Names that the Host header may have, besides loopback's.
+# Names that the Host header may have, besides loopback's. On an address other than loopback, IP
+# addresses and names without a dot, such as a container's, need no entry.
 allowed_hosts: []
 
 # Limits on one query: how it is written, how many nodes it returns, and how many its walks pass.
@@ -109,3 +119,6 @@ max_query_aliases: 100
 max_query_tokens: 5000
 max_query_nodes: 200000
 max_query_visits: 10000000
+
+# How long the server works on one query or page.
+max_query_seconds: 60

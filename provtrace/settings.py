@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
@@ -48,6 +48,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     log_format: Literal["auto", "json", "text"] = "auto"
 
     broker: Name | None = None
+    broker_password: Name | None = None
+    broker_management: Annotated[str, msgspec.Meta(pattern=r"^https?://[^/]")] | None = None
     broker_timeout: Seconds = 10
     scenario: Name = "default"
     scenarios: tuple[Name, ...] = ()
@@ -80,6 +82,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_query_tokens: Count = 5000
     max_query_nodes: Count = 200_000
     max_query_visits: Count = 10_000_000
+    max_query_seconds: Annotated[float, msgspec.Meta(gt=0)] = 60
 
     @property
     def store_address(self) -> str:
@@ -116,11 +119,29 @@ def load_settings(flags: Mapping[str, Any] = {}, environ: Mapping[str, str] = os
     in_file = _converted(_read_file(config)) if config else {}
     given = _converted((name, key, environ.get(name) or None) for name, key in variables.items())
     given |= _converted((f"--{key.replace('_', '-')}", key, flags.get(key)) for key in _TYPES)
-    return Settings(config=config, overridden=frozenset(given), **in_file | given)
+    values = in_file | given
+    if "broker" in values and "broker_password" in values:
+        values["broker"] = _with_password(values["broker"], values["broker_password"])
+    return Settings(config=config, overridden=frozenset(given), **values)
 
 
 def without_password(url: str) -> str:
     return re.sub(r"(?<=://)([^:/@]*):.*@", r"\1:***@", url)
+
+
+def _with_password(url: str, password: str) -> str:
+    """Add the password, unless the URL has one of its own."""
+    parts = urlsplit(url)
+    if parts.password is not None:
+        return url
+    login = f"{parts.username or 'guest'}:{quote(password, safe='')}"
+    return parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
+
+
+def _with_password_encoded(url: str) -> str:
+    """Generated passwords are pasted into URLs as they are, and a `/` in one would end the host's part."""
+    pasted = re.fullmatch(r"([\w+]+://[^:/@\[]*:)([^@]*)(@.*)", url)
+    return pasted[1] + quote(pasted[2], safe="%") + pasted[3] if pasted else url
 
 
 def _read_file(path: str) -> Iterator[tuple[str, str, Any]]:
@@ -155,6 +176,8 @@ def _convert(origin: str, key: str, value: Any) -> Any:
         value = msgspec.convert(value, _TYPES[key], strict=False)
         if key == "timezone":
             _check_zone(value)
+        if key in ("broker", "broker_management", "store"):
+            value = _with_password_encoded(value)
         if key == "broker":
             _check_broker(value)
     except ValueError as error:

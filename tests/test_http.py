@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from provtrace.api.guard import host_check
+from provtrace.api.guard import RequireKnownHost
 from provtrace.errors import UsageError
 from provtrace.settings import Settings
 from tests.graphs import message, record
@@ -57,8 +57,10 @@ def test_only_known_host_names_are_served(provtrace):
     provtrace.set(allowed_hosts="lineage.example")
     api = provtrace.serve("api")
     assert api.url.startswith("http://127.0.0.1:")
-    hosts = {"localhost:1": 200, "[::1]": 200, "lineage.example": 200, "rebound.example": 400}
+    hosts = {"localhost:1": 200, "[::1]": 200, "lineage.example": 200, "rebound.example": 400, "api": 400}
     assert {host: api.get(ANYTHING, headers={"Host": host}).status_code for host in hosts} == hosts
+    for probe in ("/health", "/ready"):
+        assert api.get(probe, headers={"Host": "pod-7.cluster.example"}).status_code == 200
 
 
 def test_a_token_guards_queries_but_not_health(provtrace):
@@ -73,9 +75,17 @@ def test_a_token_guards_queries_but_not_health(provtrace):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "node17"])
 def test_another_address_needs_a_token_or_a_waiver(host):
     with pytest.raises(UsageError, match="PROVTRACE_TOKEN"):
-        host_check(Settings(host=host))
-    assert host_check(Settings(host=host, token="t")).kwargs["allowed_hosts"] == ["*"]
-    assert "*" not in host_check(Settings(host=host, allow_anonymous=True)).kwargs["allowed_hosts"]
+        RequireKnownHost(None, Settings(host=host))
+    assert RequireKnownHost(None, Settings(host=host, token="t")).admits("any.example")
+    waived = RequireKnownHost(
+        None, Settings(host=host, allow_anonymous=True, allowed_hosts=["*.Lab.example"])
+    )
+    assert all(
+        map(waived.admits, ["api:8000", "my_api-1", "192.0.2.7:8000", "[2001:db8::1]", "a.lab.example"])
+    )
+    assert not any(
+        map(waived.admits, ["rebound.example", "api.:8000", "1.2.3.4.example", "alab.example", ""])
+    )
 
 
 def test_the_service_starts_before_its_store_and_broker_and_says_so(provtrace):

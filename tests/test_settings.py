@@ -44,7 +44,7 @@ def test_a_file_as_people_save_it(load):
         ("scenarios: [a, {b: c}]", "scenarios: Expected `str`"),
         ("timezone: Mars/Olympus", "timezone: 'Mars/Olympus' is no time zone"),
         ("broker: localhost", "broker: expected amqp://"),
-        ("broker: amqp://me:pass/word@host", "percent-encoded"),
+        ("broker: amqp://me:pass@host:port", "expected amqp://"),
         ("- a", "key: value"),
         ("a: [", "not valid YAML"),
     ],
@@ -59,3 +59,17 @@ def test_the_shipped_file_names_every_setting_at_its_default():
     assert {key for key in defaults if shipped[key] != defaults[key]} == {"config", "scenarios"}
     named = re.findall(r"^(?:# )?([a-z_]+):\s", (ROOT / "config.yaml").read_text(), re.MULTILINE)
     assert set(named) == defaults.keys() - {"config", "overridden"}
+
+
+@pytest.mark.parametrize(
+    ("text", "broker"),
+    [
+        ("broker: amqp://me:a/b+c=@host/lab", "amqp://me:a%2Fb%2Bc%3D@host/lab"),
+        ("broker: amqp://me:12/3?#@host", "amqp://me:12%2F3%3F%23@host"),
+        ("broker: amqp://me:a%2Fb@host:1/%2F", "amqp://me:a%2Fb@host:1/%2F"),
+        ("broker: amqp://me@host/lab\nbroker_password: a%2F@/", "amqp://me:a%252F%40%2F@host/lab"),
+        ("broker: amqp://me:own@host\nbroker_password: other", "amqp://me:own@host"),
+    ],
+)
+def test_a_password_may_hold_any_character(load, text, broker):
+    assert load(text).broker == broker

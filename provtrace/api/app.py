@@ -10,10 +10,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute, Mount, Route, Router
 
 from provtrace.api.executor import Executor, failure
-from provtrace.api.guard import RequireToken, host_check
+from provtrace.api.guard import RequireKnownHost, RequireToken
 from provtrace.api.health import Health
 from provtrace.api.openlineage import receive_event
 from provtrace.settings import Settings
@@ -31,27 +31,29 @@ class _GraphQLRequest(msgspec.Struct, rename="camel"):
 
 def create_app(store: Store, settings: Settings, health: Health, more: Sequence[BaseRoute] = ()) -> Starlette:
     guarded = [Middleware(RequireToken, settings.token)]
+    routes = [
+        Route(
+            "/graphql",
+            partial(_graphql, Executor(store, settings)),
+            methods=["GET", "POST"],
+            middleware=guarded,
+            max_body_size=MAX_REQUEST_BYTES,
+        ),
+        Route(
+            "/api/v1/lineage",
+            partial(receive_event, store, settings),
+            methods=["POST"],
+            middleware=guarded,
+            max_body_size=settings.max_message_bytes,
+        ),
+        *more,
+    ]
     return Starlette(
-        routes=[
-            Route(
-                "/graphql",
-                partial(_graphql, Executor(store, settings)),
-                methods=["GET", "POST"],
-                middleware=guarded,
-                max_body_size=MAX_REQUEST_BYTES,
-            ),
-            Route(
-                "/api/v1/lineage",
-                partial(receive_event, store, settings),
-                methods=["POST"],
-                middleware=guarded,
-                max_body_size=settings.max_message_bytes,
-            ),
+        routes=[  # a probe sends whatever Host its orchestrator likes
             Route("/health", partial(_report, health, 200)),
             Route("/ready", partial(_report, health, 503)),
-            *more,
-        ],
-        middleware=[host_check(settings)],
+            Mount("", RequireKnownHost(Router(routes), settings)),
+        ]
     )
 
 

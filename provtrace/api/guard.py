@@ -1,12 +1,11 @@
 """Who may ask: the Host check and the token."""
 
 import hmac
+import re
 from ipaddress import ip_address
 
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from provtrace.api.executor import failure
@@ -15,21 +14,38 @@ from provtrace.settings import Settings
 
 COOKIE = "provtrace"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+# Nobody can register an IP address, or a name without a dot such as a container's, and point it here.
+_NO_DOMAIN = re.compile(r"[\w-]+|[\d.]+|\[[\da-f:.]+\]")
 
 
-def host_check(settings: Settings) -> Middleware:
+class RequireKnownHost:
     """Stops a web page from reaching the API through a DNS name of its own."""
-    exposed = not _is_loopback(settings.host)
-    if exposed and not (settings.token or settings.allow_anonymous):
-        raise UsageError(
-            f"On {settings.host}, others could read everything. "
-            "Set PROVTRACE_TOKEN, or pass --allow-anonymous."
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._is_exposed = app, not _is_loopback(settings.host)
+        self._allowed = [*_LOOPBACK_NAMES, url_host(settings.host), *settings.allowed_hosts]
+        if self._is_exposed and settings.token and not settings.allowed_hosts:
+            self._allowed = ["*"]  # such a page would not have the token
+        if self._is_exposed and not (settings.token or settings.allow_anonymous):
+            raise UsageError(
+                f"On {settings.host}, others could read everything. "
+                "Set PROVTRACE_TOKEN, or pass --allow-anonymous."
+            )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if not self.admits(HTTPConnection(scope).headers.get("host", "")):
+            app = PlainTextResponse("This server does not know that Host. Add it to allowed_hosts.", 400)
+        await app(scope, receive, send)
+
+    def admits(self, host: str) -> bool:
+        name = re.sub(r":\d*$", "", host.lower())
+        if self._is_exposed and _NO_DOMAIN.fullmatch(name):
+            return True
+        return any(
+            name.endswith(allowed[1:]) if allowed.startswith("*") else name == allowed
+            for allowed in map(str.lower, self._allowed)
         )
-    if exposed and settings.token and not settings.allowed_hosts:
-        allowed = ["*"]  # such a page would not have the token
-    else:
-        allowed = [*_LOOPBACK_NAMES, url_host(settings.host), *settings.allowed_hosts]
-    return Middleware(TrustedHostMiddleware, allowed_hosts=allowed, www_redirect=False)
 
 
 class RequireToken:
