@@ -1,10 +1,15 @@
 """Writing to folders that may be private, or shared by a group across hosts."""
 
 import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+PRIVATE = 0o600
+
+_GROUP_FOLDER = stat.S_ISGID | stat.S_IWGRP  # no umask gives a folder the first of these
 
 
 def make_private_folder(folder: Path) -> None:
@@ -33,17 +38,16 @@ def make_folder_within(root: Path, folder: Path) -> None:
 
 def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
     """Whoever may read its folder may read the file."""
-    with replacing(path, durable) as file:
-        os.fchmod(file.fileno(), path.parent.stat().st_mode & 0o666)
+    with replacing(path, durable, path.parent.stat().st_mode & 0o666) as file:
         file.write(content)
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
-    """The file appears whole, or not at all."""
+def replacing(path: Path, durable: bool = True, mode: int | None = None) -> Iterator[IO[bytes]]:
+    """The file appears whole, or not at all. With no mode, the umask decides."""
     draft = _draft_of(path)
     try:
-        with draft.open("xb") as file:
+        with _create(draft, mode) as file:
             yield file
             if durable:
                 file.flush()
@@ -51,6 +55,46 @@ def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def copy_permissions(original: Path, file: IO[bytes]) -> None:
+    """Open the file to those whom the original is open to, and to no other group."""
+    status = original.stat()
+    try:
+        os.fchown(file.fileno(), -1, status.st_gid)
+        mode = status.st_mode & 0o777
+    except OSError:
+        mode = status.st_mode & 0o707
+    _set_mode(file, mode)
+
+
+def database_file(address: str) -> Path | None:
+    """The real path that `sqlite:///path` or a bare path names. Other addresses have none."""
+    scheme, separator, rest = address.partition("://")
+    if separator and scheme != "sqlite":
+        return None
+    return Path(os.path.realpath(os.path.expanduser(rest if separator else address)))
+
+
+def make_database_file(path: Path) -> None:
+    """Create it if it is missing: private, unless its folder was made for a group to share."""
+    make_private_folder(path.parent)
+    is_shared = path.parent.stat().st_mode & _GROUP_FOLDER == _GROUP_FOLDER
+    with suppress(FileExistsError):
+        _create(path, 0o660 if is_shared else PRIVATE).close()
+
+
+def _create(path: Path, mode: int | None) -> IO[bytes]:
+    if mode is None:
+        return path.open("xb")
+    file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")
+    _set_mode(file, mode)  # the umask may have taken some of it
+    return file
+
+
+def _set_mode(file: IO[bytes], mode: int) -> None:
+    with suppress(OSError):  # some file systems have no modes
+        os.fchmod(file.fileno(), mode)
 
 
 def _draft_of(path: Path) -> Path:

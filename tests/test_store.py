@@ -1,9 +1,12 @@
 """The contract that every engine keeps."""
 
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import pairwise
+from pathlib import Path
 from zlib import crc32
 
 import pydgraph
@@ -11,9 +14,12 @@ import pytest
 
 from provtrace.errors import ProvtraceError, StoreUnavailable, UsageError
 from provtrace.schema.edges import Label
+from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 from provtrace.store import Change, open_store
 from provtrace.store.protocol import FORMAT_VERSION
+from tests.graphs import message, record
+from tests.program import ROOT
 from tests.servers import free_port
 
 RED, BLUE = Label.USED, Label.GENERATED_BY
@@ -242,3 +248,36 @@ def test_sqlite_is_open_on_one_host_at_a_time(tmp_path, monkeypatch):
         with pytest.raises(ProvtraceError, match="is open on login1"):
             open_store(address)
     open_store(address).close()
+
+
+def kill_its_holder(database, host):
+    holder = f"""import os, socket, provtrace.store, tests.graphs as graphs
+socket.gethostname = lambda: {host!r}
+store = provtrace.store.open_store({str(database)!r})
+graphs.record(store, graphs.message(output="kept"))
+os.kill(os.getpid(), 9)"""
+    subprocess.run([sys.executable, "-c", holder], cwd=ROOT)
+    assert Path(f"{database}-wal").exists()
+
+
+@pytest.mark.parametrize("rebooted", [False, True])
+def test_sqlite_opens_under_a_new_host_name_after_a_kill(tmp_path, rebooted):
+    kill_its_holder(tmp_path / "a.db", "container-1")
+    if rebooted:
+        marker = tmp_path / "a.db-host"
+        marker.write_text(marker.read_text().replace("kernel ", "kernel 0"))
+    with closing(open_store(f"{tmp_path}/a.db")) as store:
+        assert store.load([Kind.ENTITY.uid("kept")])
+
+
+def test_sqlite_does_not_trust_its_locks_against_a_host_that_mounts_the_disk(tmp_path):
+    kill_its_holder(tmp_path / "a.db", "login1")
+    (tmp_path / "a.db-host").write_text("login1\nkernel of-its-own")
+    with pytest.raises(ProvtraceError, match="is open on login1"):
+        open_store(f"{tmp_path}/a.db")
+
+
+def test_sqlite_keeps_within_an_old_librarys_999_variables(sqlite):
+    sqlite._writer.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+    record(sqlite, message(output=list(range(3000))))
+    assert sqlite.count(Span.of(Kind.ENTITY)) == 3000

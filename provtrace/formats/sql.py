@@ -23,9 +23,9 @@ def _time(path: str) -> str:
 
 
 def _values(group: str) -> str:
-    return (
-        f"(SELECT json_group_object(key, json(value -> 1)) FROM json_each(document, '$.{group}')) AS {group}"
-    )
+    # Each is cut from its `[time,value]` as text: json_extract would turn true into 1, and `->` needs SQLite 3.38.
+    value = "json(substr(substr(value, 1, length(value) - 1), instr(value, ',') + 1))"
+    return f"(SELECT json_group_object(key, {value}) FROM json_each(document, '$.{group}')) AS {group}"
 
 
 def _nodes(kind: Kind, values: str, *columns: str) -> str:

@@ -1,8 +1,8 @@
 """Stores keep documents, the edges between them and their search terms, and know what none of them mean."""
 
 from importlib.util import find_spec
-from pathlib import Path
 
+from provtrace.disk import database_file
 from provtrace.errors import UsageError
 from provtrace.settings import without_password
 from provtrace.store.protocol import Change, Documents, Hit, Store
@@ -12,11 +12,11 @@ __all__ = ["Change", "Documents", "Hit", "Store", "open_store"]
 
 def open_store(address: str) -> Store:
     """Open `sqlite:///path`, a bare path, `dgraph://...` or `neo4j://...`. Only the chosen driver is imported."""
-    scheme, separator, rest = address.partition("://")
-    if scheme == "sqlite" or not separator:
+    if file := database_file(address):
         from provtrace.store.sqlite import SqliteStore
 
-        return SqliteStore(Path(rest if separator else address).expanduser().resolve())
+        return SqliteStore(file)
+    scheme = address.partition("://")[0]
     if scheme == "dgraph":
         from provtrace.store.dgraph import DgraphStore
 

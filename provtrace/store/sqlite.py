@@ -18,7 +18,7 @@ from typing import Any
 import msgspec
 
 from provtrace.chunks import chunks
-from provtrace.disk import make_private_folder
+from provtrace.disk import make_database_file
 from provtrace.errors import ProvtraceError, StoreUnavailable, Unstorable
 from provtrace.schema.edges import Labels
 from provtrace.schema.identity import Uid
@@ -52,7 +52,7 @@ class SqliteStore:
         self._idle_readers: list[sqlite3.Connection] = []
         self._write_lock = threading.Lock()
         with self._translated_errors():
-            make_private_folder(path.parent)
+            make_database_file(path)  # SQLite gives its side files the same mode
             claim_for_this_host(path)
             self._writer = self._connect()
             try:
@@ -146,9 +146,10 @@ class SqliteStore:
         for place, column in enumerate((first, *other_columns)):
             values[place::width] = column
         marks, done = f"({','.join('?' * width)})", 0
+        most = min(_ROWS_PER_STATEMENT, self._writer.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // width)
         while left := len(first) - done:
             # Powers of two keep the number of different statements, and so their cache, small.
-            size = 1 << min(left, _ROWS_PER_STATEMENT).bit_length() - 1
+            size = 1 << min(left, most).bit_length() - 1
             statement = f"{insert} VALUES {','.join([marks] * size)}"
             self._writer.execute(statement, values[width * done : width * (done + size)])
             done += size
@@ -169,7 +170,7 @@ class SqliteStore:
         db.execute("PRAGMA wal_autocheckpoint = 2048")
 
     def _is_empty(self) -> bool:
-        return self._writer.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
+        return self._writer.execute("SELECT 1 FROM sqlite_master").fetchone() is None
 
     def _use_write_ahead_log(self) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS

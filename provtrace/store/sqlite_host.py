@@ -1,26 +1,60 @@
 """Keeps an SQLite file on one host at a time.
 
 Its write-ahead log is coordinated through shared memory, so two hosts that open the file over a
-network file system would corrupt it.
+network file system would corrupt it. A marker beside the file has the name of the host that opened it last,
+and then signs by which that host is known under another name, as a re-created container has.
 """
 
 import socket
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
+from provtrace.disk import replacing
 from provtrace.errors import ProvtraceError
+
+_LOCAL_FILE_SYSTEMS = {"bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
 
 
 def claim_for_this_host(database: Path) -> None:
-    marker = Path(f"{database}-host")
-    here = socket.gethostname()
-    holder = marker.read_text().strip() if marker.exists() else None
-    if holder == here:
+    marker, log = Path(f"{database}-host"), Path(f"{database}-wal")
+    name, signs = socket.gethostname(), _signs(database)
+    holder, *holders_signs = (marker.read_text().strip() if marker.exists() else "").split("\n")
+    if holder == name:
+        if holders_signs != signs:
+            with suppress(OSError):  # the marker is true enough, for one who may only read the folder
+                _mark(marker, [name, *signs], database)
         return
+    if set(signs) & set(holders_signs):
+        _close_abandoned_log(database)
     # SQLite deletes the log when the last connection closes.
-    if holder and Path(f"{database}-wal").exists():
+    if holder and log.exists():
         raise ProvtraceError(
             f"{database} is open on {holder}, and SQLite is safe on one host at a time. "
             f"Run this command on {holder}, ask its API, or use Dgraph or Neo4j. "
             f"If nothing runs there any more, delete {marker}."
         )
-    marker.write_text(here)
+    _mark(marker, [name, *signs], database)
+
+
+def _mark(marker: Path, lines: list[str], database: Path) -> None:
+    with replacing(marker, mode=database.stat().st_mode & 0o666) as file:
+        file.write("\n".join(lines).encode())
+
+
+def _signs(database: Path) -> list[str]:
+    """Two hosts that have one of these in common see each other's locks."""
+    try:
+        kernel = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        mounts = [line.split() for line in Path("/proc/self/mounts").read_text(errors="replace").splitlines()]
+    except OSError:
+        return []
+    types = {Path(folder.replace("\\040", " ")): type for _, folder, type, *_ in mounts}
+    file_system = next((types[path] for path in (database, *database.parents) if path in types), None)
+    return [f"kernel {kernel}", *(["local disk"] if file_system in _LOCAL_FILE_SYSTEMS else [])]
+
+
+def _close_abandoned_log(database: Path) -> None:
+    """If its holder was killed, this connection is the last, and takes the log into the file."""
+    with closing(sqlite3.connect(database)) as db:
+        db.execute("PRAGMA schema_version")
