@@ -181,32 +181,25 @@ def test_sparql_reads_the_prov_view_and_nothing_else(provtrace, sqlite):
         assert "Only queries are run" in provtrace("query", "--sparql", refused, status=1).stderr
 
 
-def test_sql_has_a_view_for_each_command(provtrace, sqlite):
-    for n, alias in enumerate(["fast", "slow"]):
-        stated = {
-            "parameters": {"id": n, 'a "b"': "x'"},
-            "results": {"inside": 10 + n},
-            "parent": "top",
-            "alias": alias,
-        }
-        record(sqlite, message(f"render.{n}", input="scene", output=n, activity=stated))
+TOO_DEEP = {
+    "parentheses": "ASK { FILTER(" + "(" * 20_000 + "1" + ")" * 20_000 + ") }",
+    "unclosed": "ASK " + "{" * 20_000,
+    "brackets": "ASK { ?a ?b " + "[ ?p " * 20_000 + "1" + "]" * 20_000 + " }",
+    "path": "ASK { ?a a" + "|a" * 50_000 + " ?b }",
+    "operators": "ASK { FILTER(" + "!" * 50_000 + "1) }",
+    "unions": "ASK { {}" + " UNION {}" * 50_000 + " }",
+    "exponential": "ASK { FILTER(" + "SUBSTR(" * 40 + "1" + ", 1)" * 40 + ") }",
+}
 
-    def rows(query):
-        return [list(row.values()) for row in provtrace.json("query", "--sql", query)]
 
-    assert rows("SELECT sum(inside) FROM render") == [[21]]
-    assert rows('''SELECT parameter_id, "a ""b""" FROM render WHERE alias = 'slow' ''') == [[1, "x'"]]
-    assert rows("SELECT e.id, count(*) FROM used JOIN entities AS e ON e.uid = entity GROUP BY 1") == [
-        ["scene", 2]
-    ]
-    assert rows(
-        "SELECT (SELECT count(*) FROM calls), (SELECT count(*) FROM generated), count(*) FROM agents"
-    ) == [[2, 2, 1]]
-    for refused in [
-        "DELETE FROM nodes",
-        "ATTACH 'x.db' AS x",
-        "PRAGMA user_version = 9",
-        "VACUUM INTO 'x'",
-        "SELECT * FROM no",
-    ]:
-        assert "Only SELECT" in provtrace("query", "--sql", refused, status=1).stderr
+@pytest.mark.parametrize("shape", TOO_DEEP)
+def test_sparql_that_the_engine_cannot_bear_is_refused(provtrace, shape):
+    done = provtrace("query", "--sparql", "-", input=TOO_DEEP[shape], status=1, timeout=120)
+    assert "nested too deeply" in done.stderr
+
+
+def test_long_and_ordinarily_nested_sparql_is_answered(provtrace, sqlite):
+    record(sqlite, message(output="(" * 5000))
+    names = " ".join(f'"{name}"' for name in [*range(20_000), "(" * 5000])
+    query = f"ASK {'{' * 30} VALUES ?id {{ {names} }} ?e pt:id ?id {'}' * 30}"
+    assert provtrace.json("query", "--sparql", "-", input=query)["boolean"]

@@ -8,6 +8,7 @@ import pyoxigraph as ox
 
 from provtrace.errors import ProvtraceError
 from provtrace.formats import prov_out
+from provtrace.formats.sparql_trial import syntax_error
 from provtrace.lineage import extract
 from provtrace.lineage.graph import Graph
 
@@ -30,7 +31,7 @@ _SHORT_FORMS = {
 
 def ask(graph: Graph, query: str) -> Any:
     """The standard JSON results or, for CONSTRUCT and DESCRIBE, a list of triples."""
-    _refuse_services(query)
+    _check(query)
     store = ox.Store()
     turtle = prov_out.write(graph, extract.everything(graph), "turtle")
     store.extend(ox.Quad(*quad.triple) for quad in ox.parse(turtle, ox.RdfFormat.TRIG, lenient=True))
@@ -47,13 +48,9 @@ def ask(graph: Graph, query: str) -> Any:
         raise ProvtraceError(f"Not a SPARQL query: {error!s:.300}") from error
 
 
-def _refuse_services(query: str) -> None:
-    """With the word misspelled, a query still parses unless the word was the keyword."""
+def _check(query: str) -> None:
+    """With SERVICE misspelled, a query still parses unless the word was the keyword."""
     unescaped = re.sub(r"\\(?:u00|U000000)([4-7][0-9A-Fa-f])", lambda match: chr(int(match[1], 16)), query)
-    try:
-        ox.Store().query(re.sub(r"(?i)(s)ervice", r"\1ervize", unescaped), prefixes=_PREFIXES)
-    except SyntaxError as error:
+    if error := syntax_error(re.sub(r"(?i)(s)ervice", r"\1ervize", unescaped), _PREFIXES):
         rule = "Only queries are run, and none with SERVICE, which would use the network"
-        raise ProvtraceError(f"{rule}: {error!s:.300}") from error
-    except RuntimeError as error:
-        raise ProvtraceError(f"Not a SPARQL query: {error!s:.300}") from error
+        raise ProvtraceError(f"{rule}: {error:.300}")
