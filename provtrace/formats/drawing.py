@@ -7,11 +7,12 @@ import threading
 import unicodedata
 from collections.abc import Callable
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
-import pygraphviz
+from markupsafe import Markup
 
+from provtrace.errors import ProvtraceError
 from provtrace.formats.folding import Shape, Sketch
 
 STYLE = (files(__package__) / "drawing.css").read_text()
@@ -24,6 +25,10 @@ _DOT_LOOKS = {"entity": ("ellipse", "#FFFC87"), "activity": ("box", "#9FB1FC"), 
 _POINTS_PER_INCH = 72
 _MARGIN = 14
 _MAX_LETTERS = 30
+
+
+class CannotDraw(ProvtraceError):
+    """Graphviz does not load on this machine."""
 
 
 class _Placed(NamedTuple):
@@ -40,7 +45,7 @@ class _Placed(NamedTuple):
 def svg(
     sketch: Sketch, link: Callable[[Shape], str | None] = lambda shape: None, standalone: bool = False
 ) -> str:
-    layout = pygraphviz.AGraph(directed=True, strict=False, rankdir="BT", nodesep=0.22, ranksep=0.36)
+    layout = _new_layout()
     number = {shape.key: n for n, shape in enumerate(sketch.shapes)}
     texts = [(_cut(shape.title), _cut(shape.detail)) for shape in sketch.shapes]
     sizes = [
@@ -83,6 +88,14 @@ def svg(
     )
 
 
+def inline(sketch: Sketch, link: Callable[[Shape], str | None] = lambda shape: None) -> Markup | CannotDraw:
+    """The picture for a web page, or the reason to show in its place."""
+    try:
+        return Markup(svg(sketch, link))
+    except CannotDraw as error:
+        return error
+
+
 def dot(sketch: Sketch) -> str:
     lines = ["digraph provenance {", "  rankdir=BT;", "  node [style=filled];"]
     for shape in sketch.shapes:
@@ -97,6 +110,17 @@ def dot(sketch: Sketch) -> str:
         f'  "{source}" -> "{target}" [label="{label}"];' for source, label, target in sorted(sketch.arrows)
     ]
     return "\n".join([*lines, "}\n"])
+
+
+def _new_layout() -> Any:
+    try:
+        import pygraphviz  # here, so that its failure costs nothing but pictures
+    except (ImportError, OSError) as error:
+        raise CannotDraw(
+            f"Pictures cannot be drawn, because pygraphviz does not load: {error}. It needs expat, GLib and X11's "
+            "libraries. On Debian, run: apt-get install libexpat1 libglib2.0-0 libx11-6 libxext6 libxrender1"
+        ) from error
+    return pygraphviz.AGraph(directed=True, strict=False, rankdir="BT", nodesep=0.22, ranksep=0.36)
 
 
 def _clean(text: str) -> str:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from markupsafe import Markup
 from starlette.responses import Response
 
 from provtrace.errors import UsageError
@@ -47,7 +46,7 @@ def node(visit: Visit) -> Response:
         facts=describe(shown),
         ways=[(recall, recalls.way_from(visit.graph, recall, shown.uid)) for recall in own_recalls],
         sketch=sketch,
-        drawing=Markup(drawing.svg(sketch, link)),
+        drawing=drawing.inline(sketch, link),
         direction=visit.text("direction", "both"),
         rows=rows,
         total=len(listed),

@@ -24,7 +24,7 @@ _LANES = 30
 class Layer(NamedTuple):
     name: str
     outline: Outline
-    drawing: Markup
+    drawing: Markup | drawing.CannotDraw
     remarks: list[str]
 
 
@@ -73,7 +73,7 @@ def _layers(visit: Visit, activities: list[Activity]) -> list[Layer]:
         outlines[""] = infer(visit.graph, [activity.uid for activity in activities])
         counts[""] = Counter({name: step.count or 0 for name, step in outlines[""].steps})
     sketches = {name: folding.sketch_of_plan(outline, counts[name]) for name, outline in outlines.items()}
-    return [Layer(name, outlines[name], Markup(drawing.svg(s)), s.remarks) for name, s in sketches.items()]
+    return [Layer(name, outlines[name], drawing.inline(s), s.remarks) for name, s in sketches.items()]
 
 
 def _lanes(
