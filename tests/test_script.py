@@ -48,6 +48,16 @@ def test_own_programs_absolute_paths_redirections_and_copies(remake):
     )
 
 
+def test_control_characters_are_spelled_out_and_come_back_exactly(remake):
+    done = remake(
+        """name=$'in\\e[2J\\t%s'; echo 1 >"$name"
+           provtrace run -i "$name" -o out sh -c 'cat "$0" >out; printf "<%s>" "$@" >>out' \\
+               "$name" $'\\r\\n\\n' $'\\x017\\xc2\\x9b' $'\\xe2\\x80\\xae\\\\c\\n' '' """,
+        "out",
+    )
+    assert done.args[-1].replace("\n", "").isprintable()
+
+
 def test_a_source_that_has_changed_stops_the_script(remake):
     done = remake(
         "echo 1 >raw; provtrace run -i raw -o out cp raw out", "out", before="echo 2 >raw", status=1

@@ -8,6 +8,7 @@ import click
 from provtrace.cli.options import shared_flag_options
 from provtrace.cli.output import note
 from provtrace.errors import ProvtraceError, UsageError
+from provtrace.schema.controls import escape_controls
 
 # Each command's module is imported only when it is called, so that jobs start quickly.
 _COMMANDS = {
@@ -59,6 +60,8 @@ class _Program(click.Group):
             return super().invoke(ctx)
         except UnicodeEncodeError as error:
             raise click.UsageError(f"{error.object!a:.100} is not UTF-8 text.") from error
+        except click.UsageError as error:
+            raise click.UsageError(escape_controls(error.format_message()), error.ctx) from error
         except ProvtraceError as error:
             for line in f"Error: {error}".split("\n"):
                 note(line)

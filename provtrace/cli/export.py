@@ -1,22 +1,24 @@
 """export."""
 
+import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import click
-import msgspec
 
 from provtrace.cli.options import command
+from provtrace.cli.output import for_output, json_text
 from provtrace.cli.reading import Naming, kind_option, open_graph
-from provtrace.disk import replacing
+from provtrace.disk import PRIVATE, copy_permissions, replacing
 from provtrace.errors import ProvtraceError
 from provtrace.formats import dump, rocrate
 from provtrace.lineage import extract
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.picture import picture_of
 from provtrace.lineage.walk import Walk
+from provtrace.schema.controls import code_point_escape, escape_controls, json_escape, xml_escape
 from provtrace.schema.identity import Kind
 from provtrace.settings import Settings
 
@@ -30,6 +32,8 @@ _SUFFIXES = {
     "svg": ".svg",
     "dump": ".jsonl",
 }
+# PROV-N has no such escape.
+_ESCAPES = {"prov-json": json_escape, "prov-xml": xml_escape, "turtle": code_point_escape}
 
 
 @command()
@@ -62,8 +66,8 @@ def export(
         raise click.UsageError("A dump is always of the whole store.")
     with open_graph(settings) as graph:
         if format == "dump":
-            with _opened(output) as file:
-                dump.write(graph.store, file)
+            with _opened(output, PRIVATE) as file:
+                dump.write(graph.store, cast(IO[bytes], _EscapedJson(file)))
             return
         start = (
             Naming(kind, scenario, None).find(graph, id, (Kind.ENTITY, Kind.ACTIVITY), downstream).uids
@@ -80,12 +84,12 @@ def export(
     if format == "ro-crate" and output:
         output /= rocrate.METADATA
     with _opened(output) as file:
-        file.write(text.encode())
+        file.write(for_output(text.encode(), file))
 
 
 def _written(graph: Graph, part: extract.Extract, format: str, title: str, start: list[str]) -> str:
     if format == "ro-crate":
-        return msgspec.json.format(msgspec.json.encode(rocrate.metadata(part, title)).decode()) + "\n"
+        return json_text(rocrate.metadata(part, title))
     # These are slow to import, and --help does not need them.
     if format in ("dot", "svg"):
         from provtrace.formats import drawing, folding
@@ -96,11 +100,22 @@ def _written(graph: Graph, part: extract.Extract, format: str, title: str, start
         return drawing.svg(folding.sketch(graph, drawn, start), standalone=True)
     from provtrace.formats import prov_out
 
-    return prov_out.write(graph, part, format)
+    text = prov_out.write(graph, part, format)
+    return escape_controls(text, _ESCAPES[format]) if format in _ESCAPES else text
+
+
+class _EscapedJson:
+    """Passes JSON on to a file in pieces, with its control characters escaped."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._decoder = file, codecs.getincrementaldecoder("utf-8")()
+
+    def write(self, piece: bytes) -> None:
+        self._file.write(escape_controls(self._decoder.decode(piece), json_escape).encode())
 
 
 @contextmanager
-def _opened(output: Path | None) -> Iterator[IO[bytes]]:
+def _opened(output: Path | None, mode_if_new: int | None = None) -> Iterator[IO[bytes]]:
     """A file appears only once it is complete, so a failed export never replaces a good backup."""
     if (
         output is None
@@ -112,7 +127,9 @@ def _opened(output: Path | None) -> Iterator[IO[bytes]]:
         return
     try:
         output.parent.mkdir(exist_ok=True)
-        with replacing(output) as file:
+        with replacing(output, mode=PRIVATE if output.exists() else mode_if_new) as file:
+            if output.exists():
+                copy_permissions(output, file)
             yield file
     except OSError as error:
         raise ProvtraceError(f"Cannot write {output}: {error.strerror}.") from error

@@ -1,9 +1,12 @@
 """Printing. Whatever a message said stays text on the terminal."""
 
 from collections.abc import Iterable, Sequence
+from typing import IO
 
 import click
 import msgspec
+
+from provtrace.schema.controls import escape_controls, json_escape
 
 _PADDED_WIDTH = 48
 
@@ -11,11 +14,20 @@ _PADDED_WIDTH = 48
 def printable(value: object) -> str:
     """One line, with control characters spelled out."""
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return escape_controls(text).replace("\n", "\\n")
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    click.echo(json_text(value), nl=False)
+
+
+def json_text(value: object) -> str:
+    return escape_controls(msgspec.json.format(msgspec.json.encode(value)).decode(), json_escape) + "\n"
+
+
+def for_output(content: bytes, file: IO[bytes]) -> bytes:
+    """The same bytes, unless the file is a terminal: then control characters are spelled out."""
+    return escape_controls(content.decode(errors="backslashreplace")).encode() if file.isatty() else content
 
 
 def heading(text: str) -> None:

@@ -7,6 +7,7 @@ import yaml
 
 from provtrace.errors import BadFile
 from provtrace.formats.handwritten import convert
+from provtrace.schema.controls import code_point_escape, escape_controls
 from provtrace.schema.identity import Kind
 from provtrace.schema.items import Facts
 from provtrace.schema.nodes import Plan
@@ -44,6 +45,13 @@ def read(document: dict[str, Any], name: str) -> Facts:
 
 
 def write(name: str, outline: Outline) -> str:
-    return yaml.safe_dump(
-        outline.as_document(name), sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
-    )
+    layout: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 110}
+    text = yaml.dump(outline.as_document(name), Dumper=_Dumper, allow_unicode=True, **layout)
+    return escape_controls(text, code_point_escape)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Puts text with control characters in double quotes, the one style in which they can be escaped."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')

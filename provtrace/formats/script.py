@@ -1,13 +1,14 @@
 """A recipe as a shell script that makes the result again, below the folder that it is run in.
 
-Everything that was recorded enters the script through `shlex.quote`.
+Everything that was recorded enters the script through `_quote`.
 """
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
-from shlex import quote
 from typing import Any
 
 from provtrace.lineage.history import Recipe, RecipeStep
@@ -21,7 +22,8 @@ set -eu
 here=$PWD
 export PROVTRACE_REPORT=/dev/null
 
-fail() { printf '%s\\n' "$1" >&2; exit 1; }
+say() { printf '%s\\n' "$1" | LC_ALL=C tr -c '[:print:]\\n' '[?*]'; }
+fail() { say "$1" >&2; exit 1; }
 check() { [ -z "$2" ] || [ "$(sha256sum <"$1" | cut -c1-64)" = "$2" ] || fail "$1 is not as recorded."; }
 bring() { mkdir -p "$(dirname "$2")"; [ -e "$2" ] || cp -p "$1" "$2"; check "$2" "$3"; }
 copy() { mkdir -p "$(dirname "$2")"; cp "$1" "$2"; }
@@ -39,6 +41,8 @@ def obstacles(recipe: Recipe) -> list[str]:
             found.append(f"no command was recorded for {step.activity.id}")
         elif any("***" in word for word in _command(step)):
             found.append(f"the command of {step.activity.id} has a masked secret to fill in")
+        elif any("\0" in word for word in _command(step)):
+            found.append(f"the command of {step.activity.id} has a null byte, which no argument can hold")
     return found
 
 
@@ -60,7 +64,7 @@ class _Script:
     def lines(self) -> Iterator[str]:
         recipe = self._recipe
         yield _PRELUDE
-        yield from (f"fail {quote(f'Edit this script: {obstacle}.')}" for obstacle in obstacles(recipe))
+        yield from (f"fail {_quote(f'Edit this script: {obstacle}.')}" for obstacle in obstacles(recipe))
         words = [word for step in recipe.steps for word in _command(step)]
         if any(self._mention.search(word) and re.search(r"\s", word) for word in words):
             yield _PLAIN_HERE  # it goes into a script within a command, where it would be parsed again
@@ -82,8 +86,8 @@ class _Script:
             yield from self._run(steps)
         result = recipe.result
         if path := _path(copies[result.uid].original if result.uid in copies else result):
-            yield f"\ncheck {self._place(path)} {quote(_sha256(result.value('checksum')))}"
-            yield f"printf 'Made %s\\n' {self._place(path)}"
+            yield f"\ncheck {self._place(path)} {_quote(_sha256(result.value('checksum')))}"
+            yield f"say 'Made '{self._place(path)}"
 
     def _runs(self) -> Iterable[list[RecipeStep]]:
         """One command may stand behind several steps: a job with very many files, or a Python program."""
@@ -118,7 +122,7 @@ class _Script:
             else []
         )
         words = [
-            *(["env", "--", *map(quote, settings)] if settings else []),
+            *(["env", "--", *map(_quote, settings)] if settings else []),
             *map(self._word, _command(steps[0])),
         ]
         streams = {"<": _absolute(attributes.get("stdin")), ">": _absolute(attributes.get("stdout"))}
@@ -139,9 +143,9 @@ class _Script:
         if path and is_folder:
             yield f"mkdir -p {self._place(path)}"
         elif path and self._is_moved(path):
-            yield f"bring {quote(str(path))} {self._place(path)} {quote(digest)}"
+            yield f"bring {_quote(str(path))} {self._place(path)} {_quote(digest)}"
         elif path:
-            yield f"check {quote(str(path))} {quote(digest)}"
+            yield f"check {_quote(str(path))} {_quote(digest)}"
 
     def _folders_to_move(self) -> set[Path]:
         """Wherever the steps worked or wrote, and what they reached by `..`. Nothing is written there again."""
@@ -163,15 +167,26 @@ class _Script:
     def _place(self, path: Path) -> str:
         relative = os.path.relpath(path, self._base)
         if not self._is_moved(path) and path != self._base:
-            return quote(str(path))
-        return '"$here"' if relative == "." else f'"$here"/{quote(relative)}'
+            return _quote(str(path))
+        return '"$here"' if relative == "." else f'"$here"/{_quote(relative)}'
 
     def _word(self, word: str) -> str:
         parts = self._mention.split(word)
         quoted = (
-            self._place(Path(part)) if place % 2 else quote(part) for place, part in enumerate(parts) if part
+            self._place(Path(part)) if place % 2 else _quote(part) for place, part in enumerate(parts) if part
         )
         return "".join(quoted) or "''"
+
+
+def _quote(text: str) -> str:
+    """One word for any sh, in which control characters stand as octal escapes for printf."""
+    runs = groupby(text, lambda character: character.isprintable() or character == "\n")
+    return "".join((shlex.quote if is_plain else _printed)("".join(run)) for is_plain, run in runs) or "''"
+
+
+def _printed(text: str) -> str:
+    octal = "".join(f"\\{byte:03o}" for byte in text.encode(errors="surrogateescape"))
+    return f"\"$(printf '{octal}')\""
 
 
 def _command(step: RecipeStep) -> list[str]:
