@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from provtrace.cli.listing import print_parts
 from provtrace.cli.options import command
 from provtrace.cli.output import counted
+from provtrace.cli.reading import store_flag
 from provtrace.demo import CORRUPTED, campaign, layers
 from provtrace.ingest.messages import ingest
 from provtrace.lineage.graph import Graph
@@ -29,9 +30,7 @@ def demo(settings: Settings, serve: bool) -> None:
 
     History is never erased, so the campaign goes to a database of its own unless --store is passed.
     """
-    context = click.get_current_context()
-    chosen = context.params["store"] or context.obj["store"]
-    address = chosen or f"sqlite://{Path(settings.home, 'demo.db').expanduser().absolute()}"
+    address = store_flag() or f"sqlite://{Path(settings.home, 'demo.db').expanduser().absolute()}"
     settings, shown = replace(settings, store=address, broker=None), without_password(address)
     with closing(open_store(address)) as store:
         messages = list(campaign())
@@ -40,7 +39,7 @@ def demo(settings: Settings, serve: bool) -> None:
         click.echo(f"The configuration {CORRUPTED} turns out to be corrupted. What did it touch?\n")
         graph = Graph(store)
         print_parts(graph, f"Downstream of {CORRUPTED}", Walk(True)(graph, [Kind.ENTITY.uid(CORRUPTED)]))
-    # With a spool of its own, or asking would take the user's waiting messages into the demo's store.
+    # With a spool of its own, so that the user's waiting messages are neither taken nor mentioned.
     spool = Path(settings.home, "demo-spool").expanduser().absolute()
     click.echo("\nAsk more in another shell, as docs/tutorial.md does:")
     click.echo(f"  export PROVTRACE_STORE={shlex.quote(shown)} PROVTRACE_SPOOL={shlex.quote(str(spool))}")

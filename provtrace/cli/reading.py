@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+from msgspec.structs import replace
 
 from provtrace.cli.output import counted, note
-from provtrace.errors import ProvtraceError
+from provtrace.cli.waiting import note_waiting
+from provtrace.disk import database_file
+from provtrace.errors import ProvtraceError, StoreUnavailable
 from provtrace.lineage.graph import CachedGraph, Graph
 from provtrace.lineage.lookup import KINDS, lookup
 from provtrace.lineage.paths import Start, version_at, versions_at
@@ -19,20 +22,52 @@ from provtrace.settings import Settings
 from provtrace.store import Store, open_store
 from provtrace.transport.spool import Spool
 
+_MAY_BEGIN_A_STORE = {"harvest"}
+
 
 @contextmanager
 def open_graph(settings: Settings) -> Iterator[CachedGraph]:
-    """With no broker, nothing else may be running to bring in the spool, so it is done here."""
+    """Open the store, and bring in its messages from the spool, since nothing else may be running to do so."""
+    spool, file = Spool.of(settings), database_file(settings.store_address)
+    is_new = file is not None and _is_missing(file)
+    waiting = spool.waiting()
+    # A mistyped flag must not get the messages whose store is not known.
+    taken = spool.for_store(waiting, or_unknown=not (is_new and store_flag()))
+    note_waiting(spool, set(waiting) - set(taken))
+    if is_new and not taken and not _may_begin(file, settings):
+        raise StoreUnavailable(
+            f"There is no store at {file}, and no message waits for one there. "
+            "Correct --store, PROVTRACE_STORE or `store` in the config file, or record something there first."
+        )
     with closing(open_store(settings.store_address)) as store:
-        if settings.broker is None:
-            _drain_spool(store, settings)
+        if taken:
+            _drain(spool, store, settings)
         yield CachedGraph(store)
 
 
-def _drain_spool(store: Store, settings: Settings) -> None:
-    for batch in Spool(settings.spool_folder).batches(settings.batch_size):
-        from provtrace.ingest.messages import ingest  # pydantic is slow to import, and seldom needed here
+def store_flag() -> str | None:
+    """What was passed as --store, before the command or after it."""
+    context = click.get_current_context()
+    flag: str | None = context.params.get("store") or context.obj["store"]
+    return flag
 
+
+def _is_missing(file: Path) -> bool:
+    """A file that cannot be looked at is left for the store to explain."""
+    with suppress(OSError):
+        return not file.exists()
+    return False
+
+
+def _may_begin(file: Path | None, settings: Settings) -> bool:
+    default = database_file(replace(settings, store=None).store_address)
+    return file == default or click.get_current_context().command.name in _MAY_BEGIN_A_STORE
+
+
+def _drain(spool: Spool, store: Store, settings: Settings) -> None:
+    from provtrace.ingest.messages import ingest  # pydantic is slow to import, and seldom needed here
+
+    for batch in spool.batches(settings.batch_size):
         if rejected := ingest(store, batch.messages, settings):
             note(f"{counted(len(rejected), 'message')} in the spool rejected. See: provtrace rejected")
         batch.acknowledge()

@@ -11,6 +11,7 @@ import msgspec
 
 from provtrace.cli.options import assignments, command
 from provtrace.cli.output import counted, note
+from provtrace.cli.waiting import note_waiting
 from provtrace.errors import BrokerUnavailable, ProvtraceError
 from provtrace.schema.envelope import KEY_SUFFIX, Envelope
 from provtrace.schema.facts import facts_of
@@ -58,8 +59,8 @@ def emit(
     if reason := unsendable(envelope):
         raise ProvtraceError(reason)
 
-    spool = Spool(settings.spool_folder)
-    path = spool.put(envelope, for_broker=settings.broker is not None)
+    spool = Spool.of(settings)
+    path = spool.put(envelope)
     if settings.broker and (problems := _send(settings, spool, [path])):
         raise ProvtraceError("\n".join(problems))
 
@@ -69,10 +70,12 @@ def emit(
 def flush(settings: Settings, watch: bool) -> None:
     """Send the messages that wait in the spool to the broker."""
     settings.require_broker()
-    spool = Spool(settings.spool_folder)
+    spool = Spool.of(settings)
+    waiting = spool.waiting()
+    note_waiting(spool, set(waiting) - set(spool.for_broker(waiting)))
     reported: list[str] = []
     while True:
-        waiting = spool.waiting()
+        waiting = spool.for_broker(spool.waiting())
         problems = _send(settings, spool, waiting)
         if problems != reported:
             for problem in (reported := problems):

@@ -2,22 +2,56 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from provtrace.client.warn import warn
+from provtrace.disk import database_file
 from provtrace.errors import UsageError
 from provtrace.settings import Settings, load_settings
+from provtrace.transport.destination import UNKNOWN_STORE
 
 
 def job_settings(flags: Mapping[str, Any] = {}) -> Settings:
-    """A typo in a group's config file must not fail a thousand queued jobs."""
+    """A typo in a group's config file must not fail a thousand queued jobs, nor send their records astray."""
     try:
-        return load_settings(flags)
+        settings = load_settings(flags)
     except UsageError as error:
-        places = {
-            name: os.environ.get(name, "")
-            for name in ("PROVTRACE_HOME", "PROVTRACE_SPOOL", "PROVTRACE_SCENARIO")
-        }
-        settings = load_settings({"scenario": flags.get("scenario") or None}, places)
-        warn(f"{error} Recording to {settings.spool_folder}, with default settings.")
-        return settings
+        settings = _valid_settings(flags)
+        warn(f"{error} Recording to {settings.spool_folder}, with the settings that are valid.")
+    with suppress(OSError, ValueError):
+        if settings.store and (file := database_file(settings.store)):
+            return replace(settings, store=str(file))  # nested calls may run in another folder
+    return settings
+
+
+def _valid_settings(flags: Mapping[str, Any]) -> Settings:
+    config = flags.get("config") or os.environ.get("PROVTRACE_CONFIG") or None
+    in_file = _stated_in(config) if config else {}
+    variables = {key: os.environ.get(f"PROVTRACE_{key.upper()}") for key in Settings.__struct_fields__}
+    given = _valid(variables) | _valid(flags)
+    settings = load_settings(_valid(in_file) | given, {})
+    if config and settings.store is None and not (in_file and in_file.keys() <= variables.keys()):
+        settings = replace(settings, store=UNKNOWN_STORE)  # it may be in the part that cannot be read
+    return replace(settings, config=config, overridden=frozenset(given))
+
+
+def _stated_in(config: str) -> dict[str, Any]:
+    import yaml  # a job without a config file should not pay for this import
+
+    with suppress(OSError, ValueError, RecursionError, AttributeError, yaml.YAMLError):
+        document = yaml.safe_load(Path(config).expanduser().read_bytes())
+        return {str(key).lower().replace("-", "_"): value for key, value in document.items()}
+    return {}
+
+
+def _valid(stated: Mapping[str, Any]) -> dict[str, Any]:
+    valid = {}
+    for key, value in stated.items():
+        with suppress(UsageError):
+            if key != "config" and value not in (None, "") and load_settings({key: value}, {}).overridden:
+                valid[key] = value
+    return valid

@@ -21,7 +21,7 @@ _LINGER_SECONDS = 1
 class Outbox:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._spool = Spool(settings.spool_folder)
+        self._spool = Spool.of(settings)
         self._changed = threading.Condition()
         self._unsent: list[Path] = []
         self._sending: list[Path] = []
@@ -49,15 +49,14 @@ class Outbox:
                 warn(f"{cause} The record waits in {self._spool.folder} for: provtrace flush")
 
     def _write(self, envelope: Envelope) -> Path:
-        for_broker = self._settings.broker is not None
         try:
-            return self._spool.put(envelope, for_broker)
+            return self._spool.put(envelope)
         except ProvtraceError as error:
             import tempfile
 
-            self._spool = Spool(Path(tempfile.mkdtemp(prefix="provtrace-spool-")))
+            self._spool = Spool(Path(tempfile.mkdtemp(prefix="provtrace-spool-")), self._settings)
             warn(f"{error} Using {self._spool.folder} for now.")
-            return self._spool.put(envelope, for_broker)
+            return self._spool.put(envelope)
 
     def _wake(self) -> None:
         if time.monotonic() < self._retry_at:  # the broker has just failed

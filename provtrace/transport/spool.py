@@ -1,57 +1,88 @@
-"""A folder where messages wait, one file each. Any number of users and hosts may share it."""
+"""A folder where messages wait, one file each. Any number of users and hosts may share it.
+
+A file's name says where it is going: `TIME-RANDOM.broker.json`, or `TIME-RANDOM.KEY.store.json`, where
+`stores/KEY` describes the store. With no key, the store is not known.
+"""
 
 import os
+import re
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
-from provtrace.disk import make_private_folder, write_atomically
+from provtrace.disk import make_folder_within, make_private_folder, write_atomically
 from provtrace.errors import BadMessage, ProvtraceError
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.settings import Settings
 from provtrace.transport.batch import Batch, batched
+from provtrace.transport.destination import UNKNOWN_STORE, Destination
 
 _FOR_BROKER = ".broker.json"
 _FOR_STORE = ".store.json"
+_ADDRESSED = re.compile(r"\.([0-9a-f]{16})\.store\.json$")
 
 
 class Spool:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """The folder, as one who has these settings writes to it and takes from it."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder, self._settings = folder, settings
+        self._own = Destination.of(settings, folder)
+        self._is_own = cache(partial(self._own.is_same_store, spool=folder))
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings.spool_folder)
+        return cls(settings.spool_folder, settings)
 
-    def put(self, envelope: Envelope, for_broker: bool) -> Path:
-        suffix = _FOR_BROKER if for_broker else _FOR_STORE
-        path = self.folder / f"{time.time_ns()}-{os.urandom(8).hex()}{suffix}"
+    def put(self, envelope: Envelope) -> Path:
         try:
             make_private_folder(self.folder)
+            path = self.folder / f"{time.time_ns()}-{os.urandom(8).hex()}{self._address()}"
             write_atomically(path, envelope.to_json())
         except OSError as error:
             raise self._unusable(error) from error
         return path
 
-    def waiting(self, for_store_only: bool = False) -> list[Path]:
-        """Oldest first."""
-        suffixes = _FOR_STORE if for_store_only else (_FOR_STORE, _FOR_BROKER)
+    def waiting(self) -> list[Path]:
+        """Every message, oldest first."""
         try:
-            return sorted(path for path in self.folder.iterdir() if path.name.endswith(suffixes))
+            names = os.listdir(self.folder)
         except FileNotFoundError:
             return []
         except OSError as error:
             raise self._unusable(error) from error
+        return [self.folder / name for name in sorted(names) if name.endswith((_FOR_STORE, _FOR_BROKER))]
+
+    def for_store(self, paths: Iterable[Path], or_unknown: bool = True) -> list[Path]:
+        """Those that the store in the settings takes. With a broker set, their job must have chosen it."""
+        no_broker = self._settings.broker is None
+
+        def is_taken(path: Path, store: Destination | None) -> bool:
+            if store:
+                return self._is_own(store) and (store.chosen or no_broker)
+            return or_unknown and no_broker and path.name.endswith(_FOR_STORE)
+
+        return [path for path, store in self._with_stores(paths) if is_taken(path, store)]
+
+    def for_broker(self, paths: Iterable[Path]) -> list[Path]:
+        """All but those whose job chose some other store."""
+        return [path for path, store in self._with_stores(paths) if not self._is_kept_for(store)]
+
+    def count_by_store(self, paths: Iterable[Path]) -> Counter[str | None]:
+        """How many of them wait for each store. Under None are those that `flush` is to send."""
+        stores = (store for _, store in self._with_stores(paths))
+        return Counter(store.name if store and self._is_kept_for(store) else None for store in stores)
 
     def read(self, paths: Iterable[Path], size: int) -> Iterator[list[tuple[Path, Envelope | Unreadable]]]:
         return batched(self._read_each(paths), size, lambda entry: len(entry[1].body))
 
     def batches(self, size: int) -> Iterator[Batch]:
-        """One pass over the messages that were never meant for a broker."""
-        for entries in self.read(self.waiting(for_store_only=True), size):
+        """One pass over the messages that are meant for the store in the settings."""
+        for entries in self.read(self.for_store(self.waiting()), size):
             paths, messages = zip(*entries, strict=True)
             yield Batch(list(messages), partial(self.discard, paths))
 
@@ -60,6 +91,38 @@ class Spool:
             # In a sticky folder only its owner may; until then it is sent again, which is harmless.
             with suppress(FileNotFoundError, PermissionError):
                 path.unlink()
+
+    def _address(self) -> str:
+        """The end of a new file's name."""
+        if self._settings.broker:
+            return _FOR_BROKER
+        if self._settings.store == UNKNOWN_STORE:
+            return _FOR_STORE
+        key = self._own.key
+        if not (description := self.folder / "stores" / key).exists():
+            make_folder_within(self.folder, description.parent)
+            write_atomically(description, self._own.to_json())
+        return f".{key}{_FOR_STORE}"
+
+    def _with_stores(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Destination | None]]:
+        described = cache(self._described)
+        for path in paths:
+            addressed = _ADDRESSED.search(path.name)
+            yield path, addressed and described(addressed[1])
+
+    def _described(self, key: str) -> Destination:
+        if key == self._own.key:
+            return self._own
+        try:
+            return Destination.from_json((self.folder / "stores" / key).read_bytes())
+        except (OSError, ValueError, RecursionError):
+            return Destination((), chosen=True)
+
+    def _is_kept_for(self, store: Destination | None) -> bool:
+        """A job with no settings may be on a node that reaches no broker, and relies on `flush` elsewhere."""
+        if store is None or self._is_own(store):
+            return False
+        return store.chosen or self._settings.broker is None
 
     def _read_each(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Envelope | Unreadable]]:
         for path in paths:
