@@ -52,7 +52,7 @@ def test_control_characters_are_spelled_out_and_come_back_exactly(remake):
     done = remake(
         """name=$'in\\e[2J\\t%s'; echo 1 >"$name"
            provtrace run -i "$name" -o out sh -c 'cat "$0" >out; printf "<%s>" "$@" >>out' \\
-               "$name" $'\\r\\n\\n' $'\\x017\\xc2\\x9b' $'\\xe2\\x80\\xae\\\\c\\n' '' """,
+               "$name" $'\\r\\n\\n' $'\\x017\\xc2\\x9b' $'\\xe2\\x80\\xae\\\\c\\n' $'\\x9b\\xe9' '' """,
         "out",
     )
     assert done.args[-1].replace("\n", "").isprintable()

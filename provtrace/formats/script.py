@@ -117,7 +117,7 @@ class _Script:
 
         environment = attributes.get("environment")
         settings = (
-            [f"{name}={value}" for name, value in environment.items()]
+            [_as_it_was(f"{name}={value}") for name, value in environment.items()]
             if isinstance(environment, dict)
             else []
         )
@@ -191,7 +191,12 @@ def _printed(text: str) -> str:
 
 def _command(step: RecipeStep) -> list[str]:
     command = step.attributes.get("command")
-    return ["sh", "-c", command] if isinstance(command, str) else [str(word) for word in _listed(command)]
+    return [*map(_as_it_was, ["sh", "-c", command] if isinstance(command, str) else _listed(command))]
+
+
+def _as_it_was(recorded: object) -> str:
+    """Undo `as_text`, which spells out the bytes that are not UTF-8."""
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda spelled: chr(int(spelled[1], 16)), str(recorded))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -199,7 +204,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _absolute(value: object) -> Path | None:
-    return Path(os.path.normpath(value)) if isinstance(value, str) and value.startswith("/") else None
+    return Path(os.path.normpath(_as_it_was(value))) if str(value).startswith("/") else None
 
 
 def _path(entity: Entity) -> Path | None:
