@@ -4,17 +4,22 @@ name: provtrace
 
 x-provtrace: &provtrace
   build: .
+  hostname: provtrace # one host, so that the two can share an SQLite store
   restart: unless-stopped
   volumes:
-    - ${PROVTRACE_CONFIG:-./config.yaml}:/etc/provtrace/config.yaml:ro
+    - config:/etc/provtrace:ro
+    - data:/data
   depends_on:
+    config: { condition: service_healthy }
     rabbitmq: { condition: service_healthy }
     dgraph-alpha: { condition: service_healthy }
 
 x-settings: &settings
   PROVTRACE_CONFIG: /etc/provtrace/config.yaml
   PROVTRACE_STORE: ${PROVTRACE_STACK_STORE:-dgraph://dgraph-alpha:9080}
-  PROVTRACE_BROKER: amqp://provtrace:${RABBITMQ_PASSWORD:-provtrace}@rabbitmq:5672
+  PROVTRACE_BROKER: amqp://provtrace@rabbitmq:5672
+  PROVTRACE_BROKER_PASSWORD: ${RABBITMQ_PASSWORD:-provtrace}
+  PROVTRACE_BROKER_MANAGEMENT: http://rabbitmq:15672
 
 x-patience: &patience
   interval: 10s
@@ -43,19 +48,36 @@ services:
       - 127.0.0.1:${PROVTRACE_HTTP_PORT:-80}:8000
     healthcheck:
       <<: *patience
-      test:
-        - CMD
-        - python
-        - -c
-        - import os, urllib.request as r; r.urlopen(f"http://localhost:{os.environ['PROVTRACE_PORT']}/ready")
+      test: python -c 'import httpx; httpx.get("http://localhost:8000/ready", trust_env=False).raise_for_status()'
+
+  # The config file may be private to its owner. Only this container is root, to copy it for the two above.
+  config:
+    build: .
+    restart: unless-stopped
+    user: root
+    network_mode: none
+    read_only: true
+    entrypoint: [sh, /usr/local/bin/relay-config, /original.yaml, /etc/provtrace/config.yaml]
+    volumes:
+      - config:/etc/provtrace
+      - type: bind
+        source: ${PROVTRACE_CONFIG:-config.yaml}
+        target: /original.yaml
+        read_only: true
+        bind: { create_host_path: false }
+    healthcheck:
+      <<: *patience
+      test: [CMD, cmp, /original.yaml, /etc/provtrace/config.yaml]
 
   rabbitmq:
-    image: rabbitmq:4.2.5
+    image: rabbitmq:4.2.5-management
     hostname: rabbitmq # its data folder is named after the host
     restart: unless-stopped
     environment:
       RABBITMQ_DEFAULT_USER: provtrace
       RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:-provtrace}
+      RABBITMQ_ENABLED_PLUGINS: rabbitmq_management,rabbitmq_event_exchange # for patterns of scenarios
+      RABBITMQ_ENABLED_PLUGINS_FILE: /var/lib/rabbitmq/enabled_plugins # where it can write that list
     ports:
       - 127.0.0.1:${PROVTRACE_AMQP_PORT:-5672}:5672
     volumes:
@@ -108,6 +130,8 @@ services:
       test: [CMD, wget, --quiet, --spider, "http://localhost:7474"]
 
 volumes:
+  config:
+  data:
   neo4j:
   rabbitmq:
   dgraph-zero:

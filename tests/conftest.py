@@ -1,4 +1,5 @@
 import os
+from collections import namedtuple
 from contextlib import closing
 from uuid import uuid4
 
@@ -6,7 +7,7 @@ import hypothesis
 import pytest
 
 from provtrace.store import open_store
-from tests import servers
+from tests import containers, servers
 from tests.program import Program
 
 hypothesis.settings.register_profile(
@@ -18,38 +19,51 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-_LEFT_OUT = pytest.StashKey[int]()
+Need = namedtuple("Need", "what installed fixtures")
+_NEEDS = {
+    "servers": Need(
+        "servers, a browser or make", servers.installed, {"rabbitmq", "dgraph", "neo4j", "browser", "podman"}
+    ),
+    "containers": Need("containers or an old SQLite", containers.installed, {"podman", "old_sqlite"}),
+}
+_LEFT_OUT = pytest.StashKey[list]()
 
 
 def pytest_addoption(parser):
     parser.addoption("--fault-rounds", type=int, default=1, help="how often the fault run applies each fault")
     parser.addoption("--fault-seed", type=int, default=1, help="decides the order of the faults")
     parser.addoption(
-        "--all", action="store_true", help="fail, and leave nothing out, if the servers are missing"
+        "--all",
+        action="store_true",
+        help="fail, and leave nothing out, if the servers or containers are missing",
     )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"rabbitmq", "dgraph", "neo4j", "browser"} & set(item.fixturenames):
+        if _NEEDS["servers"].fixtures & set(item.fixturenames):
             item.add_marker("servers")
-    if servers.installed():
-        return
-    if config.getoption("--all"):
-        raise pytest.UsageError("The servers are not installed. Run scripts/install-servers.")
-    left_out = [item for item in items if item.get_closest_marker("servers")]
-    items[:] = [item for item in items if not item.get_closest_marker("servers")]
-    config.hook.pytest_deselected(items=left_out)
-    config.stash[_LEFT_OUT] = len(left_out)
+    config.stash[_LEFT_OUT] = remarks = []
+    for name, need in _NEEDS.items():
+        needing = [
+            item for item in items if item.get_closest_marker(name) or need.fixtures & set(item.fixturenames)
+        ]
+        if need.installed() or not needing:
+            continue
+        if config.getoption("--all"):
+            raise pytest.UsageError(f"Some tests need {need.what}. Run scripts/install-{name}.")
+        items[:] = [item for item in items if item not in needing]
+        config.hook.pytest_deselected(items=needing)
+        remarks.append(
+            f"Left out {len(needing)} tests that need {need.what}. "
+            f"To include them, run scripts/install-{name} and test again."
+        )
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    if count := config.stash.get(_LEFT_OUT, 0):
-        terminalreporter.write_line(
-            f"Left out {count} tests that need servers, a browser or make. "
-            "To include them, run scripts/install-servers and test again."
-        )
+    for remark in config.stash.get(_LEFT_OUT, []):
+        terminalreporter.write_line(remark)
 
 
 @pytest.fixture(autouse=True)
@@ -76,6 +90,12 @@ def dgraph(tmp_path_factory):
 def neo4j(tmp_path_factory):
     with servers.Neo4j(tmp_path_factory.mktemp("neo4j")) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def podman(tmp_path_factory):
+    with containers.Podman(tmp_path_factory.mktemp("podman")) as engine:
+        yield engine
 
 
 @pytest.fixture(

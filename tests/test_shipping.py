@@ -1,15 +1,14 @@
-"""The wheel, an install from git, and the compose stack."""
+"""The wheel, an install from git, and the compose file."""
 
 import json
 import shutil
 import sys
 import sysconfig
 
-import httpx
 import pytest
 
 from tests.program import ROOT
-from tests.servers import CONDA, eventually, free_port
+from tests.servers import CONDA
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -53,22 +52,3 @@ def test_the_compose_file_is_valid_and_safe(provtrace):
     assert services["api"]["ports"][0]["published"] == "80"
     provtrace.set(http_port=8080)
     assert compose(provtrace)["api"]["ports"][0]["published"] == "8080"
-
-
-def test_the_stacks_commands_work_with_its_config_file(provtrace, rabbitmq, dgraph):
-    services, port = compose(provtrace), free_port()
-    addresses = {"store": dgraph.empty(), "broker": rabbitmq.url, "host": "127.0.0.1", "port": port}
-    for service in services["collector"], services["api"]:
-        (mount,) = service["volumes"]
-        assert mount["target"] == service["environment"]["PROVTRACE_CONFIG"]
-        provtrace.environment |= service["environment"]
-        provtrace.set(config=mount["source"], **addresses)
-        _, *check = service["healthcheck"]["test"]
-        provtrace.run(["bash", "-c", '"$@" 2>/dev/null', "-", *check], status=1)
-        provtrace.start(*service["command"])
-        provtrace.run(["bash", "-c", 'until "$@" 2>/dev/null; do sleep 0.2; done', "-", *check], timeout=90)
-
-    provtrace("emit", "svc.p1", '{"timestamp": "2000.01.01 12:12:12.000", "input": "a", "output": "b"}')
-    url = f'http://localhost:{port}/graphql?query={{entity(id:"b"){{wasDerivedFrom{{id}}}}}}'
-    entity = eventually(lambda: httpx.get(url, trust_env=False).json()["data"]["entity"])
-    assert entity == {"wasDerivedFrom": [{"id": "a"}]}
