@@ -118,3 +118,8 @@ def test_flush_leaves_what_a_job_meant_for_a_store_of_its_choice(brokered):
     assert (done.stdout, "own.db" in done.stderr) == ("1 message sent.\n", True)
     eventually(lambda: brokered.count(Kind.STEP))
     assert (outputs(brokered), outputs(brokered, "--store", "own.db")) == (["common"], ["private"])
+
+
+def test_with_a_broker_a_read_needs_no_spool(provtrace):
+    provtrace.set(spool="/dev/null/spool", broker="amqp://127.0.0.1")
+    assert outputs(provtrace) == []

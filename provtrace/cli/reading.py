@@ -1,7 +1,7 @@
 """What the commands that read have in common: opening the graph, and naming a node in it."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +30,11 @@ def open_graph(settings: Settings) -> Iterator[CachedGraph]:
     """Open the store, and bring in its messages from the spool, since nothing else may be running to do so."""
     spool, file = Spool.of(settings), database_file(settings.store_address)
     is_new = file is not None and _is_missing(file)
-    waiting = spool.waiting()
+    waiting = []
+    with (
+        suppress(ProvtraceError) if settings.broker else nullcontext()
+    ):  # with a broker, a reader needs no spool
+        waiting = spool.waiting()
     # A mistyped flag must not get the messages whose store is not known.
     taken = spool.for_store(waiting, or_unknown=not (is_new and store_flag()))
     note_waiting(spool, set(waiting) - set(taken))

@@ -9,7 +9,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from provtrace.client.warn import warn
-from provtrace.disk import database_file
 from provtrace.errors import UsageError
 from provtrace.settings import Settings, load_settings
 from provtrace.transport.destination import UNKNOWN_STORE
@@ -18,14 +17,11 @@ from provtrace.transport.destination import UNKNOWN_STORE
 def job_settings(flags: Mapping[str, Any] = {}) -> Settings:
     """A typo in a group's config file must not fail a thousand queued jobs, nor send their records astray."""
     try:
-        settings = load_settings(flags)
+        return load_settings(flags)
     except UsageError as error:
         settings = _valid_settings(flags)
         warn(f"{error} Recording to {settings.spool_folder}, with the settings that are valid.")
-    with suppress(OSError, ValueError):
-        if settings.store and (file := database_file(settings.store)):
-            return replace(settings, store=str(file))  # nested calls may run in another folder
-    return settings
+        return settings
 
 
 def _valid_settings(flags: Mapping[str, Any]) -> Settings:
