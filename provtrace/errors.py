@@ -33,8 +33,19 @@ class StoreUnavailable(ProvtraceError):
     """The store did not answer, or cannot write for now: try again."""
 
 
+class TransactionFailed(StoreUnavailable):
+    """A database server failed during a write. It may be away, or this very change may be too much for it."""
+
+
 class Unstorable(ProvtraceError):
     """The store will never take this change."""
+
+
+class Abandoned(BaseException):
+    """Ends a question at once. After an `Exception`, GraphQL would go on to every other field."""
+
+    def __init__(self, message: str, code: str) -> None:
+        self.message, self.code = message, code
 
 
 def root_cause(error: BaseException) -> str:

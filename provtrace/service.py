@@ -1,5 +1,6 @@
 """Runs the collector, the API or both in this process, until a signal stops them."""
 
+import os
 import signal
 import socket
 import threading
@@ -11,7 +12,7 @@ import structlog
 
 from provtrace.collector.collector import Collector
 from provtrace.errors import ProvtraceError, StoreUnavailable
-from provtrace.ingest.pipeline import tune_interpreter
+from provtrace.ingest.reader import tune_interpreter
 from provtrace.logs import add_handler, configure_logs
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
@@ -62,23 +63,21 @@ def _http_server(
 ) -> Callable[[], None]:
     # A collector on its own has no use for these, which are slow to import.
     import uvicorn
-    from prometheus_client import make_asgi_app
-    from starlette.routing import Route
 
     from provtrace.api.app import create_app
-    from provtrace.api.guard import RequireToken, url_host
+    from provtrace.api.guard import url_host
     from provtrace.api.health import Health
+    from provtrace.api.intake import Intake
+    from provtrace.api.turns import Turns
     from provtrace.web.site import explorer
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
             return stop.is_set() or await super().on_tick(counter)
 
-    health = Health(store, settings, (lambda: collector.listening) if collector else None)
-    routes = explorer(store, settings, health)
-    if collector:
-        routes.append(Route("/metrics", RequireToken(make_asgi_app(), settings.token)))
-    app = create_app(store, settings, health, routes)
+    intake, turns = Intake(store, settings), Turns(settings.max_query_seconds)
+    health = Health(store, settings, intake, collector)
+    app = create_app(store, settings, intake, health, turns, explorer(store, settings, health, turns))
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
@@ -112,3 +111,6 @@ def _run_until(stop: threading.Event, parts: list[Callable[[], None]]) -> None:
         thread.join(max(0, deadline - time.monotonic()))
     if failures:
         raise failures[0]
+    if any(thread.is_alive() for thread in threads):  # Python would wait for a commit that hangs
+        log.warning("stopped with work under way, which stays with its source")
+        os._exit(0)

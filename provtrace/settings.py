@@ -126,7 +126,8 @@ def load_settings(flags: Mapping[str, Any] = {}, environ: Mapping[str, str] = os
 
 
 def without_password(url: str) -> str:
-    return re.sub(r"(?<=://)([^:/@]*):.*@", r"\1:***@", url)
+    hidden = re.sub(r"(?<=://)([^:/@]*):.*@", r"\1:***@", url)
+    return hidden.partition("?")[0] if url.startswith("amqp") else hidden  # an option may be a key's password
 
 
 def _with_password(url: str, password: str) -> str:

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
@@ -141,6 +141,18 @@ class Service:
     def children(self):
         tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
         return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+
+    def reader(self):
+        """The process that prepares batches, if there is one."""
+        with suppress(FileNotFoundError, ProcessLookupError):
+            for pid in self.children():
+                if "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text():
+                    return pid
+        return None
+
+    def processor_seconds(self):
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def peak_memory(self):
         """Bytes, with its helper processes."""

@@ -23,6 +23,7 @@ from provtrace.transport.queue import open_queue
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "provtrace")
 CONDA = CACHE / "conda" / "bin"
+OLD_RABBITMQ = CACHE / "rabbitmq-3.10.8" / "bin"
 DGRAPH = CACHE / "dgraph-25.4.0"
 NEO4J = CACHE / "neo4j-5.26.30"
 CHROMIUM = shutil.which("chromium")
@@ -30,7 +31,8 @@ CHROMIUM = shutil.which("chromium")
 
 def installed():
     return bool(CHROMIUM and shutil.which("make")) and all(
-        path.exists() for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", DGRAPH, NEO4J)
+        path.exists()
+        for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", OLD_RABBITMQ, DGRAPH, NEO4J)
     )
 
 
@@ -98,11 +100,14 @@ class Server:
 
 
 class RabbitMQ(Server):
-    def __init__(self, folder, erlang_flags="", tls=None):
+    def __init__(self, folder, erlang_flags="", tls=None, programs=CONDA, managed=False):
+        """A `managed` one has the plugins that the docs ask for. A third file in `tls` vouches for clients."""
         super().__init__(folder)
-        self.port = free_port(1, 2, 3)
+        self.port, self.programs = free_port(1, 2, 3, 4), programs
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}"
-        (folder / "plugins").write_text("[].")
+        (folder / "plugins").write_text(
+            "[rabbitmq_management,rabbitmq_event_exchange]." if managed else "[]."
+        )
         settings = {
             "listeners.tcp.1": f"127.0.0.1:{self.port}",
             "distribution.listener.interface": "127.0.0.1",
@@ -111,9 +116,15 @@ class RabbitMQ(Server):
             self.tls_url = f"amqps://guest:guest@localhost:{self.port + 3}"
             settings["listeners.ssl.1"] = f"127.0.0.1:{self.port + 3}"
             settings |= {"ssl_options.keyfile": tls[0], "ssl_options.certfile": tls[1]}
+        if tls and tls[2:]:
+            settings |= {"ssl_options.cacertfile": tls[2], "ssl_options.verify": "verify_peer"}
+            settings["ssl_options.fail_if_no_peer_cert"] = "true"
+        self.management = f"http://127.0.0.1:{self.port + 4}" if managed else None
+        if managed:
+            settings |= {"management.tcp.ip": "127.0.0.1", "management.tcp.port": self.port + 4}
         self.configure("rabbitmq.conf", settings)
         self.environment = {
-            "PATH": f"{CONDA}{os.pathsep}{os.environ['PATH']}",
+            "PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}",
             "LANG": "C.UTF-8",
             "HOME": str(folder),
             "ERL_EPMD_ADDRESS": "127.0.0.1",
@@ -128,18 +139,20 @@ class RabbitMQ(Server):
         }
 
     def start(self):
-        self.spawn(CONDA / "epmd", env=self.environment)
+        self.spawn(self.programs / "epmd", env=self.environment)
         eventually(
             lambda: (
-                subprocess.run([CONDA / "epmd", "-names"], env=self.environment, capture_output=True).stdout
+                subprocess.run(
+                    [self.programs / "epmd", "-names"], env=self.environment, capture_output=True
+                ).stdout
             )
         )
-        self.spawn(CONDA / "rabbitmq-server", env=self.environment)
+        self.spawn(self.programs / "rabbitmq-server", env=self.environment)
         eventually(self._answers)
 
     def control(self, *arguments):
         subprocess.run(
-            [CONDA / "rabbitmqctl", *arguments], env=self.environment, check=True, capture_output=True
+            [self.programs / "rabbitmqctl", *arguments], env=self.environment, check=True, capture_output=True
         )
 
     def _answers(self):
@@ -204,9 +217,9 @@ class Dgraph(Database):
 
 
 class Neo4j(Database):
-    def __init__(self, folder, tls=None):
+    def __init__(self, folder, tls=None, heap="3g"):
         super().__init__(folder)
-        self.port = free_port()
+        self.port, self._heap = free_port(), heap
         self.url = f"neo4j://neo4j:neo4j@127.0.0.1:{self.port}"
         settings = {
             "server.default_listen_address": "127.0.0.1",
@@ -229,7 +242,9 @@ class Neo4j(Database):
 
     def start(self):
         folders = f"--home-dir={self.folder}", f"--config-dir={self.folder}"
-        self.spawn("java", "-Xmx3g", "-cp", f"{NEO4J}/*", "org.neo4j.server.CommunityEntryPoint", *folders)
+        self.spawn(
+            "java", f"-Xmx{self._heap}", "-cp", f"{NEO4J}/*", "org.neo4j.server.CommunityEntryPoint", *folders
+        )
         eventually(self.answers, 180)
 
     def run(self, query):

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import aio_pika
 import pytest
@@ -12,6 +12,7 @@ from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
 from provtrace.store import open_store
 from provtrace.transport.queue import open_queue
+from tests import servers
 from tests.graphs import contents, downstream, message, record, upstream, workload
 from tests.servers import eventually
 from tests.test_message import BAD_BODIES, ODD_IDS
@@ -21,15 +22,24 @@ def stored(program, count):
     eventually(lambda: program.count(Kind.STEP) == count, 300)
 
 
+def deep_headers():
+    headers = {}
+    for _ in range(40):
+        headers = {"deep": headers}
+    return headers
+
+
 def hold_the_store(program, request):
     """Makes the store stop answering, and returns what brings it back."""
     if (engine := program.settings.store_address.partition(":")[0]) != "sqlite":
         server = request.getfixturevalue(engine)
         server.kill()
         return server.start
-    db = sqlite3.connect(program.settings.store_address.removeprefix("sqlite://"), timeout=60)
-    db.execute("BEGIN IMMEDIATE")
-    return db.close
+    db = sqlite3.connect(program.settings.store_address.removeprefix("sqlite://"), timeout=0)
+    while True:  # SQLite's own waiting backs off, and would miss the gaps between commits
+        with suppress(sqlite3.OperationalError):
+            db.execute("BEGIN IMMEDIATE")
+            return db.close
 
 
 def test_nothing_is_lost_when_the_collector_the_store_and_the_broker_die(
@@ -172,19 +182,50 @@ def test_a_message_survives_more_redeliveries_than_the_default_limit(brokered):
     stored(brokered, 1)
 
 
-def test_a_message_with_undecodable_headers_is_set_aside_on_the_broker(brokered):
+def test_a_message_with_undecodable_headers_is_collected_all_the_same(brokered):
     brokered.collect()
-    headers = {}
-    for _ in range(40):
-        headers = {"deep": headers}
 
     async def publish():  # pika would not encode them either
         async with await aio_pika.connect(brokered.settings.broker) as connection:
             exchange = await (await connection.channel()).get_exchange(brokered.settings.scenario)
-            await exchange.publish(aio_pika.Message(b"{}", headers=headers), "s.p.provenance")
+            await exchange.publish(aio_pika.Message(b"{}", headers=deep_headers()), "s.p.provenance")
 
     asyncio.run(publish())
-    eventually(lambda: brokered.queue().undecodable == 1)
+    stored(brokered, 1)
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize("programs", [servers.CONDA, servers.OLD_RABBITMQ], ids=["4.2", "3.10"])
+def test_a_queue_from_format_1_is_kept_and_its_dead_letters_are_collected(provtrace, tmp_path, programs):
+    """On RabbitMQ 3, such a queue gives up on a message the first time that it is put back."""
+    arguments = {"x-queue-type": "quorum", "x-delivery-limit": -1, "x-dead-letter-exchange": ""}
+    arguments["x-dead-letter-routing-key"] = "provtrace.undecodable"
+
+    async def leave_dead_letters():
+        async with await aio_pika.connect(broker.url) as connection:
+            channel = await connection.channel()
+            await channel.declare_queue(
+                "provtrace.undecodable", durable=True, arguments={"x-queue-type": "quorum"}
+            )
+            queue = await channel.declare_queue("provtrace", durable=True, arguments=arguments)
+            await queue.bind(
+                exchange := await channel.declare_exchange("lab", "topic", durable=True), "#.provenance"
+            )
+            for n, headers in enumerate([{}, deep_headers()]):
+                await exchange.publish(aio_pika.Message(b"{}", headers=headers), f"s.dead-{n}.provenance")
+                await (await queue.get()).reject()
+
+    with servers.RabbitMQ(tmp_path / "rabbitmq", programs=programs) as broker:
+        provtrace.set(broker=broker.url, scenario="lab", batch_size=100)
+        asyncio.run(leave_dead_letters())
+        eventually(lambda: provtrace.queue().undecodable == 2)
+        provtrace.publish(list(workload(5000)))
+        provtrace.collect().wait_for("committed", 2).stop()
+        provtrace.collect()
+        stored(provtrace, 5002)
+        dead = provtrace.json("find", "dead-*")["activities"]
+        assert [(each["scenario"], each["id"]) for each in dead] == [("lab", "dead-0"), ("lab", "dead-1")]
+        eventually(lambda: provtrace.queue()[::2] == (0, 0))
 
 
 def test_what_no_queue_took_is_an_error_and_waits_for_flush(brokered):

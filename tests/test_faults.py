@@ -5,7 +5,9 @@ scripts/test tests/test_faults.py -k faults_lose --fault-rounds 20 --fault-seed 
 
 import json
 import os
+import platform
 import random
+import re
 import resource
 import signal
 import threading
@@ -13,6 +15,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from uuid import uuid4
 
 import httpx
 import pytest
@@ -22,23 +25,47 @@ from provtrace.schema.identity import Kind
 from provtrace.transport.publisher import Publisher
 from provtrace.transport.queue import open_queue
 from tests import servers
-from tests.graphs import contents, overlapping, record, workload
+from tests.graphs import contents, message, overlapping, record, workload
 from tests.servers import eventually
 
 pytestmark = pytest.mark.servers
 
+POISONOUS_BYTES = 200 * 2**20
+
 
 def assert_undisturbed(program, confirmed, sqlite):
-    good = [envelope for envelope in confirmed if b"no time" not in envelope.body]
+    good = [envelope for envelope in confirmed if not re.search(b"no time|poison", envelope.body)]
     eventually(lambda: program.count(Kind.STEP) + program.count(Kind.REJECTED) == len(confirmed), 600)
     record(sqlite, *good)
     with program.store() as store:
         assert contents(store) == contents(sqlite)
 
 
+def poison(scenario):
+    """It is valid, and takes far more than POISONOUS_BYTES to store."""
+    return message(f"poison.{uuid4().hex}", scenario, input=[f"poison-{n}" for n in range(190_000)])
+
+
+def kill_while_it_swells(program, collector):
+    """As the kernel and a restart policy do, until the poison is set aside. Returns the collector that lives."""
+
+    def is_set_aside():
+        nonlocal collector
+        status = Path(f"/proc/{collector.process.pid}/status").read_text()
+        if 1024 * int(re.search(r"VmRSS:\s*(\d+)", status)[1]) > POISONOUS_BYTES:
+            collector.kill()
+            collector = program.start("collect")
+        return any("storing it failed" in event["reason"] for event in collector.events("rejected"))
+
+    collector.kill()
+    collector = program.start("collect")
+    eventually(is_set_aside, 300)
+    return collector
+
+
 class Faults:
-    def __init__(self, program, broker, database):
-        self.program, self.broker, self.database = program, broker, database
+    def __init__(self, program, broker, database, confirmed):
+        self.program, self.broker, self.database, self.confirmed = program, broker, database, confirmed
         self.collector = program.collect()
         time.sleep(3)  # RabbitMQ 4.2 does not recover a quorum queue that it is killed just after making
 
@@ -48,6 +75,24 @@ class Faults:
     def kill_the_collector(self):
         self.collector.kill()
         self.collector = self.program.collect()
+
+    def kill_the_reader(self):
+        def is_up():
+            if not (reader := self.collector.reader()):
+                self.publish([message(f"s.{uuid4().hex}", "default", padding=2**18 * "x") for _ in range(3)])
+                self.until("committed")
+            return reader
+
+        os.kill(eventually(is_up), signal.SIGKILL)
+
+    def send_poison(self):
+        self.collector.kill()
+        self.publish([poison("default")])
+        self.collector = kill_while_it_swells(self.program, self.collector)
+
+    def publish(self, messages):
+        self.program.publish(messages)
+        self.confirmed += messages
 
     def kill_the_broker(self):
         self.broker.kill()
@@ -82,6 +127,8 @@ class Faults:
     def all(self):
         shared = [
             self.kill_the_collector,
+            self.kill_the_reader,
+            self.send_poison,
             self.kill_the_broker,
             self.cut_connections,
             self.recreate_the_exchange,
@@ -94,8 +141,15 @@ class Faults:
         return shared + own
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "dgraph", "neo4j"])
-def test_faults_lose_nothing(provtrace, sqlite, tmp_path, request, engine):
+@pytest.mark.parametrize(
+    ("engine", "programs"),
+    [
+        *((engine, servers.CONDA) for engine in ("sqlite", "dgraph", "neo4j")),
+        ("sqlite", servers.OLD_RABBITMQ),
+    ],
+    ids=["sqlite", "dgraph", "neo4j", "rabbitmq-3"],
+)
+def test_faults_lose_nothing(provtrace, sqlite, tmp_path, request, engine, programs):
     seed, rounds = (request.config.getoption(f"--fault-{name}") for name in ("seed", "rounds"))
     database = None if engine == "sqlite" else request.getfixturevalue(engine)
     confirmed, done = [], threading.Event()
@@ -115,9 +169,9 @@ def test_faults_lose_nothing(provtrace, sqlite, tmp_path, request, engine):
                 time.sleep(0.1)
 
     impatient = "-rabbit consumer_timeout 5000 -rabbit channel_tick_interval 500"
-    with servers.RabbitMQ(tmp_path / "rabbitmq", impatient) as broker:
+    with servers.RabbitMQ(tmp_path / "rabbitmq", impatient, programs=programs) as broker:
         provtrace.set(broker=broker.url, store=database.empty() if database else tmp_path / "faulty.db")
-        faults = Faults(provtrace, broker, database)
+        faults = Faults(provtrace, broker, database, confirmed)
         publishing = threading.Thread(target=publish, daemon=True)
         publishing.start()
         try:
@@ -181,19 +235,67 @@ def test_collection_goes_on_under_50_clients_and_the_costliest_query(brokered):
     eventually(lambda: "provtrace_messages_stored_total 30000.0" in service.get("/metrics").text)
 
 
-def test_collection_goes_on_if_the_reader_process_is_killed(brokered):
-    messages = list(workload(8000, brokered.settings.scenario))
+def test_a_reader_that_is_killed_while_it_sends_is_replaced(brokered):
+    messages = list(workload(40_000, brokered.settings.scenario))
     brokered("listen", brokered.settings.scenario)
-    brokered.publish(messages[:4000])
+    brokered.publish(messages)
     collector = brokered.collect()
-    eventually(lambda: brokered.count(Kind.STEP) == 4000)
-    (reader,) = (
-        pid for pid in collector.children() if "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text()
-    )
+    reader = eventually(collector.reader)
+
+    def is_sending():
+        """With the collector paused, a result that is larger than the pipe stays half sent."""
+        collector.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.3)
+        number, *arguments = Path(f"/proc/{reader}/syscall").read_text().split()
+        if number == {"x86_64": "1", "aarch64": "64"}[platform.machine()] and int(arguments[2], 16) > 2**16:
+            return True
+        collector.process.send_signal(signal.SIGCONT)
+        return False
+
+    eventually(is_sending)
     os.kill(reader, signal.SIGKILL)
-    brokered.publish(messages[4000:])
+    collector.process.send_signal(signal.SIGCONT)
+    eventually(lambda: collector.reader() not in (None, reader))
     eventually(lambda: brokered.count(Kind.STEP) == len(messages))
     collector.stop()
+
+
+def test_a_message_in_the_spool_that_keeps_killing_the_collector_is_set_aside(provtrace):
+    for envelope in (message("s.before", output="a"), poison("lab"), message("s.after", output="b")):
+        provtrace("emit", envelope.routing_key, "-", input=envelope.body.decode())
+    kill_while_it_swells(provtrace, provtrace.start("collect"))
+    eventually(lambda: (provtrace.count(Kind.STEP), provtrace.count(Kind.REJECTED)) == (2, 1))
+
+
+def test_a_message_that_the_store_cannot_take_is_set_aside_and_its_neighbours_are_not(brokered, tmp_path):
+    with servers.Neo4j(tmp_path / "neo4j", heap="512m") as neo4j:
+        scenario = brokered.settings.scenario
+        neo4j.run("CREATE CONSTRAINT FOR (n:Activity) REQUIRE n.name IS UNIQUE")
+        brokered.set(store=neo4j.url)
+        collector = brokered.collect()
+        brokered.publish([message("s.first", scenario, activity={"name": "taken"})])
+        collector.wait_for("committed")
+        good = list(workload(200, scenario))
+        clash = message("s.second", scenario, activity={"name": "taken"})
+        brokered.publish([*good[:50], clash, *good[50:100], huge := poison(scenario), *good[100:]])
+        eventually(lambda: brokered.count(Kind.STEP) + brokered.count(Kind.REJECTED) == 203, 600)
+        reasons = {each["routingKey"]: each["reason"] for each in brokered.json("rejected")}
+        assert reasons.keys() == {clash.routing_key, huge.routing_key}
+        assert "already exists" in reasons[clash.routing_key]
+        collector.stop()
+
+
+def test_sigterm_ends_a_collector_whose_commit_hangs(brokered, dgraph):
+    brokered.set(store=dgraph.empty())
+    collector = brokered.collect()
+    dgraph.signal(signal.SIGSTOP)
+    try:
+        brokered.publish([message(scenario=brokered.settings.scenario)])
+        time.sleep(1)  # until the batch is due
+        collector.stop()
+    finally:
+        dgraph.signal(signal.SIGCONT)
+    eventually(lambda: brokered.queue().waiting == 1)
 
 
 def test_the_reader_process_does_not_outlive_a_killed_collector(brokered):

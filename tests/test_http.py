@@ -1,14 +1,18 @@
 """The API as a server."""
 
+import resource
+import select
 import socket
+import time
+from urllib.parse import quote
 
 import pytest
 
 from provtrace.api.guard import RequireKnownHost
 from provtrace.errors import UsageError
 from provtrace.settings import Settings
-from tests.graphs import message, record
-from tests.servers import free_port
+from tests.graphs import message, record, workload
+from tests.servers import eventually, free_port
 
 TRACER = (
     '{entity(id:"merged-1"){uid,id,uri,type,name,creationDate,wasDerivedFrom{id},wasGeneratedBy'
@@ -104,3 +108,86 @@ def test_the_service_starts_before_its_store_and_broker_and_says_so(provtrace):
 def test_a_port_in_use_is_explained(provtrace):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "another --port" in provtrace("serve", "--port", taken.getsockname()[1], status=1).stderr
+
+
+def event(run):
+    return {
+        "eventTime": "2026-03-01T00:00:00Z",
+        "run": {"runId": run},
+        "job": {"namespace": "n", "name": "j"},
+    }
+
+
+SLOW = "{ entities(first: 20000) { nodes { upstream { entities { totalCount } agents { totalCount } } } } }"
+
+
+@pytest.fixture
+def slow(provtrace, sqlite):
+    """A store in which SLOW would take minutes."""
+    record(sqlite, *(message(f"s.{n}", input=n, output=n + 1) for n in range(5000)))
+    provtrace.set(max_query_visits=10**12, max_query_nodes=10**9)
+    return provtrace
+
+
+def ask_and_hold(service, path, count):
+    connections = [
+        socket.create_connection(("127.0.0.1", int(service.url.rpartition(":")[2]))) for _ in range(count)
+    ]
+    for connection in connections:
+        connection.sendall(f"GET {quote(path, safe='/?=&')} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    return connections
+
+
+def is_idle(service):
+    before = service.processor_seconds()
+    time.sleep(1)
+    return service.processor_seconds() - before < 0.1
+
+
+@pytest.mark.parametrize("path", [f"/graphql?query={SLOW}", "/node?id=5000"])
+def test_slow_questions_starve_nothing_and_end_when_their_clients_leave(slow, path):
+    slow.set(max_query_seconds=3600)
+    service = slow.serve()
+    waiting = ask_and_hold(service, path, 150)
+    assert service.get("/ready").is_success
+    assert service.query('{ entity(id: "7") { id } }') == {"entity": {"id": "7"}}
+    assert service.post("/api/v1/lineage", json=event("r")).status_code == 201
+    slow("emit", "s.late", "-o", "late")
+    service.wait_for("committed")
+    assert len(select.select(waiting, [], [], 0)[0]) < 100  # most are still unanswered
+    for connection in waiting:
+        connection.close()
+    eventually(lambda: is_idle(service), 20)
+
+
+def test_a_question_has_a_time_limit(slow):
+    slow.set(max_query_seconds=0.05)
+    service = slow.serve("api")
+    (error,) = service.get("/graphql", params={"query": SLOW}).json()["errors"]
+    assert (error["extensions"]["code"], "max_query_seconds (0.05)" in error["message"]) == ("LIMIT", True)
+    assert "max_query_seconds" in service.get("/recipe?id=5000").text
+    eventually(lambda: is_idle(service), 20)
+
+
+@pytest.mark.parametrize("command", ["serve", "api"])
+def test_a_service_that_cannot_commit_is_not_ready(provtrace, sqlite, command):
+    record(sqlite, *workload(500))
+    service = provtrace.serve(command)
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (50_000, resource.RLIM_INFINITY))
+    if command == "serve":
+        provtrace("emit", "s.p", "-o", "x")
+    else:
+        assert service.post("/api/v1/lineage", json=event("r")).status_code == 503
+    eventually(lambda: service.get("/ready").status_code == 503)
+    assert service.get("/health").json()["store"] == "down"
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    eventually(lambda: service.get("/ready").is_success)
+
+
+def test_the_api_alone_is_ready_without_the_broker_and_counts_what_it_takes(provtrace):
+    provtrace.set(broker=f"amqp://127.0.0.1:{free_port()}")
+    api = provtrace.serve("api")
+    assert api.get("/ready").json() == {"status": "degraded", "store": "up", "broker": "down"}
+    assert [api.post("/api/v1/lineage", json=each).status_code for each in (event("r"), {})] == [201, 400]
+    metrics = api.get("/metrics").text
+    assert all(f"provtrace_messages_{what}_total 1.0" in metrics for what in ("stored", "rejected"))

@@ -1,5 +1,7 @@
 """TLS to the broker and the stores, with a certificate authority of the test's own."""
 
+from urllib.parse import urlencode
+
 import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
@@ -43,6 +45,29 @@ def test_the_broker_is_verified(provtrace, tls, tmp_path):
         collector.stop()
         assert "certificate" in distrusting(provtrace, "status")
         assert "certificate" in distrusting(provtrace, "emit", "s.p", "-o", "y")
+
+
+def test_a_broker_urls_tls_options_work_for_sending_and_for_collecting(provtrace, tls, tmp_path):
+    key, certificate, authority = files = *tls, tmp_path / "ours.pem"
+    provtrace.environment["SSL_CERT_FILE"] = str(tmp_path / "other.pem")
+    own = {"keyfile": str(key), "certfile": str(certificate)}
+    spellings = [
+        own | {"cacertfile": authority, "verify": "verify_peer", "heartbeat": 30},
+        own | {"cafile": authority},
+        {"ssl_options": own | {"ca_certs": str(authority)}},
+    ]
+    with servers.RabbitMQ(tmp_path / "rabbitmq", tls=files) as broker:
+        for count, options in enumerate(spellings, 1):
+            provtrace.set(broker=f"{broker.tls_url}?{urlencode(options)}")
+            collector = provtrace.collect()
+            provtrace("emit", "s.p", "-o", count)
+            eventually(lambda count=count: provtrace.count(Kind.STEP) == count)
+            collector.stop()
+        for options, complaint in {"cafile=none.pem": "cannot load none.pem", "ca=x": "cacertfile"}.items():
+            provtrace.set(broker=f"{broker.tls_url}?{options}&password=hunter2")
+            for command in (["listen", "x"], ["emit", "s.p", "{}"]):
+                refusal = provtrace(*command, status=1).stderr
+                assert (complaint in refusal, "hunter2" in refusal) == (True, False)
 
 
 @pytest.mark.parametrize("engine", [servers.Dgraph, servers.Neo4j])

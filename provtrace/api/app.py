@@ -5,17 +5,20 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from prometheus_client import make_asgi_app
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route, Router
 
 from provtrace.api.executor import Executor, failure
 from provtrace.api.guard import RequireKnownHost, RequireToken
 from provtrace.api.health import Health
+from provtrace.api.intake import Intake
 from provtrace.api.openlineage import receive_event
+from provtrace.api.turns import Turns
+from provtrace.errors import Abandoned
 from provtrace.settings import Settings
 from provtrace.store import Store
 
@@ -29,41 +32,50 @@ class _GraphQLRequest(msgspec.Struct, rename="camel"):
     operation_name: str | None = None
 
 
-def create_app(store: Store, settings: Settings, health: Health, more: Sequence[BaseRoute] = ()) -> Starlette:
+def create_app(
+    store: Store, settings: Settings, intake: Intake, health: Health, turns: Turns, pages: Sequence[BaseRoute]
+) -> Starlette:
     guarded = [Middleware(RequireToken, settings.token)]
     routes = [
         Route(
             "/graphql",
-            partial(_graphql, Executor(store, settings)),
+            partial(_graphql, Executor(store, settings), turns),
             methods=["GET", "POST"],
             middleware=guarded,
             max_body_size=MAX_REQUEST_BYTES,
         ),
         Route(
             "/api/v1/lineage",
-            partial(receive_event, store, settings),
+            partial(receive_event, intake, settings),
             methods=["POST"],
             middleware=guarded,
             max_body_size=settings.max_message_bytes,
         ),
-        *more,
+        Route("/metrics", RequireToken(make_asgi_app(), settings.token)),
+        *pages,
     ]
     return Starlette(
         routes=[  # a probe sends whatever Host its orchestrator likes
             Route("/health", partial(_report, health, 200)),
             Route("/ready", partial(_report, health, 503)),
             Mount("", RequireKnownHost(Router(routes), settings)),
-        ]
+        ],
+        exception_handlers={ClientDisconnect: lambda request, error: Response(status_code=400)},
     )
 
 
-async def _graphql(execute: Executor, request: Request) -> Response:
+async def _graphql(execute: Executor, turns: Turns, request: Request) -> Response:
     try:
         asked = await _read(request)
     except (ValueError, RecursionError) as error:
         advice = 'GET /graphql?query=..., or POST {"query": "...", "variables": {}}'
         return _json(failure(f"Not a GraphQL request: {error}. Use {advice}."), 400)
-    response = await run_in_threadpool(execute, asked.query, asked.variables, asked.operation_name)
+    try:
+        response = await turns.take(
+            request, partial(execute, asked.query, asked.variables, asked.operation_name)
+        )
+    except Abandoned as reason:
+        response = failure(reason.message, reason.code)
     code = response.get("errors", [{}])[0].get("extensions", {}).get("code")
     return _json(response, _STATUS_BY_CODE.get(code, 200))
 
@@ -77,9 +89,9 @@ async def _read(request: Request) -> _GraphQLRequest:
 
 def _report(health: Health, status_if_down: int, request: Request) -> Response:
     parts = health()
-    well = all(parts.values())
     report = {part: "up" if up else "down" for part, up in parts.items()}
-    return _json({"status": "ok" if well else "degraded", **report}, 200 if well else status_if_down)
+    status = "ok" if all(parts.values()) else "degraded"
+    return _json({"status": status, **report}, 200 if health.is_ready(parts) else status_if_down)
 
 
 def _json(content: object, status: int) -> Response:

@@ -14,9 +14,9 @@ from strawberry.schema.exceptions import CannotGetOperationTypeError, InvalidOpe
 from strawberry.types.graphql import OperationType
 
 from provtrace.api.query import Query
-from provtrace.api.reading import Abandoned, LongAnswers, Reading
+from provtrace.api.reading import LongAnswers, Reading
 from provtrace.api.types import BigInt
-from provtrace.errors import ProvtraceError
+from provtrace.errors import Abandoned, ProvtraceError
 from provtrace.settings import Settings
 from provtrace.store import Store
 

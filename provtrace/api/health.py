@@ -4,7 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from typing import Protocol
 
+from provtrace.api.intake import Intake
 from provtrace.errors import ProvtraceError
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
@@ -45,16 +47,29 @@ class _Probe:
             outcome.set_result(up)
 
 
+class Collecting(Protocol):
+    @property
+    def is_collecting(self) -> bool: ...
+    @property
+    def is_stuck(self) -> bool: ...
+
+
 class Health:
-    def __init__(self, store: Store, settings: Settings, collecting: Callable[[], bool] | None) -> None:
-        """`collecting` tells whether the collector in this process, if there is one, is listening."""
+    def __init__(
+        self, store: Store, settings: Settings, intake: Intake, collector: Collecting | None
+    ) -> None:
+        """`collector` is the one in this process, if there is one."""
+
+        def ask_store() -> None:
+            store.find(Span.of(Kind.SCENARIO), 1)
+            intake.check()
 
         def ask_broker() -> None:
             with open_queue(settings) as queue:
                 queue.state()
 
-        self._collecting = collecting
-        self._probes = {"store": _Probe(lambda: store.find(Span.of(Kind.SCENARIO), 1))}
+        self._collector = collector
+        self._probes = {"store": _Probe(ask_store)}
         if settings.broker:
             self._probes["broker"] = _Probe(ask_broker)
 
@@ -62,4 +77,11 @@ class Health:
         outcomes = {part: probe.start() for part, probe in self._probes.items()}
         wait(outcomes.values(), _PATIENCE_SECONDS)
         parts = {part: outcome.done() and outcome.result() for part, outcome in outcomes.items()}
-        return parts | ({"collector": self._collecting()} if self._collecting else {})
+        if self._collector:  # a full disk still reads
+            parts["store"] &= not self._collector.is_stuck
+            parts["collector"] = self._collector.is_collecting
+        return parts
+
+    def is_ready(self, parts: dict[str, bool]) -> bool:
+        """The API alone needs no broker."""
+        return all(parts.values()) if self._collector else parts["store"]

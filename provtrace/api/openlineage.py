@@ -2,20 +2,18 @@
 
 import zlib
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
+from provtrace.api.intake import Intake
 from provtrace.errors import StoreUnavailable, Unstorable
 from provtrace.formats import openlineage
-from provtrace.ingest.messages import ingest
 from provtrace.settings import Settings
-from provtrace.store import Store
 
 _GZIP = 16 + zlib.MAX_WBITS
 
 
-async def receive_event(store: Store, settings: Settings, request: Request) -> Response:
+async def receive_event(intake: Intake, settings: Settings, request: Request) -> Response:
     # A web page can post other types to this port without asking, but not JSON.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         return PlainTextResponse("Send the event with `Content-Type: application/json`.", 415)
@@ -28,9 +26,7 @@ async def receive_event(store: Store, settings: Settings, request: Request) -> R
         if len(body) > settings.max_message_bytes:
             return PlainTextResponse("The event is larger than max_message_bytes.", 413)
     try:
-        rejected = await run_in_threadpool(
-            lambda: ingest(store, [*openlineage.read([("HTTP", body)], settings)], settings)
-        )
+        rejected = await intake.commit(lambda: openlineage.read([("HTTP", body)], settings))
     except (StoreUnavailable, Unstorable) as error:
         return PlainTextResponse(str(error), 503 if isinstance(error, StoreUnavailable) else 400)
     return PlainTextResponse(rejected[0].reason, 400) if rejected else Response(status_code=201)

@@ -8,7 +8,8 @@ from typing import cast
 import strawberry
 from cachetools import LRUCache
 
-from provtrace.errors import StoreUnavailable
+from provtrace import turn
+from provtrace.errors import Abandoned, StoreUnavailable
 from provtrace.lineage import layers
 from provtrace.lineage.graph import CachedGraph
 from provtrace.schema.identity import Uid
@@ -17,13 +18,6 @@ from provtrace.settings import Settings
 from provtrace.store import Store
 
 _REMEMBERED_UIDS = 1_000_000
-
-
-class Abandoned(BaseException):
-    """Ends a query at once. After an `Exception`, GraphQL would go on to every other field."""
-
-    def __init__(self, message: str, code: str) -> None:
-        self.message, self.code = message, code
 
 
 class LongAnswers:
@@ -49,6 +43,7 @@ class Budget:
         self._spent = 0
 
     def check(self, count: int) -> None:
+        turn.check()
         if self._spent + count > self.limit:
             raise Abandoned(f"The query exceeds {self._setting} ({self.limit:,}). {self._advice}", "LIMIT")
 
@@ -65,9 +60,11 @@ class _AbandonIfDown:
 
     def __getattr__(self, name: str) -> Callable[..., object]:
         def call(*arguments: object) -> object:
+            turn.check()
             try:
                 return getattr(self._store, name)(*arguments)
             except StoreUnavailable as error:
+                turn.check()  # the call may just have been cut short
                 raise Abandoned(str(error), "UNAVAILABLE") from error
 
         return call

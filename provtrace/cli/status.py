@@ -8,9 +8,11 @@ import click
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import heading, print_json, table
 from provtrace.cli.reading import open_graph
-from provtrace.collector.scenarios import subscribed
+from provtrace.collector.status import collection_status
 from provtrace.errors import BrokerUnavailable, StoreUnavailable
+from provtrace.ingest.notes import read_note, revise_note
 from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import Coverage
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings, without_password
 from provtrace.transport.queue import open_queue
@@ -35,12 +37,14 @@ def status(settings: Settings, check: bool, as_json: bool) -> None:
     Exits with 1 if the store or the broker does not answer.
     """
     store: dict[str, Any] = {"address": without_password(settings.store_address)}
-    listening = set(settings.collected_scenarios)
+    coverage = Coverage.blank(settings.queue)
     try:
         with open_graph(settings) as graph:
-            if not check:
+            coverage = read_note(graph.store, coverage)
+            if check:  # a full disk still reads
+                revise_note(graph.store, coverage, lambda same: same)
+            else:
                 store |= {name: graph.store.count(Span.of(kind)) for name, kind in _COUNTED.items()}
-            listening |= subscribed(graph.store)
     except StoreUnavailable as error:
         store["error"] = str(error)
 
@@ -48,7 +52,7 @@ def status(settings: Settings, check: bool, as_json: bool) -> None:
     if settings.broker:
         try:
             with open_queue(settings) as queue:
-                broker |= {"queue": queue.name, "scenarios": sorted(listening), **queue.state()._asdict()}
+                broker |= collection_status(queue, coverage)
             if check and not broker["collectors"]:
                 broker["error"] = "No collector is taking from the queue."
         except BrokerUnavailable as error:
@@ -61,5 +65,13 @@ def status(settings: Settings, check: bool, as_json: bool) -> None:
     else:
         for part, facts in ({"config": {"file": settings.config}} | report).items():
             heading(part.title())
-            table((key, "none" if value is None else value) for key, value in facts.items())
+            table(row for key, value in facts.items() for row in _rows(key, value))
     sys.exit("error" in store or "error" in broker)
+
+
+def _rows(key: str, value: object) -> list[tuple[str | None, object]]:
+    if isinstance(value, dict):
+        key, value = "not collected", [f"{name}: {cause}" for name, cause in value.items()]
+    if key == "scenarios" or not isinstance(value, list):
+        return [(key, "none" if value is None else value)]
+    return [(None if place else key, line) for place, line in enumerate(value)]

@@ -24,6 +24,8 @@ class Kind(StrEnum):
     REDACTIONS = "rd-"
     REJECTED = "re-"
     SUBSCRIPTION = "su-"
+    COVERAGE = "cv-"
+    SUSPECTS = "sp-"
 
     def uid(self, *identity: str | bytes) -> Uid:
         return self + blake2b(msgspec.json.encode(identity), digest_size=16).hexdigest()

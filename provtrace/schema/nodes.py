@@ -6,7 +6,7 @@ merging graphs.
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import msgspec
 
@@ -293,6 +293,41 @@ class Rejected(Node, frozen=True):
     received: Time
 
 
+class Note(Node, frozen=True):
+    """What collectors remember across restarts. It is no part of the graph, so no search or dump finds it."""
+
+    def terms(self) -> list[str]:
+        return []
+
+
+class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Whether an exchange or a pattern is being collected."""
+
+    state: Literal["listening", "missing", "deleted", "refused"]
+    cause: str | None = None
+    """Why it is refused, or else how messages could still be lost."""
+
+
+class Coverage(Note, frozen=True):
+    """What one queue on the broker collects."""
+
+    since: Time = 0
+    """When the queue was made. What was known of an earlier one no longer holds."""
+    standings: dict[str, Standing] = {}
+    missed: dict[str, Time] = {}
+    """Exchanges whose messages from before this time may have gone elsewhere."""
+
+    @classmethod
+    def blank(cls, queue: str, since: Time = 0) -> Self:
+        return cls(Kind.COVERAGE.uid(queue), since)
+
+
+class Suspects(Note, frozen=True):
+    """For the digest of each message, how many attempts to store it were begun and never finished."""
+
+    attempts: dict[str, int] = {}
+
+
 _ENCODER = msgspec.json.Encoder(order="deterministic")
 _DECODER = msgspec.json.Decoder(
     Entity
@@ -306,6 +341,8 @@ _DECODER = msgspec.json.Decoder(
     | Redactions
     | Subscription
     | Rejected
+    | Coverage
+    | Suspects
 )
 
 

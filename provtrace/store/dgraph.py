@@ -16,8 +16,9 @@ import msgspec
 import pydgraph
 from pydgraph.proto import api_pb2 as api
 
+from provtrace import turn
 from provtrace.chunks import chunks
-from provtrace.errors import StoreUnavailable, Unstorable
+from provtrace.errors import StoreUnavailable, TransactionFailed, Unstorable
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
@@ -46,7 +47,7 @@ class DgraphStore:
         self._prepared = False
 
     def update(self, uids: Collection[Uid], change: Callable[[Documents], Change]) -> None:
-        with self._session():
+        with self._session(TransactionFailed):
             _patiently(lambda: self._attempt(uids, change))
 
     def load(self, uids: Collection[Uid]) -> Documents:
@@ -144,7 +145,7 @@ class DgraphStore:
         self._prepared = True
 
     @contextmanager
-    def _session(self) -> Iterator[None]:
+    def _session(self, failure: type[StoreUnavailable] = StoreUnavailable) -> Iterator[None]:
         """Prepare the store if need be, and translate the driver's errors."""
         server = self._alphas.current
         try:
@@ -164,7 +165,7 @@ class DgraphStore:
                 raise Unstorable(f"Dgraph refuses it: {cause}. Split the message") from error
             self._prepared = False  # what comes back may be an empty cluster
             self._alphas.move_on_from(server)
-            raise StoreUnavailable(f"Cannot use Dgraph at {server}: {cause}.") from error
+            raise failure(f"Cannot use Dgraph at {server}: {cause}.") from error
 
 
 def _patiently(work: Callable[[], None]) -> None:
@@ -206,7 +207,7 @@ def _select(txn: pydgraph.Txn, uids: Collection[Uid], fields: str) -> list[Any]:
 def _in_use(txn: pydgraph.Txn, labels: Labels) -> Labels:
     """@recurse runs a task for each label at each level, even for one that no edge has."""
     blocks = " ".join(f"{label}(func: has(pt.{label}), first: 1) {{ uid }}" for label in labels)
-    found = msgspec.json.decode(txn.query(f"{{ {blocks} }}", timeout=_DEADLINE_SECONDS).json)
+    found = msgspec.json.decode(txn.query(f"{{ {blocks} }}", timeout=turn.at_most(_DEADLINE_SECONDS)).json)
     return tuple(label for label in labels if found[label])
 
 
@@ -219,7 +220,9 @@ def _with_variables(block: str, variables: dict[str, str]) -> str:
 
 
 def _rows(txn: pydgraph.Txn, query: str, variables: dict[str, str] | None = None) -> list[Any]:
-    rows: list[Any] = msgspec.json.decode(txn.query(query, variables, _DEADLINE_SECONDS).json)["rows"]
+    rows: list[Any] = msgspec.json.decode(txn.query(query, variables, turn.at_most(_DEADLINE_SECONDS)).json)[
+        "rows"
+    ]
     return rows
 
 

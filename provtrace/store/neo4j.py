@@ -18,7 +18,8 @@ import msgspec
 import neo4j
 from neo4j.exceptions import ClientError, DriverError, Neo4jError
 
-from provtrace.errors import ProvtraceError, StoreUnavailable, UsageError, root_cause
+from provtrace import turn
+from provtrace.errors import ProvtraceError, StoreUnavailable, TransactionFailed, UsageError, root_cause
 from provtrace.schema.edges import Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
@@ -37,6 +38,7 @@ _SCHEMA = (
 _GIVEN = "UNWIND $uids AS given MATCH (n:Provtrace {uid: given})"
 _ENTRIES = "MATCH (t:ProvtraceTerm) WHERE t.entry > $low AND t.entry < $high"
 _EACH_ONCE = "DISTINCT split(t.entry, '\\t')[1] AS hit"
+_DEADLINE_SECONDS = 300
 _MAX_STARTS = 8  # Neo4j searches from each start apart, so many of them would cover the same ground
 
 
@@ -70,7 +72,10 @@ class Neo4jStore:
             "MATCH (s:ProvtraceStore {name: 'store'}) SET s.position = s.position + $count RETURN s.position"
         )
         lookup = f"{_GIVEN} RETURN collect([n.uid, n.position, n.document])"
-        with self._session() as session, session.begin_transaction() as txn:
+        with (
+            self._session(failure=TransactionFailed) as session,
+            session.begin_transaction(timeout=_DEADLINE_SECONDS) as txn,
+        ):
             ((last,),) = txn.run(lock, count=len(uids)).values()
             ((found,),) = txn.run(lookup, uids=list(uids)).values()
             wanted = change({uid: document for uid, _, document in found})
@@ -143,7 +148,9 @@ class Neo4jStore:
     def _read(self, query: str, **parameters: object) -> Any:
         """One value a query, since the driver is slow at rows. It asks the leader, which has every commit."""
         with self._session() as session:
-            return session.run(query, parameters).values()[0][0]
+            return session.run(
+                neo4j.Query(query, timeout=turn.at_most(_DEADLINE_SECONDS)), parameters
+            ).values()[0][0]
 
     def _prepare(self, session: neo4j.Session) -> None:
         versions = session.run("MATCH (s:ProvtraceStore) RETURN s.format").value()
@@ -153,7 +160,9 @@ class Neo4jStore:
         self._prepared = True
 
     @contextmanager
-    def _session(self, mode: str = neo4j.WRITE_ACCESS) -> Iterator[neo4j.Session]:
+    def _session(
+        self, mode: str = neo4j.WRITE_ACCESS, failure: type[StoreUnavailable] = StoreUnavailable
+    ) -> Iterator[neo4j.Session]:
         """Prepare the store if need be, and translate the driver's errors."""
         try:
             if not self._prepared:
@@ -163,9 +172,8 @@ class Neo4jStore:
                 yield session
         except (DriverError, Neo4jError, OSError) as error:
             self._prepared = False
-            raise StoreUnavailable(
-                f"Cannot use Neo4j at {self._server}: {root_cause(error):.300}."
-            ) from error
+            cause = error.message if isinstance(error, Neo4jError) else root_cause(error)
+            raise failure(f"Cannot use Neo4j at {self._server}: {cause!s:.300}.") from error
 
 
 def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator[tuple[str, list[Any]]]:

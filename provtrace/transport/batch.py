@@ -15,6 +15,8 @@ class Batch(NamedTuple):
     messages: list[Envelope | Unreadable]
     acknowledge: Callable[[], None]
     """Lets the source forget them. Call it only after the commit."""
+    is_repeat: bool = False
+    """Whether a collector may have had any of them before, and died of it."""
 
 
 def batched(

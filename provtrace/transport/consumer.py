@@ -1,12 +1,18 @@
 """Takes batches from the collectors' queue. A thread of its own keeps it connected and bound."""
 
 import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 import structlog
 
-from provtrace.errors import BrokerUnavailable, ProvtraceError
+from provtrace.errors import BrokerUnavailable
+from provtrace.schema.nodes import Coverage
+from provtrace.schema.times import iso
 from provtrace.settings import Settings
 from provtrace.transport.batch import Batch
+from provtrace.transport.bindings import Bindings
 from provtrace.transport.deliveries import Deliveries
 from provtrace.transport.inbox import Inbox
 from provtrace.transport.queue import Queue, open_queue
@@ -14,18 +20,26 @@ from provtrace.transport.queue import Queue, open_queue
 log = structlog.get_logger(__name__)
 
 _TEND_SECONDS = 1
+_REST_PER_WORK = 5  # so that a broker with very many exchanges is not surveyed without a pause
+
+
+class Orders(NamedTuple):
+    scenarios: frozenset[str]
+    recorded: Coverage | None
+    """What collectors have noted of the queue. None until the store has answered."""
 
 
 class Consumer:
-    def __init__(self, settings: Settings) -> None:
-        self.exchanges = set(settings.collected_scenarios)
+    def __init__(self, settings: Settings, report: Callable[[Orders, Coverage], None]) -> None:
+        """After each round of binding, `report` hears what came of the orders."""
+        self.orders = Orders(frozenset(settings.collected_scenarios), None)
         """Replace it at any time."""
-        self.listening = False
-        """Whether it is connected, and bound to every one of the exchanges."""
+        self.coverage = Coverage.blank(settings.queue)
+        self.is_connected = False
         self.waiting = 0
         """How many messages the queue held when last asked."""
         self.connections = 0
-        self._settings = settings
+        self._settings, self._report = settings, report
         self._inbox = Inbox(settings)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._stay_connected, name="broker", daemon=True)
@@ -36,6 +50,11 @@ class Consumer:
     def __exit__(self, *_: object) -> None:
         self._closing.set()
         self._thread.join(timeout=3)
+
+    def is_in_state(self, *states: str) -> bool:
+        """Whether it is connected, and each scenario that it was told to collect is in one of these."""
+        standings = (self.coverage.standings.get(name) for name in self.orders.scenarios)
+        return self.is_connected and all(each.state in states for each in standings if each)
 
     def take(self) -> Batch | None:
         """The next batch, once it is full or its first message has waited long enough. None when idle."""
@@ -48,42 +67,44 @@ class Consumer:
         while not self._closing.is_set():
             try:
                 with open_queue(self._settings) as queue:
-                    reported = None
                     self._consume(queue)
             except BrokerUnavailable as error:
-                if str(error) != reported:
+                if self.is_connected or str(error) != reported:
                     log.warning("broker unavailable, retrying", cause=(reported := str(error)))
-            self.listening = False
+            self.is_connected = False
             self._inbox = Inbox(self._settings)  # the broker delivers again what was left in the old one
             self._closing.wait(_TEND_SECONDS)
 
     def _consume(self, queue: Queue) -> None:
         self.connections += 1
-        queue.declare()
-        problems = self._bind(queue, {})
-        with Deliveries(self._settings) as deliveries:
+        with (
+            Bindings(queue, self._settings, self.coverage) as bindings,
+            Deliveries(self._settings) as deliveries,
+        ):
             self._inbox = deliveries.inbox
             while True:
                 deliveries.check()
+                began, orders = time.monotonic(), self.orders
+                coverage = bindings.tend(
+                    *orders
+                )  # again and again, since a deleted exchange loses its bindings
+                self._report(orders, coverage)
                 self.waiting = queue.state().waiting
-                self.listening = not any(problems.values())
-                if self._closing.wait(_TEND_SECONDS):
+                self._log_changes(coverage)
+                self.coverage, self.is_connected = coverage, True
+                if self._closing.wait(max(_TEND_SECONDS, _REST_PER_WORK * (time.monotonic() - began))):
                     return
-                problems = self._bind(queue, problems)  # again, since a deleted exchange loses its bindings
 
-    def _bind(self, queue: Queue, before: dict[str, str | None]) -> dict[str, str | None]:
-        """What is wrong with each exchange, if anything. Only changes are logged."""
-        problems: dict[str, str | None] = {}
-        for exchange in sorted(self.exchanges):
-            try:
-                queue.bind(exchange)
-                problems[exchange] = None
-            except ProvtraceError as error:
-                problems[exchange] = str(error)
-            if (exchange, problems[exchange]) in before.items():
-                continue
-            if problems[exchange]:
-                log.warning("not listening, retrying", scenario=exchange, cause=problems[exchange])
+    def _log_changes(self, coverage: Coverage) -> None:
+        before = self.coverage.standings if self.is_connected else {}
+        for name, standing in sorted(coverage.standings.items() - before.items(), key=lambda item: item[0]):
+            if standing.state != "listening":
+                log.warning(
+                    "not listening, retrying", scenario=name, exchange=standing.state, cause=standing.cause
+                )
+            elif standing.cause:
+                log.warning("listening", scenario=name, queue=self._settings.queue, gap=standing.cause)
             else:
-                log.info("listening", scenario=exchange, queue=queue.name)
-        return problems
+                log.info("listening", scenario=name, queue=self._settings.queue)
+        for name, until in coverage.missed.items() - self.coverage.missed.items():
+            log.warning("messages may have been missed", scenario=name, until=iso(until))

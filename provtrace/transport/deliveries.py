@@ -4,20 +4,39 @@ RabbitMQ's prefetch counts messages, whatever their size. So messages are put in
 that reads the socket, which stops reading while the inbox is full.
 """
 
+import struct
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, Self
 
 import pika
 from pika.channel import Channel
 from pika.connection import Connection
-from pika.exceptions import AMQPError
+from pika.data import decode_value
+from pika.exceptions import AMQPError, InvalidFrameError
 
-from provtrace.schema.envelope import Envelope
+from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.settings import Settings
 from provtrace.transport.inbox import Inbox
+from provtrace.transport.queue import connection_parameters, dead_letters_of
 
 _PREFETCHED_BATCHES = 4  # one at each stage of the pipeline
+
+
+class _Properties(pika.BasicProperties):
+    """pika rejects a message whose headers it cannot decode, though only the broker's own matter here."""
+
+    def decode(self, encoded: bytes, offset: int = 0) -> pika.BasicProperties:
+        try:
+            return super().decode(encoded, offset)
+        except InvalidFrameError:
+            _, found, deaths = encoded.rpartition(b"\x07x-death")
+            with suppress(InvalidFrameError, AMQPError, IndexError, struct.error):
+                self.headers = {"x-death": decode_value(deaths, 0)[0]} if found else None
+            return self
+
+
+pika.spec.props[pika.BasicProperties.INDEX] = _Properties
 
 
 class Deliveries:
@@ -29,7 +48,7 @@ class Deliveries:
         self._answered = threading.Event()
         self._fault: BaseException | None = None
         self._connection = pika.SelectConnection(
-            pika.URLParameters(settings.require_broker()), self._on_open, self._on_closed, self._on_closed
+            connection_parameters(settings.require_broker()), self._on_open, self._on_closed, self._on_closed
         )
         self._thread = threading.Thread(target=self._run, name="deliveries", daemon=True)
 
@@ -72,10 +91,24 @@ class Deliveries:
         channel.add_on_close_callback(lambda _, reason: self._end(reason))
         channel.add_on_cancel_callback(lambda _: self._end(AMQPError("it has ended the subscription")))
         channel.basic_qos(prefetch_count=_PREFETCHED_BATCHES * self._settings.batch_size)
+        channel.basic_consume(dead_letters_of(self._settings.queue), self._receive_dead_letter)
         channel.basic_consume(self._settings.queue, self._receive, callback=lambda _: self._answered.set())
 
     def _receive(self, _channel: Channel, method: Any, _properties: object, body: bytes) -> None:
-        self.inbox.put(Envelope(_text(method.exchange), _text(method.routing_key), body), method.delivery_tag)
+        envelope = Envelope(_text(method.exchange), _text(method.routing_key), body)
+        self.inbox.put(envelope, method.delivery_tag, method.redelivered)
+
+    def _receive_dead_letter(self, _channel: Channel, method: Any, properties: Any, body: bytes) -> None:
+        """The broker gave up on it, and wrote down where it had been published."""
+        message: Envelope | Unreadable = Unreadable(
+            body, "a dead letter that does not say where it was published"
+        )
+        deaths = (properties.headers or {}).get("x-death")
+        for death in deaths if isinstance(deaths, list) else ():
+            match death:
+                case {"queue": self._settings.queue, "exchange": exchange, "routing-keys": [key, *_]}:
+                    message = Envelope(_text(exchange), _text(key), body)
+        self.inbox.put(message, method.delivery_tag, is_repeat=True)
 
     def _close(self) -> None:
         if not (self._connection.is_closing or self._connection.is_closed):

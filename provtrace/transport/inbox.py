@@ -23,6 +23,7 @@ class _Filling:
     bytes: int = 0
     last_tag: int = 0
     is_full: bool = False
+    is_repeat: bool = False
 
 
 class Inbox:
@@ -36,7 +37,7 @@ class Inbox:
         self._bytes = 0
         self._is_closed = False
 
-    def put(self, message: Envelope | Unreadable, tag: int = 0) -> None:
+    def put(self, message: Envelope | Unreadable, tag: int = 0, is_repeat: bool = False) -> None:
         """Waits for room, which holds back the sender. Once the inbox is closed, nothing more enters."""
         weight = len(message.body) + _OVERHEAD_BYTES
         with self._lock:
@@ -49,6 +50,7 @@ class Inbox:
             batch = self._batches[-1]
             batch.messages.append(message)
             batch.last_tag = tag
+            batch.is_repeat |= is_repeat
             batch.bytes += weight
             self._bytes += weight
             batch.is_full = len(batch.messages) >= self._size or batch.bytes >= MAX_BATCH_BYTES
@@ -64,7 +66,7 @@ class Inbox:
             self._changed.wait_for(lambda: batch.is_full or self._is_closed, batch.due - time.monotonic())
             self._bytes -= self._batches.popleft().bytes
             self._changed.notify_all()
-            return Batch(batch.messages, partial(self._acknowledge, batch.last_tag))
+            return Batch(batch.messages, partial(self._acknowledge, batch.last_tag), batch.is_repeat)
 
     def close(self) -> None:
         with self._lock:

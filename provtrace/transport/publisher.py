@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import aio_pika
 from aio_pika.abc import AbstractChannel, AbstractConnection
@@ -12,16 +14,20 @@ from aio_pika.exceptions import (
     AMQPError,
     ChannelInvalidStateError,
     ChannelNotFoundEntity,
+    ChannelPreconditionFailed,
     DeliveryError,
     PublishError,
 )
+from aiormq.exceptions import ChannelAccessRefused
 
 from provtrace.errors import BrokerUnavailable
 from provtrace.schema.envelope import MAX_NAME_BYTES, Envelope
 from provtrace.settings import without_password
+from provtrace.transport.address import read_address
 
 _FAILURES = (AMQPError, ChannelInvalidStateError, OSError, RuntimeError)
-_BROKER_MAX_BYTES = 16 * 2**20  # RabbitMQ's default; a larger body closes the channel for all the rest
+_REFUSALS = (ChannelAccessRefused, ChannelNotFoundEntity, ChannelPreconditionFailed)
+_BROKER_MAX_BYTES = 16 * 2**20  # RabbitMQ's default
 
 # They log with tracebacks what they also raise for us to report.
 for _library in ("aio_pika", "aiormq"):
@@ -67,44 +73,40 @@ class Publisher:
             raise BrokerUnavailable(f"Cannot publish to {without_password(self._url)}: {cause}.") from error
 
     async def _send(self, envelopes: Sequence[Envelope]) -> list[str | None]:
+        """One exchange at a time, since a refusal closes the channel under every message on it."""
         refusals = [unsendable(envelope) for envelope in envelopes]
-        sendable = {n: envelope for n, envelope in enumerate(envelopes) if refusals[n] is None}
-        # Publishing to a missing exchange would close the channel under the other messages.
-        missing = {name for name in {e.exchange for e in sendable.values()} if not await self._exists(name)}
-        channel = await self._open_channel()
-
-        async def publish(number: int, envelope: Envelope) -> None:
-            name = envelope.exchange
-            untaken = f"no queue took it. To collect this scenario, run: provtrace listen {name}"
-            if name in missing:
-                refusals[number] = untaken
-                return
-            message = aio_pika.Message(
-                envelope.body, content_type="application/json", delivery_mode=aio_pika.DeliveryMode.PERSISTENT
-            )
-            try:
-                exchange = await channel.get_exchange(name, ensure=False)
-                await exchange.publish(message, envelope.routing_key, mandatory=True)
-            except PublishError:
-                refusals[number] = untaken
-            except DeliveryError:
-                refusals[number] = "a queue refused it, and may be full"
-
-        await asyncio.gather(*(publish(*entry) for entry in sendable.items()))
+        places = defaultdict(list)
+        for place, envelope in enumerate(envelopes):
+            if refusals[place] is None:
+                places[envelope.exchange].append(place)
+        for group in places.values():
+            for place, refusal in zip(
+                group, await self._send_alike([envelopes[n] for n in group]), strict=True
+            ):
+                refusals[place] = refusal
         return refusals
 
-    async def _exists(self, exchange: str) -> bool:
+    async def _send_alike(self, envelopes: list[Envelope]) -> list[str | None]:
         channel = await self._open_channel()
-        try:
-            await channel.get_exchange(exchange, ensure=True)
-        except ChannelNotFoundEntity:
-            self._channel = None
-            return False
-        return True
+        outcomes = await asyncio.gather(*(_publish(channel, e) for e in envelopes), return_exceptions=True)
+        failures = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
+        if not failures:
+            return cast(list[str | None], outcomes)
+        refusal = next((failure for failure in failures if isinstance(failure, _REFUSALS)), None)
+        if refusal is None:
+            raise failures[0]
+        self._channel = None
+        if isinstance(refusal, ChannelNotFoundEntity):
+            return [_untaken(envelopes[0])] * len(envelopes)
+        if len(envelopes) == 1 or re.search("to (internal )?exchange", str(refusal)):
+            return [f"the broker refuses it: {refusal}"] * len(envelopes)
+        half = len(envelopes) // 2  # it concerns one message, such as its size or its routing key
+        return await self._send_alike(envelopes[:half]) + await self._send_alike(envelopes[half:])
 
     async def _open_channel(self) -> AbstractChannel:
         if self._connection is None:
-            self._connection = await aio_pika.connect(self._url)
+            address = read_address(self._url)
+            self._connection = await aio_pika.connect(address.url, ssl_context=address.tls)
         if self._channel is None:
             self._channel = await self._connection.channel(on_return_raises=True)
         return self._channel
@@ -114,6 +116,24 @@ class Publisher:
         if connection is not None:
             with suppress(*_FAILURES):  # everything that matters has been confirmed or reported
                 self._runner.run(asyncio.wait_for(connection.close(), 0.2))
+
+
+async def _publish(channel: AbstractChannel, envelope: Envelope) -> str | None:
+    message = aio_pika.Message(
+        envelope.body, content_type="application/json", delivery_mode=aio_pika.DeliveryMode.PERSISTENT
+    )
+    try:
+        exchange = await channel.get_exchange(envelope.exchange, ensure=False)
+        await exchange.publish(message, envelope.routing_key, mandatory=True)
+    except PublishError:
+        return _untaken(envelope)
+    except DeliveryError:
+        return "a queue refused it, and may be full"
+    return None
+
+
+def _untaken(envelope: Envelope) -> str:
+    return f"no queue took it. To collect this scenario, run: provtrace listen {envelope.exchange}"
 
 
 def unsendable(envelope: Envelope) -> str | None:

@@ -1,5 +1,6 @@
-"""The collectors' queue on the broker, and its bindings to scenario exchanges."""
+"""The collectors' queue on the broker, and the AMQP calls that bind it to exchanges."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -7,14 +8,25 @@ from typing import NamedTuple
 import pika
 from pika.adapters.thread_safe_connection import Channel
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
-from pika.exceptions import AMQPError, ChannelClosedByBroker
+from pika.exceptions import AMQPError, ChannelClosedByBroker, ShortStringTooLong
 
 from provtrace.errors import BrokerUnavailable, ProvtraceError, root_cause
 from provtrace.schema.envelope import KEY_SUFFIX
 from provtrace.settings import Settings, without_password
+from provtrace.transport.address import read_address
 
-_PATTERN = f"#{KEY_SUFFIX}"  # `*.*` would miss a process id with a dot in it
+BINDING_KEY = f"#{KEY_SUFFIX}"  # `*.*` would miss a process id with a dot in it
+# RabbitMQ 4 drops a message on its 20th delivery by default, and 3 takes "unlimited", -1, for "once".
+_DELIVERY_LIMIT = 2**31 - 1
 _NOT_FOUND = 404
+
+
+class BrokerRefuses(ProvtraceError):
+    """The broker is there, and says no."""
+
+
+class Missing(BrokerRefuses):
+    """There is no such exchange or queue."""
 
 
 class QueueState(NamedTuple):
@@ -24,61 +36,78 @@ class QueueState(NamedTuple):
 
 
 class Queue:
-    def __init__(self, connection: pika.Connection, settings: Settings) -> None:
-        self.name = settings.queue
-        self.connection = connection
-        self._create_exchanges = settings.create_exchanges
-        self._undecodable = f"{self.name}.undecodable"
+    """Everything that it declares is named after it, so one pattern grants the permissions."""
+
+    def __init__(self, connection: pika.Connection, name: str) -> None:
+        self.name, self.connection = name, connection
+        self.dead_letters = dead_letters_of(name)
+        self.unrouted = f"{name}.unrouted"
         self._spare: Channel | None = None
 
-    def declare(self) -> None:
+    def declare(self) -> bool:
+        """Create the queue, and say whether it is new. One that exists keeps its arguments."""
         quorum = {"x-queue-type": "quorum"}
-        self._channel().queue_declare(self._undecodable, durable=True, arguments=quorum)
-        self._channel().queue_declare(
-            self.name,
-            durable=True,
-            arguments={
-                **quorum,
-                "x-delivery-limit": -1,  # by default, a crash loop would drop messages on the 20th try
-                # pika rejects a message whose AMQP headers it cannot decode, before we see it.
-                "x-dead-letter-exchange": "",
-                "x-dead-letter-routing-key": self._undecodable,
-            },
-        )
+        if self._counts(self.dead_letters) is None:
+            self._channel().queue_declare(self.dead_letters, durable=True, arguments=quorum)
+        if self.exists():
+            return False
+        # Through the default exchange, dead-lettering would need permission to write to every queue.
+        self._channel().exchange_declare(self.dead_letters, "fanout", durable=True, internal=True)
+        self._channel().queue_bind(self.dead_letters, self.dead_letters)
+        arguments = {"x-delivery-limit": _DELIVERY_LIMIT, "x-dead-letter-exchange": self.dead_letters}
+        self._channel().queue_declare(self.name, durable=True, arguments=quorum | arguments)
+        return True
 
-    def bind(self, exchange: str) -> None:
-        """The exchange belongs to its users, so it is declared only if it is missing."""
-        try:
-            if not self._exists(exchange):
-                if not self._create_exchanges:
-                    raise ProvtraceError(
-                        f"The exchange {exchange!r} is missing, and create_exchanges is off."
-                    )
-                self._channel().exchange_declare(exchange, "topic", durable=True)
-            self._channel().queue_bind(self.name, exchange, _PATTERN)
-        except (ChannelClosedByBroker, pika.exceptions.ShortStringTooLong) as error:
-            raise ProvtraceError(
-                f"Cannot listen to the exchange {exchange!r:.100}: {error!r:.300}."
-            ) from error
-
-    def unbind(self, exchange: str) -> None:
-        self._channel().queue_unbind(self.name, exchange, _PATTERN)
+    def exists(self) -> bool:
+        return self._counts(self.name) is not None
 
     def state(self) -> QueueState:
-        waiting, collectors = self._counts(self.name)
-        return QueueState(waiting, collectors, self._counts(self._undecodable)[0])
+        waiting, collectors = self._counts(self.name) or (0, 0)
+        return QueueState(waiting, collectors, (self._counts(self.dead_letters) or (0, 0))[0])
 
-    def _counts(self, queue: str) -> tuple[int, int]:
-        with _unless_missing():
+    def create_exchange(self, exchange: str, internal: bool = False) -> None:
+        with refusals():
+            self._channel().exchange_declare(exchange, "topic", durable=True, internal=internal)
+
+    def bind(self, exchange: str) -> None:
+        with refusals():
+            self._channel().queue_bind(self.name, exchange, BINDING_KEY)
+
+    def unbind(self, exchange: str) -> None:
+        with refusals():
+            self._channel().queue_unbind(self.name, exchange, BINDING_KEY)
+
+    def type_of(self, exchange: str) -> str | None:
+        """The type of an exchange that exists. None without permission to configure it.
+
+        AMQP tells a type only in refusing another. The invalid argument makes sure that nothing is created.
+        """
+        try:
+            with refusals():
+                self._channel().exchange_declare(exchange, "topic", arguments={"alternate-exchange": 0})
+        except BrokerRefuses as refusal:
+            if other := re.search(r"inequivalent arg 'type'.* current is '(.*)'", str(refusal)):
+                return other[1]
+            if "inequivalent arg" in str(refusal):
+                return "topic"
+        return None
+
+    def has_exchange(self, exchange: str) -> bool:
+        try:
+            with refusals():
+                self._channel().exchange_declare(exchange, passive=True)
+        except Missing:
+            return False
+        return True
+
+    def _counts(self, queue: str) -> tuple[int, int] | None:
+        try:
             found = self._channel().queue_declare(queue, passive=True).method
-            return found.message_count or 0, found.consumer_count or 0
-        return 0, 0
-
-    def _exists(self, exchange: str) -> bool:
-        with _unless_missing():
-            self._channel().exchange_declare(exchange, passive=True)
-            return True
-        return False
+        except ChannelClosedByBroker as error:
+            if error.reply_code == _NOT_FOUND:
+                return None
+            raise
+        return found.message_count or 0, found.consumer_count or 0
 
     def _channel(self) -> Channel:
         """Any refusal closes the channel that it came on."""
@@ -92,9 +121,9 @@ def open_queue(settings: Settings) -> Iterator[Queue]:
     """Within the block, the driver's errors are raised as `BrokerUnavailable`."""
     url = settings.require_broker()
     try:
-        connection = pika.Connection(pika.URLParameters(url), timeout=settings.broker_timeout)
+        connection = pika.Connection(connection_parameters(url), timeout=settings.broker_timeout)
         try:
-            yield Queue(connection, settings)
+            yield Queue(connection, settings.queue)
         finally:
             connection.close(timeout=2)
     except (AMQPError, AMQPConnectorException, OSError) as error:
@@ -103,10 +132,24 @@ def open_queue(settings: Settings) -> Iterator[Queue]:
         ) from error
 
 
+def dead_letters_of(queue: str) -> str:
+    """The queue for the messages that the broker gives up on."""
+    return f"{queue}.undecodable"
+
+
+def connection_parameters(url: str) -> pika.URLParameters:
+    address = read_address(url)
+    parameters = pika.URLParameters(address.url)
+    parameters.ssl_options = pika.SSLOptions(address.tls) if address.tls else None
+    return parameters
+
+
 @contextmanager
-def _unless_missing() -> Iterator[None]:
+def refusals() -> Iterator[None]:
+    """Raise what concerns just one exchange as `BrokerRefuses`."""
     try:
         yield
     except ChannelClosedByBroker as error:
-        if error.reply_code != _NOT_FOUND:
-            raise
+        raise (Missing if error.reply_code == _NOT_FOUND else BrokerRefuses)(error.reply_text) from error
+    except ShortStringTooLong as error:
+        raise BrokerRefuses("its name is too long for AMQP") from error

@@ -13,8 +13,9 @@ from starlette.routing import BaseRoute, Route
 
 from provtrace.api.guard import COOKIE, cookie_for, is_admitted
 from provtrace.api.health import Health
-from provtrace.api.reading import Abandoned, LongAnswers, Reading
-from provtrace.errors import ProvtraceError, UsageError
+from provtrace.api.reading import LongAnswers, Reading
+from provtrace.api.turns import Turns
+from provtrace.errors import Abandoned, ProvtraceError, UsageError
 from provtrace.formats.drawing import STYLE
 from provtrace.settings import Settings
 from provtrace.store import Store
@@ -45,13 +46,14 @@ _HEADERS = {
 }
 
 
-def explorer(store: Store, settings: Settings, health: Health) -> list[BaseRoute]:
-    def show(page: Callable[[Visit], Response], request: Request) -> Response:
+def explorer(store: Store, settings: Settings, health: Health, turns: Turns) -> list[BaseRoute]:
+    async def show(page: Callable[[Visit], Response], request: Request) -> Response:
         if not is_admitted(request, settings.token):
             here = f"{request.url.path.rpartition('/')[2]}?{request.url.query}"
             return _guarded(render("sign_in", 401, next=here))
+        visit = Visit(request, Reading(store, settings, LongAnswers()), settings, health)
         try:
-            return _guarded(page(Visit(request, Reading(store, settings, LongAnswers()), settings, health)))
+            return _guarded(await turns.take(request, partial(page, visit)))
         except ProvtraceError as error:
             return _guarded(
                 render("problem", 400 if isinstance(error, UsageError) else 404, problem=str(error))

@@ -1,10 +1,11 @@
-"""The collector's Prometheus metrics."""
+"""The service's Prometheus metrics."""
+
+from collections.abc import Callable
 
 import structlog
 from prometheus_client import Counter, Gauge, Histogram, start_http_server
 
 from provtrace.errors import ProvtraceError
-from provtrace.transport.consumer import Consumer
 
 log = structlog.get_logger(__name__)
 
@@ -15,9 +16,6 @@ _BATCH_SIZE = Histogram(
     "provtrace_batch_messages", "Messages in a batch.", buckets=[1, 10, 100, 1000, 10_000]
 )
 _BATCH_TIME = Histogram("provtrace_batch_seconds", "Time to commit a batch.")
-_QUEUED = Gauge("provtrace_queue_messages", "Messages that wait in the broker's queue.")
-_LISTENING = Gauge("provtrace_listening", "1 while connected to the broker and bound to every scenario.")
-_CONNECTIONS = Gauge("provtrace_broker_connections", "Connections made to the broker since the start.")
 
 
 def count_batch(stored: int, rejected: int, seconds: float) -> None:
@@ -27,10 +25,14 @@ def count_batch(stored: int, rejected: int, seconds: float) -> None:
     _BATCH_TIME.observe(seconds)
 
 
-def watch(consumer: Consumer) -> None:
-    _QUEUED.set_function(lambda: consumer.waiting)
-    _LISTENING.set_function(lambda: consumer.listening)
-    _CONNECTIONS.set_function(lambda: consumer.connections)
+def watch(queued: Callable[[], int], listening: Callable[[], bool], connections: Callable[[], int]) -> None:
+    """For a process that collects from a broker."""
+    for name, meaning, read in (
+        ("queue_messages", "Messages that wait in the broker's queue.", queued),
+        ("listening", "1 while connected to the broker and bound to every scenario.", listening),
+        ("broker_connections", "Connections made to the broker since the start.", connections),
+    ):
+        Gauge(f"provtrace_{name}", meaning).set_function(read)
 
 
 def serve(host: str, port: int) -> None:

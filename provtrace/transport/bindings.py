@@ -1,0 +1,180 @@
+"""Keeps the queue bound to the scenarios' exchanges, which come and go, and says how far that works.
+
+Three things get a new exchange's messages to the queue. A policy makes `QUEUE.unrouted` its alternate
+exchange, which catches what nobody is bound for. An event has the queue bound at once. And a survey
+finds the exchanges that were made while no collector was there for the event.
+"""
+
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Self
+
+from provtrace.schema.nodes import Coverage, Standing
+from provtrace.schema.times import now
+from provtrace.settings import Settings
+from provtrace.transport.events import Events
+from provtrace.transport.management import Management, ManagementFails, Survey
+from provtrace.transport.patterns import is_pattern, matcher
+from provtrace.transport.queue import BrokerRefuses, Missing, Queue, connection_parameters
+
+# The broker logs each refusal, so a question that it answers with one is not asked every round.
+_ASK_AGAIN_SECONDS = 10
+_TRUST_A_TOPIC_SECONDS = 600
+_MISSED_KEPT = 100
+_NO_MANAGEMENT = "Set broker_management to RabbitMQ's management API."
+
+
+class Bindings:
+    """Lasts as long as the queue's connection."""
+
+    def __init__(self, queue: Queue, settings: Settings, last: Coverage) -> None:
+        """`last` is what the connection before this one found."""
+        self._queue, self._settings = queue, settings
+        self._last = Coverage.blank(queue.name, since=now()) if queue.declare() else last
+        url = settings.broker_management
+        self._management = Management(url, settings, queue) if url else None
+        self._events: Events | None = None
+        self._events_due = 0.0
+        self._types: dict[str, tuple[str | None, float]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._management:
+            self._management.close()
+
+    def tend(self, wanted: Collection[str], recorded: Coverage | None) -> Coverage:
+        """Bind what is wanted. `recorded` is what collectors noted before, or None if that is not known."""
+        if self._last.since > (recorded.since if recorded else 0):  # the broker has started afresh
+            recorded = Coverage.blank(self._queue.name, self._last.since)
+        noted = recorded or Coverage.blank(self._queue.name)
+        before = noted.standings | self._last.standings
+        scenarios = {*wanted, *filter(is_pattern, noted.standings)}  # a pattern stands until it is stopped
+        is_wanted, was_wanted = (matcher(some, self._queue.name).match for some in (scenarios, before))
+
+        events = self._follow_events(scenarios)
+        survey, gaps = self._survey(scenarios)
+        made = events.take_made() if events else set()
+        missed = events.take_overtaken() if events else set()
+        for name in made:
+            self._types.pop(name, None)
+
+        standings = {name: self._of_pattern(gaps[name]) for name in filter(is_pattern, scenarios)}
+        named = scenarios - standings.keys()
+        known = survey.exchanges if survey else made.union(before)
+        for name in sorted(named.union(filter(is_wanted, known)) - standings.keys()):
+            is_new = name not in before or before[name].state in ("missing", "deleted")
+            has_existed = name in made or (name in before and before[name].state != "missing")
+            may_create = self._settings.create_exchanges and recorded and name in named and not has_existed
+            if standing := self._bind(name, name in named, survey, bool(may_create)):
+                standings[name] = standing
+                if survey and was_wanted(name) and self._was_late(name, survey, is_new, name in made):
+                    missed.add(name)
+            elif name in named:
+                standings[name] = Standing("deleted" if has_existed else "missing", gaps[name])
+
+        late = noted.missed | self._last.missed | dict.fromkeys(missed, now())
+        latest = sorted(filter(is_wanted, late), key=late.__getitem__)[-_MISSED_KEPT:]
+        others = self._left_over(
+            {name: each for name, each in noted.standings.items() if not is_wanted(name)}, survey
+        )
+        self._last = Coverage(
+            noted.uid, noted.since, others | standings, {name: late[name] for name in latest}
+        )
+        return self._last
+
+    def release(self, scenario: str, exchanges: Collection[str]) -> None:
+        """Remove a scenario's policy, and unbind these exchanges."""
+        if self._management:
+            self._management.remove_policy(scenario, self._management.survey())
+        for exchange in exchanges:
+            self._queue.unbind(exchange)
+
+    def _follow_events(self, scenarios: set[str]) -> Events | None:
+        wanted = matcher(scenarios, self._queue.name)
+        if self._events:
+            self._events.wanted = wanted
+        elif (self._management or any(map(is_pattern, scenarios))) and time.monotonic() >= self._events_due:
+            self._events_due = time.monotonic() + _ASK_AGAIN_SECONDS
+            with suppress(BrokerRefuses):
+                vhost = connection_parameters(self._settings.require_broker()).virtual_host
+                self._events = Events(self._queue, vhost, wanted)
+        return self._events
+
+    def _survey(self, scenarios: set[str]) -> tuple[Survey | None, dict[str, str | None]]:
+        """What the broker has, and for each scenario why a new exchange's first messages would be lost."""
+        survey = None
+        try:
+            if self._management is None:
+                raise ManagementFails(_NO_MANAGEMENT)
+            survey = self._management.survey()
+            if self._queue.unrouted not in survey.bound:
+                self._queue.create_exchange(self._queue.unrouted, internal=True)
+                self._queue.bind(self._queue.unrouted)
+            causes = {name: self._management.catch_unrouted(name, survey) for name in scenarios}
+        except (ManagementFails, BrokerRefuses) as error:
+            causes = dict.fromkeys(scenarios, str(error))
+        lost = "What is published to an exchange before the collector has found it is lost."
+        return survey, {name: cause and f"{lost} {cause}" for name, cause in causes.items()}
+
+    def _of_pattern(self, gap: str | None) -> Standing:
+        unheard = (
+            "The collector is not told of new exchanges. Enable the plugin rabbitmq_event_exchange in this "
+            "virtual host, and let the collector read amq.rabbitmq.event."
+        )
+        gap = " ".join(filter(None, [gap, None if self._events else unheard])) or None
+        return Standing("listening" if self._events or self._management else "refused", gap)
+
+    def _bind(self, name: str, is_named: bool, survey: Survey | None, may_create: bool) -> Standing | None:
+        """None if there is no such exchange."""
+        try:
+            if not (name in survey.exchanges if survey else self._queue.has_exchange(name)):
+                self._types.pop(name, None)
+                if not may_create:
+                    return None
+                self._queue.create_exchange(name)
+                kind: str | None = "topic"
+            else:
+                kind = survey.exchanges[name].type if survey else self._type_of(name)
+            # A fanout exchange sends everything, which is rejected unless it is provenance.
+            is_collectable = kind in ("topic", None) or (kind == "fanout" and is_named)
+            if (is_collectable or kind == "direct") and not (survey and name in survey.bound):
+                self._queue.bind(name)  # a direct one too, in case it has just been replaced
+        except Missing:
+            return None
+        except BrokerRefuses as refusal:
+            return Standing("refused", f"The broker refuses: {refusal}.")
+        if not is_collectable:
+            return Standing("refused", f"It is a {kind} exchange. Declare it as a topic exchange.")
+        doubt = f"It is collected only if it is a topic exchange, and that cannot be seen. {_NO_MANAGEMENT}"
+        return Standing("listening", None if kind else doubt)
+
+    def _type_of(self, name: str) -> str | None:
+        kind, due = self._types.get(name, (None, 0))
+        if time.monotonic() >= due:
+            kind = self._queue.type_of(name)
+            seconds = _TRUST_A_TOPIC_SECONDS if kind in ("topic", None) else _ASK_AGAIN_SECONDS
+            self._types[name] = kind, time.monotonic() + seconds
+        return kind
+
+    def _was_late(self, name: str, survey: Survey, is_new: bool, was_announced: bool) -> bool:
+        """Whether provenance may have gone elsewhere before the queue was bound."""
+        if not (self._management and name in survey.exchanges and survey.exchanges[name].type == "topic"):
+            return False
+        is_found_late = name not in survey.bound and not was_announced
+        if (is_new or is_found_late) and survey.alternate_of(name) != self._queue.unrouted:
+            return True
+        with suppress(ManagementFails):
+            return is_found_late and self._management.has_other_takers(name)
+        return True
+
+    def _left_over(self, noted: dict[str, Standing], survey: Survey | None) -> dict[str, Standing]:
+        """What is no longer wanted. A binding outlasts the setting that made it, though not its exchange."""
+        bound = survey.bound if survey else set()
+        for name in () if survey else noted:
+            with suppress(BrokerRefuses):
+                if self._queue.has_exchange(name):
+                    bound.add(name)
+        return {name: each for name, each in noted.items() if each.state != "listening" or name in bound}
