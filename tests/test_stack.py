@@ -98,6 +98,17 @@ def test_listen_adds_a_scenario(stack):
     assert_collects("kitchen", "soup")
 
 
+def test_a_pattern_collects_exchanges_that_come_and_go(stack):
+    stack.exec("collector", "provtrace", "listen", "scn-*")
+    results = [f"result-{n}" for n in range(20)]
+    with open_channel() as channel:
+        for result in results:
+            channel.exchange_declare(exchange := f"scn-{result}", "topic")
+            publish(channel, exchange, "source", result)
+            channel.exchange_delete(exchange)
+    eventually(lambda: all(map(ancestors, results)))
+
+
 def test_an_edit_of_the_config_file_adds_a_scenario_with_no_restart(stack):
     (stack.folder / "config.yaml").write_text("scenarios: [default, garden]")
     assert_collects("garden", "beans")
