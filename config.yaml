@@ -54,8 +54,8 @@ broker_timeout: 10
 # The durable queue. Collectors that share a store share a queue; a second store needs its own.
 queue: provtrace
 
-# Whether to create a missing exchange, as a durable topic exchange. Turn this off if its owner
-# declares it in another way: the collector then waits for it.
+# Whether to create a named exchange that has never existed, as a durable topic exchange. Turn this
+# off if its owner declares it in another way: the collector then waits for it.
 create_exchanges: true
 
 # A batch is committed when it has this many messages or 256 kB, or when its first has waited this long.

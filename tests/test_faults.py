@@ -194,12 +194,14 @@ def test_three_collectors_on_three_replicas_whose_leader_dies(brokered, sqlite, 
         brokered.set(store=f"dgraph://{','.join([cluster.alphas[leader], *survivors])}", batch_size=50)
         collectors = [brokered.collect() for _ in range(3)]
         messages = overlapping(brokered.settings.scenario, 3)
-        brokered.publish(confirmed := [next(messages) for _ in range(3000)])
+        brokered.publish(confirmed := [next(messages) for _ in range(1000)])
         for collector in collectors:
             collector.wait_for("committed")
+        brokered.publish(more := [next(messages) for _ in range(2000)])
         assert brokered.queue().waiting > 0
         cluster.processes[1 + leader].kill()
         brokered.set(store=f"dgraph://{survivors[0]}")
+        confirmed += more
         assert_undisturbed(brokered, confirmed, sqlite)
         for collector in collectors:
             collector.stop()

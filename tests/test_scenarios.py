@@ -85,6 +85,16 @@ def test_a_pattern_collects_short_lived_exchanges_from_their_first_message(manag
     assert (status(managed)["gaps"], status(managed)["notListening"]) == ([], {})
 
 
+def test_a_policy_that_is_set_by_hand_does_without_the_management_api(managed, broker, name):
+    definition = json.dumps({"alternate-exchange": f"queue-{name}.unrouted"})
+    broker.control("set_policy", "--apply-to", "exchanges", name, f"^{name}-", definition)
+    managed.set(broker_management="")
+    managed.collect().stop()
+    run_scenario(broker.url, f"{name}-1")
+    managed.collect()
+    assert stored(managed, 5) == {f"{name}-1": 5}
+
+
 def test_a_named_exchange_is_collected_from_its_first_message_each_time(managed, broker, name):
     managed.set(scenarios=name, create_exchanges=False)
     managed.start("collect").wait_for("not listening, retrying")

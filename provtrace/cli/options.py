@@ -16,7 +16,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "store": {"metavar": "URL", "help": "sqlite:///path, dgraph://host or neo4j://host."},
     "broker": {"metavar": "URL", "help": "amqp://user:password@host."},
     "scenario": {"metavar": "NAME", "help": "The exchange to publish to."},
-    "scenarios": {"metavar": "A,B", "help": "The exchanges to collect."},
+    "scenarios": {"metavar": "A,B", "help": "The exchanges to collect, or patterns such as 'scn-*'."},
     "rules": {"metavar": "FILE", "help": "Rules for the lines of system logs."},
     "syslog_port": {"metavar": "PORT", "help": "Listen for system log messages too."},
     "person": {"metavar": "NAME", "help": "Who it is run for.  [default: the login name]"},

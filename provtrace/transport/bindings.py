@@ -37,6 +37,8 @@ class Bindings:
         self._events: Events | None = None
         self._events_due = 0.0
         self._types: dict[str, tuple[str | None, float]] = {}
+        with suppress(BrokerRefuses):  # for a policy that was set by hand
+            self._bind_unrouted()
 
     def __enter__(self) -> Self:
         return self
@@ -111,13 +113,16 @@ class Bindings:
                 raise ManagementFails(_NO_MANAGEMENT)
             survey = self._management.survey()
             if self._queue.unrouted not in survey.bound:
-                self._queue.create_exchange(self._queue.unrouted, internal=True)
-                self._queue.bind(self._queue.unrouted)
+                self._bind_unrouted()
             causes = {name: self._management.catch_unrouted(name, survey) for name in scenarios}
         except (ManagementFails, BrokerRefuses) as error:
             causes = dict.fromkeys(scenarios, str(error))
-        lost = "What is published to an exchange before the collector has found it is lost."
+        lost = "What is published to an exchange before the collector has found it may be lost."
         return survey, {name: cause and f"{lost} {cause}" for name, cause in causes.items()}
+
+    def _bind_unrouted(self) -> None:
+        self._queue.create_exchange(self._queue.unrouted, internal=True)
+        self._queue.bind(self._queue.unrouted)
 
     def _of_pattern(self, gap: str | None) -> Standing:
         unheard = (
