@@ -1,7 +1,7 @@
 """What the commands that read have in common: opening the graph, and naming a node in it."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,11 +30,7 @@ def open_graph(settings: Settings) -> Iterator[CachedGraph]:
     """Open the store, and bring in its messages from the spool, since nothing else may be running to do so."""
     spool, file = Spool.of(settings), database_file(settings.store_address)
     is_new = file is not None and _is_missing(file)
-    waiting = []
-    with (
-        suppress(ProvtraceError) if settings.broker else nullcontext()
-    ):  # with a broker, a reader needs no spool
-        waiting = spool.waiting()
+    waiting = _waiting(spool, settings)
     # A mistyped flag must not get the messages whose store is not known.
     taken = spool.for_store(waiting, or_unknown=not (is_new and store_flag()))
     note_waiting(spool, set(waiting) - set(taken))
@@ -54,6 +50,16 @@ def store_flag() -> str | None:
     context = click.get_current_context()
     flag: str | None = context.params.get("store") or context.obj["store"]
     return flag
+
+
+def _waiting(spool: Spool, settings: Settings) -> list[Path]:
+    """With a broker, one who only reads may have no usable spool."""
+    try:
+        return spool.waiting()
+    except ProvtraceError:
+        if settings.broker:
+            return []
+        raise
 
 
 def _is_missing(file: Path) -> bool:
