@@ -33,10 +33,7 @@ def lanes() -> list[Lane]:
 
 class Turn:
     def __init__(self, seconds: float, lanes: Iterable[Lane]) -> None:
-        self.too_long = Abandoned(
-            f"The answer takes longer than max_query_seconds ({seconds:g}). Ask for less, or try again later.",
-            "LIMIT",
-        )
+        self._seconds = seconds
         self.deadline = time.monotonic() + seconds
         self._ahead = iter(lanes)
         self._lane: Lane | None = None
@@ -55,9 +52,13 @@ class Turn:
         """From any thread."""
         self.deadline = 0
 
+    def too_long(self) -> Abandoned:
+        limit = f"max_query_seconds ({self._seconds:g})"
+        return Abandoned(f"The answer takes longer than {limit}. Ask for less, or try again later.", "LIMIT")
+
     def check(self) -> None:
         if (now := time.monotonic()) >= self.deadline:
-            raise self.too_long
+            raise self.too_long()
         if now >= self._next_look:  # reading the processor time is a system call
             if time.thread_time() >= self._lane_ends:
                 self._enter(next(self._ahead))
@@ -67,7 +68,7 @@ class Turn:
         self._leave_lane()
         while not lane.places.acquire(timeout=_WAIT_SECONDS):
             if time.monotonic() >= self.deadline:
-                raise self.too_long
+                raise self.too_long()
         self._lane, self._lane_ends = lane, time.thread_time() + lane.seconds
 
     def _leave_lane(self) -> None:

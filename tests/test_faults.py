@@ -286,6 +286,11 @@ def test_a_message_that_the_store_cannot_take_is_set_aside_and_its_neighbours_ar
         assert "already exists" in reasons[clash.routing_key]
         collector.stop()
 
+        brokered.set(broker="")
+        brokered("emit", "s.third", '{"activity": {"name": "taken"}}')
+        brokered("emit", "s.fourth", "-i", "a", "-o", "b")
+        assert "1 message in the spool rejected" in brokered("upstream", "b").stderr
+
 
 def test_sigterm_ends_a_collector_whose_commit_hangs(brokered, dgraph):
     brokered.set(store=dgraph.empty())

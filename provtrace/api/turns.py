@@ -43,5 +43,5 @@ class Turns:
         finally:
             turn.end()
         if not outcome:
-            raise turn.too_long
+            raise turn.too_long()
         return outcome[0]

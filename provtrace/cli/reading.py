@@ -75,10 +75,10 @@ def _may_begin(file: Path | None, settings: Settings) -> bool:
 
 
 def _drain(spool: Spool, store: Store, settings: Settings) -> None:
-    from provtrace.ingest.messages import ingest  # pydantic is slow to import, and seldom needed here
+    from provtrace.ingest.suspects import ingest_past_culprits  # it loads pydantic, which is slow
 
     for batch in spool.batches(settings.batch_size):
-        if rejected := ingest(store, batch.messages, settings):
+        if rejected := ingest_past_culprits(store, batch.messages, settings):
             note(f"{counted(len(rejected), 'message')} in the spool rejected. See: provtrace rejected")
         batch.acknowledge()
 

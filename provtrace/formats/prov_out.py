@@ -11,6 +11,7 @@ from prov.constants import PROV
 from prov.identifier import Namespace, QualifiedName
 from prov.model import ProvDocument
 
+from provtrace import turn
 from provtrace.lineage import layers
 from provtrace.lineage.copies import originals
 from provtrace.lineage.extract import Extract
@@ -135,6 +136,7 @@ class _Export:
             )
 
     def _is_new(self, *record: object) -> bool:
+        turn.check()
         is_new = record not in self._said
         self._said.add(record)
         return is_new

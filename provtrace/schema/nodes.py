@@ -323,9 +323,9 @@ class Coverage(Note, frozen=True):
 
 
 class Suspects(Note, frozen=True):
-    """For the digest of each message, how many attempts to store it were begun and never finished."""
+    """For the digest of each message, how many attempts to store it were never finished, and why if known."""
 
-    attempts: dict[str, int] = {}
+    attempts: dict[str, tuple[int, str]] = {}
 
 
 _ENCODER = msgspec.json.Encoder(order="deterministic")

@@ -17,6 +17,7 @@ from typing import Any
 
 import msgspec
 
+from provtrace import turn
 from provtrace.chunks import chunks
 from provtrace.disk import make_database_file
 from provtrace.errors import ProvtraceError, StoreUnavailable, Unstorable
@@ -32,6 +33,7 @@ _APPLICATION_ID = int.from_bytes(b"prov")
 _BUSY_SECONDS = 30
 _ROWS_PER_STATEMENT = 1024
 _DOCUMENTS_PER_QUERY = 5000
+_STEPS_BETWEEN_CHECKS = 50_000
 
 # Edges and terms refer to keys given out in order, so their indexes grow at the end.
 _SCHEMA = (
@@ -199,6 +201,7 @@ class SqliteStore:
             except IndexError:
                 reader = self._connect()
             try:
+                reader.set_progress_handler(turn.check if turn.current() else None, _STEPS_BETWEEN_CHECKS)
                 return msgspec.json.decode(reader.execute(query, parameters).fetchall()[0][0])
             finally:
                 self._idle_readers.append(reader)

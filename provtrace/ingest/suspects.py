@@ -1,0 +1,99 @@
+"""Sets aside a message that keeps killing the process, or the store's transaction.
+
+A process that dies cannot say why. So each attempt is noted in the store before it is made, and the
+messages of an attempt that was never finished are tried again in smaller company.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from hashlib import blake2b
+
+import msgspec
+
+from provtrace.chunks import chunks
+from provtrace.errors import StoreUnavailable, TransactionFailed
+from provtrace.ingest.messages import ingest, set_aside
+from provtrace.ingest.notes import read_note, revise_note
+from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import Rejected, Suspects
+from provtrace.settings import Settings
+from provtrace.store import Store
+
+Message = Envelope | Unreadable
+
+SUSPICIOUS = (TransactionFailed, MemoryError)
+"""The failures that a message may be to blame for."""
+
+_NOBODY = Suspects(Kind.SUSPECTS.uid())
+_COMPANY = (2**20, 32, 1)
+"""How many messages are tried together after no, one and two unfinished attempts. There is no further one."""
+_LARGE_BYTES = 2**20
+_DIED = "The process or the store died, perhaps for lack of memory."
+
+
+def ingest_warily(store: Store, messages: Sequence[Message], settings: Settings) -> list[Rejected]:
+    """Like `ingest`. If it fails, call it again: each failure brings the culprit nearer to being set aside."""
+    rejected, suspects = [], read_note(store, _NOBODY)
+    for count, group in _grouped(messages, suspects):
+        if count == len(_COMPANY):
+            rejected += [set_aside(store, each, _reason(suspects, each), settings) for each in group]
+            continue
+        _note(store, group, count + 1)
+        try:
+            rejected += ingest(store, group, settings)
+        except (StoreUnavailable, MemoryError) as error:
+            with suppress(StoreUnavailable):
+                is_suspicious = isinstance(error, SUSPICIOUS)
+                _note(store, group, count + is_suspicious, str(error) if len(group) == 1 else "")
+            raise
+        _note(store, group, 0)
+    if suspects.attempts:  # only now, or a second culprit would bring back the first
+        _note(store, messages, 0)
+    return rejected
+
+
+def ingest_past_culprits(store: Store, messages: Sequence[Message], settings: Settings) -> list[Rejected]:
+    """For a command that takes in the spool.
+
+    Several may be at the same messages at once, and would count each other's attempts. So it is wary only
+    of a large message, or after a failure.
+    """
+    attempt = ingest_warily if any(len(each.body) > _LARGE_BYTES for each in messages) else ingest
+    for _ in range(len(_COMPANY) + 1):
+        with suppress(*SUSPICIOUS):
+            return attempt(store, messages, settings)
+        attempt = ingest_warily
+    return attempt(store, messages, settings)
+
+
+def _grouped(messages: Iterable[Message], suspects: Suspects) -> Iterator[tuple[int, list[Message]]]:
+    """The least suspect first, each group behind its count of unfinished attempts."""
+    alike = defaultdict(list)
+    for message in messages:
+        alike[suspects.attempts.get(_digest(message), (0, ""))[0]].append(message)
+    for count in sorted(alike):
+        for group in chunks(alike[count], _COMPANY[min(count, len(_COMPANY) - 1)]):
+            yield count, group
+
+
+def _note(store: Store, messages: Iterable[Message], count: int, cause: str = "") -> None:
+    noted = dict.fromkeys(map(_digest, messages), (count, cause))
+
+    def edit(suspects: Suspects) -> Suspects:
+        return Suspects(suspects.uid, {key: n for key, n in (suspects.attempts | noted).items() if n[0]})
+
+    revise_note(store, _NOBODY, edit)
+
+
+def _reason(suspects: Suspects, message: Message) -> str:
+    count, cause = suspects.attempts[_digest(message)]
+    return (
+        f"storing it failed {count} times in a row. {cause or _DIED} "
+        "Split the message, or mend that and run: provtrace rejected retry"
+    )
+
+
+def _digest(message: Message) -> str:
+    return blake2b(msgspec.msgpack.encode(message), digest_size=8).hexdigest()
