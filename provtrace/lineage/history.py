@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from provtrace.lineage import relations
@@ -129,9 +129,10 @@ class _History:
             else:
                 self._sources.add(entity)
             return
-        if len(generations) > 1:
-            self._regenerated.add(entity)
         maker = _generation_at(generations, user.began if user else None)
+        parts = [g for g in generations if g is maker or self._are_one_pairing(entity, g, maker)]
+        if len(generations) > len(parts):
+            self._regenerated.add(entity)
         uid = maker.step.uid
         if user:
             self._needs[user.step.uid].add(uid)
@@ -140,24 +141,32 @@ class _History:
         made, used = self._made.setdefault(uid, set()), self._used.setdefault(uid, {})
         if entity not in made:
             made.add(entity)
-            for source, is_setup in self._sources_of(entity, maker):
+            for source, is_setup in chain.from_iterable(self._sources_of(entity, part) for part in parts):
                 if source not in used:
                     used[source] = is_setup
                     yield source, maker
 
-    def _sources_of(self, entity: Uid, maker: Taken) -> Iterator[tuple[Uid, bool]]:
-        step = maker.step
+    def _are_one_pairing(self, entity: Uid, a: Taken, b: Taken) -> bool:
+        """An output with more sources than one message may name is repeated in several."""
+        is_one_moment = (a.step.activity, a.step.time) == (b.step.activity, b.step.time)
+        return is_one_moment and entity in self._pairs_of(a.step) and entity in self._pairs_of(b.step)
+
+    def _pairs_of(self, step: Step) -> dict[Uid, Uids]:
         if step.uid not in self._pairs:
             self._pairs[step.uid] = {
                 port.entity: port.derived_from for port in step.outputs if port.derived_from
             }
-        named = None if self._whole_steps else self._pairs[step.uid].get(entity)
+        return self._pairs[step.uid]
+
+    def _sources_of(self, entity: Uid, maker: Taken) -> Iterator[tuple[Uid, bool]]:
+        step = maker.step
+        named = None if self._whole_steps else self._pairs_of(step).get(entity)
         if named:
             yield from ((port.entity, True) for port in step.setups)
             yield from ((source, False) for source in named)
         elif step.uid not in self._in_full:
             self._in_full.add(step.uid)
-            is_part = not step.inputs or (self._whole_steps and self._pairs[step.uid])
+            is_part = not step.inputs or (self._whole_steps and self._pairs_of(step))
             feeding = self._graph.follow([step.activity], Label.FED_BY) if is_part else ()
             for part in (step, *self._graph.load(feeding, Step).values()):
                 yield from ((port.entity, True) for port in part.setups)
