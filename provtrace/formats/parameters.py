@@ -13,16 +13,14 @@ MAX_FILE_BYTES = 2**20
 
 
 def read_parameters(path: Path) -> dict[str, Any]:
-    """JSON, YAML, TOML, INI or plain columns, by the file's suffix."""
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        raise UsageError(
-            f"{path}: a parameter file ends in one of {', '.join(_READERS)}. Pass others with -i."
-        )
+    """JSON, YAML, TOML or INI by the file's suffix, and otherwise a name and its value on each line."""
     try:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"it must be a file of at most {MAX_FILE_BYTES:,} bytes")
-        parameters = reader(path.read_text("utf-8-sig"))
+        text = path.read_text("utf-8-sig", errors="replace")  # old inputs have comments in Latin-1
+        if "\0" in text:
+            raise ValueError("it is not text. Save it as UTF-8")
+        parameters = _READERS.get(path.suffix.lower(), _unnamed_format)(text)
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"Cannot read parameters from {path}: {error}") from error
     if not isinstance(parameters, dict | None):
@@ -91,6 +89,15 @@ def _columns(text: str) -> Any:
             entries.append((section, name, values[0] if len(values) == 1 else values))
     uses = Counter(name for _, name, _ in entries)
     return {(section if uses[name] > 1 else "") + name: value for section, name, value in entries}
+
+
+def _unnamed_format(text: str) -> Any:
+    """Such as tmLQCD's `.input` and Sumatra's `.param`."""
+    if text.lstrip().startswith("{"):
+        return _json(text)
+    if text.lstrip().startswith(("<", "&")):
+        raise ValueError("XML and Fortran's namelists are not read. Pass the values with -p")
+    return _columns(re.sub(r"(?m)^([ \t]*+[^\s:=#]++)[ \t]*+:", r"\1=", text))
 
 
 _READERS = {

@@ -1,10 +1,9 @@
 """The body of a provenance message. docs/message.schema.json is generated from these models."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from pydantic import (
@@ -22,6 +21,7 @@ from pydantic.alias_generators import to_camel
 from provtrace.schema.envelope import fold_key
 from provtrace.schema.nodes import Status
 from provtrace.schema.times import parse_time
+from provtrace.schema.values import listed
 
 
 def _id(value: object) -> str:
@@ -30,18 +30,6 @@ def _id(value: object) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value).removesuffix(".0")
     raise ValueError(f"an id is a number or non-empty text, not {msgspec.json.encode(value).decode():.40}")
-
-
-def _listed(value: object) -> list[object]:
-    """One item, a list, or text that holds a JSON list."""
-    if isinstance(value, list):
-        return value
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        with suppress(ValueError, RecursionError):  # otherwise it is an id that starts with a bracket
-            value = msgspec.json.decode(value)
-    if value is None or value == "":
-        return []
-    return value if isinstance(value, list) else [value]
 
 
 def _described(value: object) -> object:
@@ -57,7 +45,7 @@ def _one_or_many(item: Any) -> Any:
 
 
 def _many(item: Any) -> BeforeValidator:
-    return BeforeValidator(_listed, json_schema_input_type=_one_or_many(item))
+    return BeforeValidator(listed, json_schema_input_type=_one_or_many(item))
 
 
 def _or_id(model: Any) -> BeforeValidator:
@@ -66,6 +54,9 @@ def _or_id(model: Any) -> BeforeValidator:
 
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=Annotated[str, Field(min_length=1)] | float)]
 Moment = Annotated[datetime, PlainValidator(parse_time, json_schema_input_type=str | float)]
+_Item = TypeVar("_Item")
+# A complaint about each of 200,000 items would take a gigabyte.
+_List = Annotated[list[_Item], Field(fail_fast=True)]
 Values = dict[str, Any] | None
 
 
@@ -132,13 +123,13 @@ class Input(Described):
     creation_date: Moment | None = None
     role: str | None = None
     """What the data was to this step."""
-    was_attributed_to: Annotated[list[Author] | None, _many(Author)] = None
+    was_attributed_to: Annotated[_List[Author] | None, _many(Author)] = None
 
 
 class Output(Input):
     """Data that the step made."""
 
-    was_derived_from: Annotated[list[Id] | None, _many(Id)] = None
+    was_derived_from: Annotated[_List[Id] | None, _many(Id)] = None
     """The inputs that this output derives from, if not all of them."""
 
 
@@ -173,7 +164,7 @@ def _entities(model: Any) -> WrapValidator:
     """Bare ids stay text: they are most of what is sent, and a model for each would double its cost."""
 
     def validate(value: object, describe: Callable[[object], Any]) -> Any:
-        items = _listed(value)
+        items = listed(value)
         for item in items:
             if not (type(item) is str and item):
                 return describe([_described(item) for item in items])
@@ -183,10 +174,10 @@ def _entities(model: Any) -> WrapValidator:
 
 
 Inputs = Annotated[
-    Sequence[Input | str], GetPydanticSchema(lambda _, schema: schema(list[Input])), _entities(Input)
+    Sequence[Input | str], GetPydanticSchema(lambda _, schema: schema(_List[Input])), _entities(Input)
 ]
 Outputs = Annotated[
-    Sequence[Output | str], GetPydanticSchema(lambda _, schema: schema(list[Output])), _entities(Output)
+    Sequence[Output | str], GetPydanticSchema(lambda _, schema: schema(_List[Output])), _entities(Output)
 ]
 
 

@@ -1,7 +1,8 @@
 """Parameters and results, from Python objects and from text, as plain JSON."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from provtrace.schema.files import as_text
 _MAX_ITEMS = 50_000
 _MAX_DEPTH = 20
 _MAX_TEXT = 100_000
+_TOO_LARGE = "(too large to record)"
 
 
 def from_text(text: str) -> Any:
@@ -23,30 +25,70 @@ def from_text(text: str) -> Any:
         return text
 
 
-def plain(value: object) -> Any:
-    """What is too large or too deep to send is replaced by a few words that say so."""
-    return _plain(value, count(), 0)
+def listed(value: object) -> list[Any]:
+    """One item, a list, or text that holds a JSON list."""
+    if isinstance(value, list):
+        return value
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        value = from_text(value)  # unless it is an id that starts with a bracket
+    if value is None or value == "":
+        return []
+    return value if isinstance(value, list) else [value]
 
 
-def _plain(value: Any, items: Iterator[int], depth: int) -> Any:
+def plain(value: object, on_fault: Callable[[object, Exception], None] = lambda *_: None) -> Any:
+    """What is too large, too deep or unreadable is replaced by a few words that say so."""
+    items = count()
+
+    def converted(value: Any, depth: int) -> Any:
+        try:
+            return _plain(value, items, depth, converted)
+        except Exception as error:  # noqa: BLE001 - the object's own methods may raise anything
+            on_fault(value, error)
+            return _by_type(value)
+
+    return converted(value, 0)
+
+
+def _plain(value: Any, items: Iterator[int], depth: int, converted: Callable[[Any, int], Any]) -> Any:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, int):
-        return int(value) if value.bit_length() < 1000 else "(too large to record)"
+        return int(value) if value.bit_length() < 1000 else _TOO_LARGE
     if isinstance(value, float):
-        return float(value) if math.isfinite(value) else str(value)
+        return float(value) if math.isfinite(value) else str(float(value))
     if isinstance(value, str | Path):
         text = str(value)
         return as_text(text[:_MAX_TEXT]) + (" (cut)" if len(text) > _MAX_TEXT else "")
-    if hasattr(value, "tolist") and getattr(value, "size", 0) <= _MAX_ITEMS:  # NumPy and its like
-        return _plain(value.tolist(), items, depth + 1)
+    if depth > _MAX_DEPTH:
+        return _TOO_LARGE
+    if hasattr(value, "tolist") and _elements(value) <= _MAX_ITEMS:  # NumPy and its like
+        return converted(value.tolist(), depth + 1)
     if hasattr(value, "isoformat"):
-        return value.isoformat()
+        return converted(value.isoformat(), depth + 1)
     if not isinstance(value, Mapping | list | tuple | set | frozenset):
-        return f"({type(value).__name__})"  # its repr could be huge, or hold a secret
-    if depth > _MAX_DEPTH or any(next(items) > _MAX_ITEMS for _ in value):
-        return "(too large to record)"
+        return _by_type(value)
+    if any(next(items) > _MAX_ITEMS for _ in value):
+        return _TOO_LARGE
     if isinstance(value, Mapping):
-        return {as_text(str(key)): _plain(item, items, depth + 1) for key, item in value.items()}
+        return {_key(key): converted(item, depth + 1) for key, item in value.items()}
     ordered = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
-    return [_plain(item, items, depth + 1) for item in ordered]
+    return [converted(item, depth + 1) for item in ordered]
+
+
+def _elements(array: Any) -> int:
+    """NumPy's `size` is a number. PyTorch's is a method, which gives the shape."""
+    size = getattr(array, "size", 0)
+    size = size() if callable(size) else size
+    return int(math.prod(size) if isinstance(size, Iterable) else size)
+
+
+def _key(key: object) -> str:
+    with suppress(Exception):
+        return as_text(str(key))
+    return _by_type(key)
+
+
+def _by_type(value: object) -> str:
+    """Its repr could be huge, or hold a secret."""
+    return f"({type(value).__name__})"
