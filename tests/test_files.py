@@ -173,7 +173,7 @@ def test_punctuation_in_a_real_name_is_just_a_name(provtrace, sh, name):
         ("-i x:qcd:Plot=table", "must be a qcd:Plot, but was recorded as Table"),
         ("-i x:Table=changed --verify-checksum", "has changed since it was produced"),
         ("--setup absent", "no recorded step has built it"),
-        ("--parameters a", "ends in one of"),
+        ("--parameters absent.json", "'absent.json' does not exist"),
     ],
 )
 def test_a_wrong_declaration_is_refused_before_the_command_starts(sh, tmp_path, declaration, complaint):

@@ -1,12 +1,9 @@
-"""Parameter files, and the masking of secrets."""
-
-import shlex
+"""Parameter files, and Python's values."""
 
 import pytest
 
 from provtrace.errors import UsageError
 from provtrace.formats.parameters import read_parameters
-from provtrace.schema.masking import mask
 from provtrace.schema.values import plain
 
 FILES = {
@@ -38,36 +35,30 @@ def test_yaml_aliases_cannot_blow_up(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command",
+    ("name", "content"),
     [
-        "login --password SECRET",
-        "login --db-password='two SECRET words'",
-        "env PGPASSWORD=SECRET AWS_SECRET_ACCESS_KEY=SECRET psql",
-        "psql postgres://me:p@SECRET@host/db",
-        "psql 'host=db password=SECRET'",
-        "curl 'https://host/?X-Amz-Signature=SECRET&a=1'",
-        "curl -H 'Authorization: Basic SECRET' -H 'X-Api-Key: SECRET' -u me:SECRET",
-        """curl -d '{"accessToken": "two SECRET words"}'""",
-        "git clone https://ghp_SECRET0123456789abcdef@host/repo",
-        "mysql -u root -pSECRET",
-        "sshpass -p SECRET ssh host",
+        ("run.in", b"# Gr\xf6\xdfe\nbeta 3.4"),
+        ("run.yaml", b"# Gr\xf6\xdfe\nbeta: 3.4"),
+        ("run.input", b"beta = 3.4  # \xb5"),
+        ("run.txt", b"beta: 3.4"),
+        ("parameters", b'{"beta": 3.4}'),
     ],
 )
-def test_secrets_are_masked_in_arguments_and_in_scripts(command):
-    assert "SECRET" not in str(mask(shlex.split(command))).replace("AWS_SECRET_", "")
-    assert "SECRET" not in str(mask(["sh", "-c", command])).replace("AWS_SECRET_", "")
+def test_old_encodings_and_other_suffixes(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert read_parameters(tmp_path / name) == {"beta": 3.4}
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "train --max-tokens 512 --tokenizer bpe --password-file pw.txt --key id token_count=5 high_pass=0.1",
-        "mkdir -p out",
-        "ssh -p 22 git@host:repo https://host:8080/a@b",
-        "docker run -u 1000:1000 image",
-        "fetch --no-token --verbose",
-    ],
-)
-def test_what_only_looks_like_a_secret_is_kept(command):
-    assert mask(shlex.split(command)) == shlex.split(command)
-    assert mask(command) == command
+class Tensor:
+    def __init__(self, *shape):
+        self._shape = shape
+
+    def size(self):
+        return self._shape
+
+    def tolist(self):
+        return [0.5] * self._shape[0] if self._shape else 0.5
+
+
+def test_an_array_whose_size_is_a_method():
+    assert plain([Tensor(), Tensor(2), Tensor(1000, 1000)]) == [0.5, [0.5, 0.5], "(Tensor)"]

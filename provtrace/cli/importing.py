@@ -17,6 +17,8 @@ from provtrace.ingest.messages import Prepared, commit
 from provtrace.ingest.pipeline import Pipeline, tune_interpreter
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.items import Facts, Item, weight
+from provtrace.schema.masking import mask
+from provtrace.schema.rejection import rejection
 from provtrace.settings import Settings
 from provtrace.store import open_store
 from provtrace.transport.batch import batched
@@ -53,7 +55,7 @@ def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: 
             try:
                 _import_file(name, sink, settings)
             except BadFile as error:
-                note(str(error))
+                note(mask(str(error), settings.not_secret))
                 tally["unreadableFiles"] += 1
     if as_json:
         print_json(dict(tally))
@@ -66,10 +68,21 @@ def import_(settings: Settings, files: tuple[str, ...], publish: bool, as_json: 
 
 
 def _import_file(name: str, sink: Sink, settings: Settings) -> None:
+    """What was read before a fault of the whole file is kept."""
+    faults: list[BadFile] = []
+
+    def until_a_fault(items: Iterator[Item]) -> Iterator[Item]:
+        try:
+            yield from items
+        except BadFile as error:
+            faults.append(error)
+
     with click.open_file(name, "rb") as file, progress_of(name, file) as advance:
-        for batch in batched(read(file, name, settings), settings.batch_size, weight):
+        for batch in batched(until_a_fault(read(file, name, settings)), settings.batch_size, weight):
             sink(batch)
             advance(len(batch))
+    if faults:
+        raise faults[0]
 
 
 @contextmanager
@@ -87,9 +100,9 @@ def _broker(settings: Settings, tally: _Tally) -> Iterator[Sink]:
     def publish(batch: Sequence[Item]) -> None:
         if any(isinstance(item, Facts) for item in batch):
             raise BadFile("Only messages can be published. Import this file without --publish.")
-        envelopes = [item for item in batch if isinstance(item, Envelope)]
+        envelopes = [item.masked(settings.not_secret) for item in batch if isinstance(item, Envelope)]
         refusals = zip(envelopes, publisher.send(envelopes), strict=True)
-        unreadable = [item.reason for item in batch if isinstance(item, Unreadable)]
+        unreadable = [rejection(u, u.reason, settings).reason for u in batch if isinstance(u, Unreadable)]
         tally.add(
             batch, unreadable + [_fault(sent.routing_key, reason) for sent, reason in refusals if reason]
         )

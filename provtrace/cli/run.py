@@ -1,37 +1,44 @@
 """run."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec.structs import replace
 
 from provtrace.cli.options import assignments, command
 from provtrace.client.code import real_program
-from provtrace.client.job_settings import job_settings
 from provtrace.client.recording import Plan
 from provtrace.client.slots import Slot
+from provtrace.client.warn import Gaps, tolerated, warn
 from provtrace.client.wrapper import wrap
-from provtrace.formats.parameters import read_parameters
-from provtrace.settings import Settings
 
 Texts = tuple[str, ...]
 
 
-@command("scenario", "person", load=job_settings, context_settings={"allow_interspersed_args": False})
+def _unread(flags: Any) -> Any:
+    """The flags become settings only inside the wrapper's boundary."""
+    return flags
+
+
+@command("scenario", "person", load=_unread, context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
 @click.option("--input", "-i", "inputs", multiple=True, metavar="FILES", help="What it reads.")
 @click.option("--output", "-o", "outputs", multiple=True, metavar="FILES", help="What it writes.")
 @click.option("--parameter", "-p", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter.")
 @click.option(
-    "--parameters", "files", multiple=True, metavar="FILE", help="Parameters in JSON, YAML, TOML or INI."
+    "--parameters",
+    "files",
+    multiple=True,
+    metavar="FILE",
+    help="Parameters in JSON, YAML, TOML, INI or lines.",
 )
 @click.option("--name", metavar="NAME", help="The command's name.  [default: the service, or the program]")
 @click.option("--service", metavar="NAME", help="The service that it belongs to.  [default: the name]")
 @click.option("--type", metavar="TYPE", help="The kind of step, such as qcd:Generation.")
 @click.option("--as", "alias", metavar="ALIAS", help="The caller's name for this call.")
 @click.option(
-    "--code", type=click.Path(exists=True, path_type=Path), help="The program, if not the one found."
+    "--code", type=click.Path(readable=False, path_type=Path), help="The program, if not the one found."
 )
 @click.option("--setup", "setups", multiple=True, metavar="NAME|PATH", help="A setup that it relies on.")
 @click.option("--builds", metavar="NAME", help="The setup that it builds.")
@@ -40,20 +47,7 @@ Texts = tuple[str, ...]
 @click.option("--verify-checksum", is_flag=True, help="Refuse an input that changed since it was produced.")
 @click.option("--skip-large-checksums", is_flag=True, help="Do not read files over 256 MiB.")
 @click.option("--with-provenance/--without-provenance", "provenance", default=None, help="Record it, or not.")
-def run(
-    settings: Settings,
-    words: Texts,
-    inputs: Texts,
-    outputs: Texts,
-    parameters: Texts,
-    files: Texts,
-    name: str | None,
-    code: Path | None,
-    pair: bool,
-    pair_with: Texts,
-    skip_large_checksums: bool,
-    **details: Any,
-) -> None:
+def run(flags: dict[str, Any], words: Texts, skip_large_checksums: bool, **options: Any) -> None:
     """Run a command, and record what it read and wrote.
 
     \b
@@ -66,17 +60,42 @@ def run(
     An argument of the command that is just {NAME}, {inputs} or {outputs} becomes those paths. The command
     can append NAME=VALUE or output=PATH lines to the file $PROVTRACE_REPORT.
     """
-    code = code or real_program(words)
-    if name is None:
-        name = (code or Path(words[0])).name if details["service"] is None else details["service"]
-    stated = {key: value for file in files for key, value in read_parameters(Path(file)).items()}
-    plan = Plan(
-        name,
+    flags |= {"checksum_large_files": False} if skip_large_checksums else {}
+    wrap(words, lambda: _plan(words, **options), flags)
+
+
+def _plan(
+    words: Texts,
+    inputs: Texts,
+    outputs: Texts,
+    parameters: Texts,
+    files: Texts,
+    name: str | None,
+    code: Path | None,
+    pair: bool,
+    pair_with: Texts,
+    **details: Any,
+) -> Plan:
+    if code and not os.path.exists(code):
+        warn(f"the code has no checksum: {code} does not exist.")
+    with tolerated("the program is not found"):
+        code = code or real_program(words)
+    stated, gaps = dict[str, Any](), Gaps()
+    for file in files:
+        with gaps.tolerating("a parameter file's content"):
+            from provtrace.formats.parameters import read_parameters  # most jobs need not import it
+
+            stated |= read_parameters(Path(file))
+    for text in parameters:
+        with gaps.tolerating("a parameter"):
+            stated |= assignments((text,))
+    return Plan(
+        name or details["service"] or (code or Path(words[0])).name,
         code=code,
         inputs=[*map(Slot.parse, inputs), *(Slot((file,), "parameters") for file in files)],
         outputs=[*map(Slot.parse, outputs)],
-        parameters=stated | assignments(parameters),
+        parameters=stated,
         pair=pair_with if pair or pair_with else None,
+        gaps=gaps,
         **details,
     )
-    wrap(words, plan, replace(settings, checksum_large_files=False) if skip_large_checksums else settings)

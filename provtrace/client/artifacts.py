@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provtrace.client.slots import Member, Slot
-from provtrace.client.warn import tolerated
+from provtrace.client.threads import for_each
+from provtrace.client.warn import Gaps, tolerated
 from provtrace.schema.files import (
     LARGE_BYTES,
     Stamp,
@@ -18,10 +19,9 @@ from provtrace.schema.files import (
     files_in,
     folder_version,
 )
-from provtrace.schema.masking import mask, mask_known, secrets_in_environment
+from provtrace.schema.masking import Exempt, mask_url
 
 _WORTH_THREADS_BYTES = 16 * 2**20
-_HASHING_THREADS = 4
 _TIMESTAMP_GRAIN_NS = 2 * 10**9
 
 
@@ -30,14 +30,8 @@ class Artifact(NamedTuple):
     member: Member
     version: Version | None
     """None for a URL."""
+    id: str
     in_folder: bool = False
-
-    @property
-    def id(self) -> str:
-        if self.version:
-            return self.version.id
-        url: str = mask(mask_known(as_text(self.member.spelling), secrets_in_environment()))
-        return url
 
     @property
     def kind(self) -> str | None:
@@ -70,11 +64,13 @@ def find(slot: Slot, leaving_out: Iterable[Path]) -> list[Found]:
     return found
 
 
-def read(found: list[Found], only: set[Path] | None = None) -> list[Artifact]:
+def read(found: list[Found], exempt: Exempt, gaps: Gaps, only: set[Path] | None = None) -> list[Artifact]:
     """Their versions, each once. With `only`, just those files, and the folders that hold any of them."""
     wanted = [path for item in found for path in item.files if only is None or path in only]
     versions = read_versions(wanted)
-    artifacts = [artifact for item in found for artifact in _artifacts(item, versions, only is None)]
+    if versions.keys() != set(wanted):
+        gaps.add("a file")
+    artifacts = [artifact for item in found for artifact in _artifacts(item, versions, only is None, exempt)]
     return list({artifact.id: artifact for artifact in reversed(artifacts)}.values())[::-1]
 
 
@@ -87,10 +83,7 @@ def read_versions(paths: list[Path]) -> dict[Path, Version]:
 
     sizes = (stamp.size for stamp in stamps(paths).values() if stamp.size <= LARGE_BYTES)
     if len(paths) > 1 and sum(sizes) > _WORTH_THREADS_BYTES:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(_HASHING_THREADS) as pool:
-            list(pool.map(read_one, paths))
+        for_each(read_one, paths)
     else:
         for path in paths:
             read_one(path)
@@ -143,17 +136,20 @@ def _is_open_as(descriptor: int, path: Path) -> bool:
     return False
 
 
-def _artifacts(found: Found, versions: dict[Path, Version], whole: bool) -> Iterator[Artifact]:
+def _artifacts(
+    found: Found, versions: dict[Path, Version], whole: bool, exempt: Exempt
+) -> Iterator[Artifact]:
     slot, member, files, folder = found
+    readable = [(path, versions[path]) for path in files if path in versions]
     if member.is_url:
-        yield Artifact(slot, member, None)
+        yield Artifact(slot, member, None, mask_url(as_text(member.spelling), exempt))
     elif folder is None:
-        yield from (Artifact(slot, member, versions[path]) for path in files if path in versions)
+        yield from (Artifact(slot, member, version, version.id) for _, version in readable)
     else:
-        inside = [
-            Artifact(slot, Member(str(path)), versions[path], True) for path in files if path in versions
-        ]
-        if inside or whole or not files:
+        if readable or whole or not files:
             with tolerated(f"{folder} is not recorded"):
-                yield Artifact(slot, member, folder_version(folder, files))
-        yield from inside
+                listing = folder_version(folder, files)
+                yield Artifact(slot, member, listing, listing.id)
+        yield from (
+            Artifact(slot, Member(str(path)), version, version.id, True) for path, version in readable
+        )

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from provtrace.client.receipts import file_name
-from provtrace.client.warn import tolerated
 from provtrace.disk import make_folder_within
 from provtrace.errors import Refused
 from provtrace.settings import Settings
@@ -73,16 +72,16 @@ class CallTree:
         named = self._folder / f"name-{file_name(alias or '')}"
         if alias and (alias in {frame.name for frame in self._frames} or named.is_symlink()):
             raise Refused(f"The alias {alias!r} is the name of a command in this call tree. Choose another.")
-        is_mine = True
-        with tolerated("aliases and ranks cannot be checked"):
-            if callers:
-                self._note(self._folder / f"name-{file_name(own.name)}")
-            if callers and alias:
-                is_mine = self._note(self._folder / f"alias-{file_name(callers[-1].id)}-{file_name(alias)}")
-            if rank is not None:
-                self._note(self._ranks / file_name(rank))
-        if not is_mine:
+        if callers:
+            self._note(self._folder / f"name-{file_name(own.name)}")
+        if (
+            callers
+            and alias
+            and not self._note(self._folder / f"alias-{file_name(callers[-1].id)}-{file_name(alias)}")
+        ):
             raise Refused(f"{callers[-1].name} has already used the alias {alias!r}. Choose another.")
+        if rank is not None:
+            self._note(self._ranks / file_name(rank))
 
     def leave(self, rank: str | None) -> bool:
         """Whether this was the last of the activity's ranks to finish. The root takes the notes away."""

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from provtrace.client.surroundings import working_folder
 from provtrace.schema.files import Stamp, Version, file_version
 
 _LAUNCHER = re.compile(
@@ -57,7 +58,7 @@ def code_version(path: Path | None) -> Version | None:
 def describe_code(path: Path | None, version: Version | None) -> dict[str, Any]:
     """With the commit of the repository that holds the code or, failing that, the working folder."""
     own = [path.resolve()] if path and not _INTERPRETER.fullmatch(path.name) else []
-    places = (folder for start in (*own, Path.cwd()) for folder in (start, *start.parents))
+    places = (folder for start in (*own, Path(working_folder() or "/")) for folder in (start, *start.parents))
     repository = next((folder for folder in places if os.path.exists(folder / ".git")), None)
     code = {"path": path and str(path.resolve()), "checksum": version and version.checksum}
     return {key: value for key, value in code.items() if value} | (_git(repository) if repository else {})

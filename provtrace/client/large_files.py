@@ -1,14 +1,12 @@
 """Checksums of large files: worked out once, several at a time, and after the step is safely recorded."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 from provtrace.client.receipts import Receipt, Receipts
+from provtrace.client.threads import for_each
 from provtrace.client.warn import tolerated
 from provtrace.schema.files import Stamp, Version, as_text, checksum
 from provtrace.schema.times import now
-
-_THREADS = 4
 
 
 def checksums(versions: list[Version], receipts: Receipts) -> dict[str, str]:
@@ -46,6 +44,6 @@ def _read(versions: list[Version]) -> dict[str, str]:
                 if Stamp.of(version.path) == version.stamp:
                     digests[version.id] = digest
 
-    with progress, ThreadPoolExecutor(_THREADS) as pool:
-        list(pool.map(read_one, versions))
+    with progress:
+        for_each(read_one, versions)
     return digests

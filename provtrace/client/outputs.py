@@ -10,8 +10,9 @@ from provtrace.client import artifacts
 from provtrace.client.artifacts import Artifact, Snapshot
 from provtrace.client.receipts import Receipt, Receipts
 from provtrace.client.slots import Slot
-from provtrace.client.warn import tolerated
+from provtrace.client.warn import Gaps
 from provtrace.schema.files import file_version
+from provtrace.schema.masking import Exempt
 from provtrace.schema.times import now
 
 _CLOCK_TICK_NS = 10**7  # files are stamped by a coarser clock than ours
@@ -37,7 +38,7 @@ class Outputs:
         missing = sorted(str(f) for f in folders if not os.path.exists(f) and os.path.exists(f.parent))
         return {"newFolders": missing} if missing else {}
 
-    def written(self) -> list[Artifact]:
+    def written(self, exempt: Exempt, gaps: Gaps) -> list[Artifact]:
         self._expected = [(slot.reread(), before) for slot, before in self._expected]
         found, ours = [], set[Path]()
         for slot, before in self._expected:
@@ -46,25 +47,24 @@ class Outputs:
         claimed = {
             path for path, stamp in artifacts.stamps(ours).items() if self._by_a_callee(path, stamp.mtime_ns)
         }
-        return artifacts.read(found, only=ours - claimed)
+        return artifacts.read(found, exempt, gaps, only=ours - claimed)
 
     def fault(self) -> str | None:
         faults = (slot.fault(len(slot.members())) for slot, _ in self._expected)
         return next((f"The output {fault}." for fault in faults if fault), None)
 
     def leave_receipts(self, made: list[Artifact], callers: tuple[str, ...]) -> None:
-        with tolerated("later steps cannot check this one's outputs"):
-            for artifact in made:
-                version = artifact.version
-                if version is None:
-                    self._receipts.put(artifact.id, Receipt(artifact.id, now(), artifact.kind))
-                    continue
-                receipt = Receipt(
-                    version.id, now(), artifact.kind, version.checksum, version.stamp.mtime_ns, callers
-                )
-                self._receipts.put(version.uri, receipt)
-                if artifact.kind and version.checksum and version.stamp.size:  # so that a copy keeps its kind
-                    self._receipts.put(version.checksum, receipt)
+        for artifact in made:
+            version = artifact.version
+            if version is None:
+                self._receipts.put(artifact.id, Receipt(artifact.id, now(), artifact.kind))
+                continue
+            receipt = Receipt(
+                version.id, now(), artifact.kind, version.checksum, version.stamp.mtime_ns, callers
+            )
+            self._receipts.put(version.uri, receipt)
+            if artifact.kind and version.checksum and version.stamp.size:  # so that a copy keeps its kind
+                self._receipts.put(version.checksum, receipt)
 
     def _files(self, slot: Slot) -> list[Path]:
         return [path for found in artifacts.find(slot, self._leaving_out) for path in found.files]

@@ -10,51 +10,73 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import NoReturn
 
-from provtrace.client.warn import warn
+from provtrace.client.warn import tolerated, warn
 
 _NAMES = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGURG")
 _FORWARDED = [signal.Signals[name] for name in _NAMES]
 _GROUP_SIGNAL_SECONDS = 0.05
+_OUT_OF_RESOURCES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
 class Process:
-    """Within its block no signal ends this process, so the command's end can still be recorded."""
+    """A command that runs exactly once, and whose end is this process's, whatever else fails."""
 
-    def __init__(self) -> None:
+    def __init__(self, command: Sequence[str]) -> None:
+        self.command, self.environment = list(command), dict(os.environ)
         self.signals: list[signal.Signals] = []
+        self.status: int | None = None
+        """Its exit code, or minus the signal that ended it."""
         self._child: subprocess.Popen[bytes] | None = None
-        self._witness = _Witness()
+        self._witness: _Witness | None = None
 
-    def __enter__(self) -> Self:
+    def hold_signals(self) -> None:
+        """From now on no signal ends this process, so the command's end can still be recorded."""
         for number in _FORWARDED:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command must inherit
                 signal.signal(number, self._receive)
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self._witness.dismiss()
-
-    def run(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
-        """Its exit code, or minus the signal that ended it."""
+    def run(self) -> int:
         try:
-            self._child = _spawn(command, environment)
+            self._child = _spawn(self.command, self.environment)
         except OSError as error:
-            return _cannot_run(command, error)
+            if error.errno in _OUT_OF_RESOURCES:  # in this process's place, it needs no more of them
+                raise
+            self.status = 127 if error.errno == errno.ENOENT else 126
+            warn(f"cannot run {self.command[0]}: {error.strerror}")
+            return self.status
         for early in list(self.signals):
             self._child.send_signal(early)
-        self._witness.summon()
-        # It is reaped only afterwards, so that no signal can go to another process with its pid.
-        os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
-        child, self._child = self._child, None
-        return child.wait()
+        with tolerated("a signal may reach the command twice"):
+            self._witness = _Witness()
+        if hasattr(os, "waitid"):  # it is reaped only afterwards, so no signal goes to a new owner of its pid
+            os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
+        self.status = self._child.wait()
+        with tolerated("a helper process is left to end by itself"):
+            if self._witness:
+                self._witness.dismiss()
+        return self.status
+
+    def end(self) -> NoReturn:
+        """Runs the command if nothing has, and ends as it does."""
+        if self.status is not None:
+            _end_like(self.status)
+        if self._child:
+            _end_like(self._child.wait())
+        _become(self.command, self.environment)
 
     def _receive(self, number: int, _frame: object) -> None:
         self.signals.append(signal.Signals(number))
-        if self._child and not self._witness.also_got(number):
-            os.kill(self._child.pid, number)
+        if self._child and self._child.returncode is None:
+            has_it = False
+            with tolerated("a signal may reach the command twice"):
+                has_it = self._witness is not None and self._witness.also_got(number)
+            if not has_it:
+                with suppress(OSError):
+                    os.kill(self._child.pid, number)
 
 
 class _Witness:
@@ -66,13 +88,18 @@ class _Witness:
 
     def __init__(self) -> None:
         self._idler: subprocess.Popen[bytes] | None = None
+        self._summon()
 
-    def summon(self) -> None:
+    def _summon(self) -> None:
         before = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
-        with suppress(OSError):
-            quiet = subprocess.DEVNULL
-            self._idler = subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        try:
+            with suppress(OSError):
+                quiet = subprocess.DEVNULL
+                self._idler = subprocess.Popen(
+                    ["/bin/cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+                )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
     def also_got(self, number: int) -> bool:
         if self._idler is None:
@@ -82,7 +109,7 @@ class _Witness:
             status = Path(f"/proc/{self._idler.pid}/status").read_text()
             if (pending := re.search(r"ShdPnd:\s*(\w+)", status)) and int(pending[1], 16) >> number - 1 & 1:
                 self.dismiss()
-                self.summon()
+                self._summon()
                 return True
         return False
 
@@ -100,19 +127,14 @@ def inherited_environment() -> dict[str, str]:
     return dict(os.environ)
 
 
-def become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
+def _become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
     """Replaces this process with the command."""
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # the command would inherit Python's ignoring of these
         signal.signal(number, signal.SIG_DFL)
     os.execve("/usr/bin/env", ["env", "--", *command], environment)  # it finds and reports as a shell does
 
 
-def _cannot_run(command: Sequence[str], error: OSError) -> int:
-    warn(f"cannot run {command[0]}: {error.strerror}")
-    return 127 if error.errno == errno.ENOENT else 126
-
-
-def end_like(status: int) -> NoReturn:
+def _end_like(status: int) -> NoReturn:
     """Ends this process as the command ended, so that a shell sees no difference."""
     if status < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite the command's
@@ -124,9 +146,16 @@ def end_like(status: int) -> NoReturn:
 
 def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     """Open files stay open, for make's jobserver. A script with no `#!` goes to sh, as it does in shells."""
+    # If it stayed ignored here, the system would discard the command's status.
+    was_ignored = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
+    restore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN) if was_ignored else None
+
+    def start(words: Sequence[str]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(words, env=environment, close_fds=False, preexec_fn=restore)
+
     try:
-        return subprocess.Popen(command, env=environment, close_fds=False)
+        return start(command)
     except OSError as error:
         if error.errno != errno.ENOEXEC:
             raise
-    return _spawn(["/bin/sh", shutil.which(command[0]) or command[0], *command[1:]], environment)
+    return start(["/bin/sh", shutil.which(command[0]) or command[0], *command[1:]])

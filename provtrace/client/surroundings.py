@@ -59,12 +59,20 @@ def surroundings(settings: Settings) -> dict[str, Any]:
     names = [name for name in os.environ if name in allowed or any(fnmatchcase(name, p) for p in patterns)]
     facts = {
         "host": socket.gethostname(),
-        "directory": str(Path.cwd()),
+        "directory": working_folder(),
         "job": _job(),
         "modules": [module for module in os.environ.get("LOADEDMODULES", "").split(":") if module],
         "environment": {name: os.environ[name] for name in sorted(names)},
     }
     return {key: value for key, value in facts.items() if value}
+
+
+def working_folder() -> str | None:
+    """None if it has been deleted."""
+    try:
+        return os.getcwd()
+    except OSError:
+        return None
 
 
 def rank() -> Rank | None:

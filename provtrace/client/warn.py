@@ -1,21 +1,54 @@
 """Recording never breaks the job: when it falls short, it says so and goes on."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from provtrace.errors import ProvtraceError
+from provtrace.schema.masking import mask
+
+Exceptions = type[Exception] | tuple[type[Exception], ...]
 
 
 def warn(text: str) -> None:
-    if sys.stderr:
-        with suppress(OSError):
-            print(f"provtrace: {text}", file=sys.stderr, flush=True)
+    with suppress(Exception):
+        line = f"provtrace: {mask(text.encode(errors='backslashreplace').decode())}\n"
+        if sys.stderr is sys.__stderr__ and sys.__stderr__:
+            # Left in the buffer of a full or broken stream, it would make Python exit with status 120.
+            os.write(sys.__stderr__.fileno(), line.encode())
+        else:
+            sys.stderr.write(line)
 
 
 @contextmanager
-def tolerated(what: str) -> Iterator[None]:
+def tolerated(what: str, unless: Exceptions = ()) -> Iterator[None]:
+    """Any other exception ends the block, and costs a warning that starts with `what`."""
     try:
         yield
-    except (OSError, ProvtraceError) as error:
-        warn(f"{what}: {error}")
+    except unless:
+        raise
+    except Exception as error:  # noqa: BLE001
+        with suppress(Exception):
+            warn(f"{what}: {error if isinstance(error, OSError | ProvtraceError) else describe(error)}")
+
+
+class Gaps(set[str]):
+    """The parts of a step that could not be recorded. The record names them, so as not to look complete."""
+
+    @contextmanager
+    def tolerating(self, part: str, unless: Exceptions = ()) -> Iterator[None]:
+        with tolerated(f"{part} is not recorded", unless):
+            try:
+                yield
+            except unless:
+                raise
+            except Exception:
+                self.add(part)
+                raise
+
+
+def describe(error: BaseException) -> str:
+    with suppress(Exception):
+        return f"{type(error).__name__}: {error}"
+    return type(error).__name__

@@ -17,6 +17,7 @@ from provtrace.ingest.writer import write
 from provtrace.lineage.graph import Graph
 from provtrace.schema.facts import descriptions
 from provtrace.schema.identity import Kind
+from provtrace.schema.masking import mask_id
 from provtrace.schema.nodes import Claim, Described, unstamped
 from provtrace.schema.terms import Span
 from provtrace.settings import Registry, Settings
@@ -77,9 +78,9 @@ def _fill_in(
         if "principal" in values:
             values["registered_for"] = values["principal"]
         claims = {key: _revision(node.values.get(key), value) for key, value in values.items()}
-        write(store, [*principals, replace(own, values=claims)])
+        write(store, [*principals, replace(own, uid=node.uid, id=node.id, values=claims)])
     except (ValueError, RecursionError, BadMessage, Unstorable) as error:
-        log.warning("registry's answer ignored", id=node.id, cause=str(error))
+        log.warning("registry's answer ignored", id=mask_id(node.id), cause=str(error))
 
 
 def _revision(stored: Claim | None, value: object) -> Claim:

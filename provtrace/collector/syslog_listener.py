@@ -1,18 +1,22 @@
 """Listens for system log messages, by UDP and by TCP with either of its framings."""
 
+import re
 import socket
 import socketserver
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from io import BufferedIOBase
+from io import BufferedReader
+from itertools import chain
+from typing import cast
 
 import structlog
 
-from provtrace.errors import ProvtraceError
+from provtrace.errors import BadMessage, ProvtraceError
+from provtrace.formats.envelopes import read_each
 from provtrace.formats.rules import load_rules
 from provtrace.formats.syslog import messages_in
-from provtrace.schema.envelope import Unreadable
+from provtrace.schema.envelope import Envelope
 from provtrace.settings import Settings
 from provtrace.transport.batch import Batch
 from provtrace.transport.inbox import Inbox
@@ -20,6 +24,7 @@ from provtrace.transport.inbox import Inbox
 log = structlog.get_logger(__name__)
 
 MAX_LINE_BYTES = 2**16
+_END_OF_LINE = re.compile(rb"[\n\0]")
 
 
 class SyslogListener:
@@ -32,7 +37,7 @@ class SyslogListener:
         class Stream(socketserver.StreamRequestHandler):
             def handle(self) -> None:
                 with suppress(OSError):
-                    for line in _frames(self.rfile):
+                    for line in _frames(cast(BufferedReader, self.rfile)):
                         receive(line, self.client_address[0])
 
         class Datagram(socketserver.BaseRequestHandler):
@@ -67,28 +72,46 @@ class SyslogListener:
         yield from iter(self._inbox.take, None)
 
     def _receive(self, line: bytes, sender: str) -> None:
-        place = f"syslog from {sender}"
-        for message in messages_in(line, place, self._rules, self._settings):
-            if len(line) > MAX_LINE_BYTES:
-                reason = (
-                    f"{place}: a line may have {MAX_LINE_BYTES:,} bytes. Split it, or publish to the broker"
-                )
-                message = Unreadable(line, reason)
+        for message in read_each([(f"syslog from {sender}", line)], self._messages_in):
             self._inbox.put(message)  # when it is full, TCP senders wait
 
+    def _messages_in(self, line: bytes) -> list[Envelope]:
+        if len(line) <= MAX_LINE_BYTES:
+            return messages_in(line, self._rules, self._settings)
+        if b"provenance" in line or messages_in(line, self._rules, self._settings):
+            raise BadMessage(f"a line may have {MAX_LINE_BYTES:,} bytes. Split it, or publish to the broker")
+        return []
 
-def _frames(stream: BufferedIOBase) -> Iterator[bytes]:
-    """A frame either starts with its length, or ends with a newline. Of an oversized one, just enough is kept."""
-    most = MAX_LINE_BYTES + 1
-    while first := stream.read(1):
-        digits = b""
-        while first.isdigit() and len(digits) < 9:
-            digits, first = digits + first, stream.read(1)
-        if digits and first == b" ":
-            yield stream.read(min(int(digits), most))
-            for left in range(int(digits) - most, 0, -most):
-                stream.read(min(left, most))
-        elif first != b"\n":
-            yield digits + first + (rest := stream.readline(most))
-            while rest and not rest.endswith(b"\n"):
-                rest = stream.readline(most)
+
+def _frames(stream: BufferedReader) -> Iterator[bytes]:
+    """A frame either starts with its length, or ends with a newline or a zero byte.
+
+    A line may start with a number too, so a length is believed only before `<`, or after another length.
+    """
+    is_counted = False
+    while stream.peek(1):
+        start = b""
+        while len(start) < 9 and stream.peek(1)[:1].isdigit():
+            start += stream.read(1)
+        if start and stream.peek(1).startswith(b" "):
+            start += stream.read(1)
+        is_counted = start.endswith(b" ") and (is_counted or stream.peek(1).startswith(b"<"))
+        pieces = _counted(stream, int(start)) if is_counted else chain([start], _ended(stream))
+        frame = bytearray()
+        for piece in pieces:  # of an oversized one, just enough is kept
+            frame += piece[: MAX_LINE_BYTES + 1 - len(frame)]
+        yield bytes(frame)
+
+
+def _counted(stream: BufferedReader, left: int) -> Iterator[bytes]:
+    while piece := stream.read(min(left, MAX_LINE_BYTES)):
+        left -= len(piece)
+        yield piece
+
+
+def _ended(stream: BufferedReader) -> Iterator[bytes]:
+    while waiting := stream.peek(1):
+        end = _END_OF_LINE.search(waiting)
+        yield stream.read(end.end() if end else len(waiting))
+        if end:
+            return

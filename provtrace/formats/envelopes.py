@@ -1,10 +1,14 @@
 """Files of messages: `{"exchange": ..., "routingKey": ..., "body": ...}`, one a line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from provtrace.errors import BadMessage
 from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.rejection import reason_for
 from provtrace.settings import Settings
+
+T = TypeVar("T")
 
 Lines = Iterable[tuple[str, bytes]]
 """Each behind its place, such as `file:12`."""
@@ -19,8 +23,18 @@ def recognises(line: bytes) -> bool:
 
 
 def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
+    return read_each(lines, lambda line: [Envelope.from_json(line, settings.scenario)])
+
+
+def read_each(
+    lines: Lines, read_line: Callable[[bytes], Iterable[T]], complaint: str = ""
+) -> Iterator[T | Unreadable]:
+    """For every format with a record a line: whatever goes wrong with one line rejects that line alone."""
     for place, line in lines:
         try:
-            yield Envelope.from_json(line, settings.scenario)
-        except BadMessage as error:
-            yield Unreadable(line.rstrip(b"\r\n"), f"{place}: {error}")
+            items: Iterable[T | Unreadable] = list(read_line(line))
+        except MemoryError:
+            raise
+        except Exception as error:  # noqa: BLE001
+            items = [Unreadable(line.rstrip(b"\r\n"), f"{place}: {complaint}{reason_for(error)}")]
+        yield from items

@@ -15,8 +15,9 @@ from provtrace.schema.envelope import Envelope
 from provtrace.schema.facts import facts_of
 from provtrace.schema.files import as_text, checksum, file_version, files_in
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.masking import mask
+from provtrace.schema.masking import mask, mask_id
 from provtrace.schema.nodes import Activity, Entity, encode
+from provtrace.schema.splitting import messages_for
 from provtrace.schema.terms import Span, as_number
 from provtrace.settings import Settings
 
@@ -76,7 +77,7 @@ class Harvest:
                 run.values[rule.keep] = values | run.values[rule.keep]
             # The same for the same run of a log that has since grown, and for no other run.
             digest = blake2b(
-                encode([as_text(path), run.values["parameters"]]).encode(), digest_size=4
+                encode([as_text(path), self._parameters(run)]).encode(), digest_size=4
             ).hexdigest()
             id = f"{fill(rule.id, variables) or as_text(path.name)}-{number}-{digest}"
             try:
@@ -89,7 +90,7 @@ class Harvest:
             [e for data in named if (e := self._entity(data, base, run))]
             for named in (run.inputs, run.outputs)
         )
-        scenario, body = self._settings.scenario, mask(run.body(rule))
+        scenario, body = self._settings.scenario, run.body(rule)
         if recorded := self._recorded(service, inputs, outputs):
             scenario, service, id = recorded.scenario, recorded.service, recorded.id
             made = (~relations.generators)(self._graph, [recorded.uid])
@@ -103,18 +104,14 @@ class Harvest:
             body | {"inputs": inputs},
             *({"outputs": output, "startDate": ended, "agent": body["agent"]} for output in news),
         ]
-        messages = [Envelope.of(scenario, service, id, each) for each in bodies]
+        messages = [m for each in bodies for m in messages_for(scenario, service, id, each, self._settings)]
         facts_of(messages[0], self._settings)  # so that a wrong date is reported with its file and line
-        return Harvested(
-            path,
-            service,
-            id,
-            inputs,
-            outputs,
-            body["activity"].get("parameters", {}),
-            messages,
-            bool(recorded),
-        )
+        return Harvested(path, service, id, inputs, outputs, self._parameters(run), messages, bool(recorded))
+
+    def _parameters(self, run: Run) -> Json:
+        """For printing and for hashing, neither of which passes the door."""
+        masked: Json = mask(run.values["parameters"], self._settings.not_secret)
+        return masked
 
     def _entity(self, data: Data, base: Path, run: Run) -> Json | None:
         told = {
@@ -124,7 +121,11 @@ class Harvest:
         }
         told = {key: value for key, value in told.items() if value}
         if data.path is None:
-            return {"id": data.id, "checksum": data.checksum, **told}
+            return {
+                "id": mask_id(data.id or "", self._settings.not_secret),
+                "checksum": data.checksum,
+                **told,
+            }
         path = (base / data.path).resolve()
         if not (path.is_file() and _has_checksum(path, data.checksum)):
             return None if data.guessed else self._gone(path, data.checksum) | told

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import msgspec
 
 from provtrace.errors import BadMessage
-from provtrace.formats.envelopes import Lines
-from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.formats.envelopes import Lines, read_each
 from provtrace.schema.facts import descriptions
 from provtrace.schema.items import Facts, Item
-from provtrace.schema.masking import mask
+from provtrace.schema.masking import mask_id
+from provtrace.schema.splitting import messages_for
 from provtrace.schema.times import parse_time
 from provtrace.settings import Settings
 
@@ -57,11 +57,10 @@ def recognises(line: bytes) -> bool:
 
 
 def read(lines: Lines, settings: Settings) -> Iterator[Item]:
-    for place, line in lines:
-        try:
-            yield from list(_items(msgspec.json.decode(line, type=_Event), settings))
-        except (ValueError, RecursionError, BadMessage) as error:
-            yield Unreadable(line.rstrip(b"\r\n"), f"{place}: not an OpenLineage event: {error}")
+    def read_event(line: bytes) -> Iterator[Item]:
+        return _items(msgspec.json.decode(line, type=_Event), settings)
+
+    return read_each(lines, read_event, "not an OpenLineage event: ")
 
 
 def _items(event: _Event, settings: Settings) -> Iterator[Item]:
@@ -70,49 +69,52 @@ def _items(event: _Event, settings: Settings) -> Iterator[Item]:
         if event.dataset is None:
             raise BadMessage("it has neither `job` nor `dataset`")
         yield Facts(
-            descriptions({"timestamp": event.event_time, "describes": _entity(event.dataset)}, settings)
+            descriptions(
+                {"timestamp": event.event_time, "describes": _entity(event.dataset, settings)}, settings
+            )
         )
         return
     job, run = event.job, event.run or _Run("definition")
     activity = {
         "name": job.name,
         "status": _STATUS.get((event.event_type or "").upper()) if event.run else None,
-        "attributes": {"namespace": mask(job.namespace), **_facets(job.facets, run.facets)},
+        "attributes": {"namespace": job.namespace, **_facets(job.facets, run.facets)},
     }
     match run.facets:
         case {"parent": {"run": {"runId": str(id)}, "job": {"namespace": str(namespace), "name": str(name)}}}:
-            activity["parent"] = {"service": _qualified(namespace, name), "id": id}
+            activity["parent"] = {"service": _qualified(namespace, name, settings), "id": id}
     # An event that says nothing of the run's state may come long after its end.
     time = {"timestamp" if activity["status"] else "startDate": event.event_time}
     # All of a run's outputs derive from all its inputs, whichever events name them. Sent apart, they do.
     inputs, outputs = (
-        [_entity(dataset) for dataset in group or ()] for group in (event.inputs, event.outputs)
+        [_entity(dataset, settings) for dataset in group or ()] for group in (event.inputs, event.outputs)
     )
     parts = [{key: found} for key, found in {"inputs": inputs, "outputs": outputs}.items() if found]
+    service = _qualified(job.namespace, job.name, settings)
     for part in parts or [{}]:
         body = {**time, "activity": activity, **part}
-        yield Envelope.of(settings.scenario, _qualified(job.namespace, job.name), run.run_id, body)
+        yield from messages_for(settings.scenario, service, run.run_id, body, settings)
 
 
-def _entity(dataset: _Named) -> dict[str, Any]:
+def _entity(dataset: _Named, settings: Settings) -> dict[str, Any]:
     is_file = dataset.namespace.rstrip(":/") == "file" and dataset.name.startswith("/")
-    id = Path(dataset.name).as_uri() if is_file else _qualified(dataset.namespace, dataset.name)
+    id = Path(dataset.name).as_uri() if is_file else _qualified(dataset.namespace, dataset.name, settings)
     attributes = _facets(dataset.facets, dataset.input_facets, dataset.output_facets)
     return {
         "id": id,
-        "name": mask(dataset.name),
+        "name": dataset.name,
         "uri": id if "://" in id else None,
         "attributes": attributes,
     }
 
 
-def _qualified(namespace: str, name: str) -> str:
-    return f"{mask(namespace).rstrip('/')}/{mask(name).lstrip('/')}"
+def _qualified(namespace: str, name: str, settings: Settings) -> str:
+    """Once they are joined, a password at the namespace's end could not be told from the name."""
+    return f"{mask_id(namespace, settings.not_secret).rstrip('/')}/{name.lstrip('/')}"
 
 
 def _facets(*groups: _Facets) -> dict[str, Any]:
     facets = {
         name: facet for group in groups for name, facet in (group or {}).items() if isinstance(facet, dict)
     }
-    told = {name: {k: v for k, v in facet.items() if not k.startswith("_")} for name, facet in facets.items()}
-    return dict(mask(told))
+    return {name: {k: v for k, v in facet.items() if not k.startswith("_")} for name, facet in facets.items()}

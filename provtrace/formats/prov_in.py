@@ -13,12 +13,14 @@ from prov.identifier import Identifier, Namespace, QualifiedName
 from prov.model import Literal, ProvBundle, ProvDocument, ProvRecord
 
 from provtrace.errors import BadFile, BadMessage
+from provtrace.formats.prov_masking import masked_document
 from provtrace.formats.prov_out import OURS, SERVICE
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.facts import descriptions
 from provtrace.schema.identity import Kind
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.nodes import Agent, Described, Entity, Node, Scenario, Statement, encode
+from provtrace.schema.splitting import messages_for
 from provtrace.schema.values import plain
 from provtrace.settings import Settings
 
@@ -30,7 +32,8 @@ _XSD_WITHOUT_HASH = re.compile(rb"\b(prefix\s+xsd\s+<http://www\.w3\.org/2001/XM
 
 def read(text: bytes, syntax: str, name: str, settings: Settings) -> Iterator[Item]:
     try:
-        yield from list(_Import(_parse(text, syntax, name), settings).items())
+        document = masked_document(_parse(text, syntax, name), settings.not_secret)
+        yield from list(_Import(document, settings).items())
     except BadMessage as error:
         raise BadFile(f"{name}: {error}.") from error
 
@@ -128,7 +131,8 @@ class _Import:
             outputs = [port for port in makings.get(iri, ()) if (iri, port["id"]) not in claimed_below]
             bodies = [{"inputs": uses.get(iri), "agent": agent or None} for agent in agents or [{}]]
             for body in bodies + ([{"outputs": outputs, "agent": bodies[0]["agent"]}] if outputs else []):
-                yield Envelope.of(self._settings.scenario, SERVICE, "activity", body | {"activity": activity})
+                whole = body | {"activity": activity}
+                yield from messages_for(self._settings.scenario, SERVICE, "activity", whole, self._settings)
 
     def _statement(self, bundle: ProvBundle, record: ProvRecord) -> Facts:
         alone = ProvDocument()

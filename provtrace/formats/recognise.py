@@ -18,6 +18,7 @@ _LINES_TO_TRY = 20
 
 # Formats with a record a line, which are streamed. One line that looks right is enough.
 _BY_LINE = (dump, envelopes, openlineage, sacct, syslog)
+_JSON_LIST = re.compile(rb"\s*\[\s*\{")
 _PROV_SYNTAXES = {
     "xml": re.compile(rb"<(\?xml|!|[\w:]+\s)"),
     "provn": re.compile(rb"(\s|//.*+|/\*(?s:.*?)\*/)*+document\s"),
@@ -29,15 +30,14 @@ _PROV_JSON_KEYS = {"prefix", "entity", "activity", "agent", "bundle"}
 def read(file: IO[bytes], name: str, settings: Settings) -> Iterator[Item]:
     lines = _lines(file, name)
     head = list(islice(lines, _LINES_TO_TRY))
-    if not b"".join(head).lstrip().startswith(b"["):
-        for format in _BY_LINE:
-            if any(map(format.recognises, head)):
-                numbered = (
-                    (f"{name}:{n}", line) for n, line in enumerate(chain(head, lines), 1) if line.strip()
-                )
-                yield from format.read(numbered, settings)
-                return
-    yield from _read_document(_whole(chain(head, lines), name).strip(), name, settings)
+    # An odd line may look like another format's, or like the start of a list.
+    likeness = {format: sum(map(format.recognises, head)) for format in _BY_LINE}
+    format = max(likeness, key=likeness.__getitem__)
+    if likeness[format] and not _JSON_LIST.match(b"".join(head)):
+        numbered = ((f"{name}:{n}", line) for n, line in enumerate(chain(head, lines), 1) if line.strip())
+        yield from format.read(numbered, settings)
+    else:
+        yield from _read_document(_whole(chain(head, lines), name).strip(), name, settings)
 
 
 def _read_document(text: bytes, name: str, settings: Settings) -> Iterable[Item]:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from provtrace.formats.envelopes import Lines
+from provtrace.formats.envelopes import Lines, read_each
 from provtrace.lineage.jobs import SERVICE, job_name
 from provtrace.schema.envelope import Envelope, Unreadable
-from provtrace.schema.masking import mask
 from provtrace.schema.times import parse_time
 from provtrace.settings import Settings
 
@@ -28,29 +27,27 @@ _KEPT = (
 
 
 def recognises(line: bytes) -> bool:
-    return b"|" in line and not {b"jobid", b"jobidraw"}.isdisjoint(map(bytes.strip, line.lower().split(b"|")))
+    """Whether it is the header. A job may be named `jobid` too, but its line has an id in digits."""
+    cells = [cell.strip() for cell in line.lower().split(b"|")]
+    has_ids = len(cells) > 1 and not {b"jobid", b"jobidraw"}.isdisjoint(cells)
+    return has_ids and not any(cell[:1].isdigit() for cell in cells)
 
 
 def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
     columns: list[str] = []
     attempts: dict[str, str] = {}  # a job's steps follow it
-    for place, line in lines:
-        cells = (
-            line.decode(errors="backslashreplace")
-            .strip()
-            .split("|", len(columns) - 1 if columns[-1:] == ["submitline"] else -1)
-        )
+
+    def read_line(line: bytes) -> Iterator[Envelope]:
+        text = line.decode(errors="backslashreplace").strip()
         if recognises(line):
-            columns = [cell.strip().lower() for cell in cells]
-            continue
-        try:
-            if len(cells) != len(columns):
-                raise ValueError(
-                    f"it has {len(cells)} fields and the header {len(columns)}; does one hold a |?"
-                )
-            yield from _messages(dict(zip(columns, map(str.strip, cells), strict=True)), attempts, settings)
-        except ValueError as error:
-            yield Unreadable(line.rstrip(b"\r\n"), f"{place}: not a line of sacct: {error}")
+            columns[:] = [cell.strip().lower() for cell in text.split("|")]
+            return
+        cells = text.split("|", len(columns) - 1 if columns[-1:] == ["submitline"] else -1)
+        if len(cells) != len(columns):
+            raise ValueError(f"it has {len(cells)} fields and the header {len(columns)}; does one hold a |?")
+        yield from _messages(dict(zip(columns, map(str.strip, cells), strict=True)), attempts, settings)
+
+    return read_each(lines, read_line, "not a line of sacct: ")
 
 
 def _messages(row: dict[str, str], attempts: dict[str, str], settings: Settings) -> Iterator[Envelope]:
@@ -83,7 +80,7 @@ def _messages(row: dict[str, str], attempts: dict[str, str], settings: Settings)
         "endDate": times["end"],
         "attributes": {
             "job": {k: v for k, v in job.items() if v},
-            **mask({k: row[k] for k in _KEPT if row.get(k)}),
+            **{k: row[k] for k in _KEPT if row.get(k)},
         },
     }
     if step and id in attempts:

@@ -3,36 +3,41 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import msgspec
 
 from provtrace.errors import BadMessage
-from provtrace.formats.envelopes import Lines
+from provtrace.formats.envelopes import Lines, read_each
 from provtrace.formats.rules import Data, Rule, Run, fill, load_rules
 from provtrace.schema.envelope import Envelope, Unreadable, fold_key
-from provtrace.schema.masking import mask
 from provtrace.settings import Settings
 
 _ISO = r"\d{4}-\d\d-\d\dT\S+"
+_PRIORITY = r"<\d{1,3}>"
 _RFC_5424 = re.compile(
-    rf"(?:<\d{{1,3}}>)?1 (?:(?P<time>{_ISO})|-) (?P<host>\S+) (?P<program>\S+) (?P<pid>\S+) \S+ "
-    r"(?:-|(?:\[(?:[^\]\\]|\\.)*+\])++) ?\ufeff?(?P<text>.*)",
+    rf"(?:{_PRIORITY})?1 (?:(?P<time>{_ISO})|-) (?P<host>\S+) (?P<program>\S+) (?P<pid>\S+) \S+ "
+    r"(?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)? ?\ufeff?(?P<text>.*)",
     re.DOTALL,
 )
-# Its own spelling of the time has no year, so it is not read.
+_TAG = r"(?P<program>[^\s:\[]+)(?:\[(?P<pid>[^\]]*)\])?: ?"
+# Its own spelling of the time has no zone and seldom a year, so it is not read.
 _RFC_3164 = re.compile(
-    rf"(?:<\d{{1,3}}>)?(?:(?P<time>{_ISO})|[A-Za-z]{{3}} +\d\d? \d\d:\d\d:\d\d) "
-    r"(?:(?P<host>[^\s\[]*[^\s:\[]) )?(?P<program>[^\s:\[]+)(?:\[(?P<pid>[^\]]*)\])?: ?(?P<text>.*)",
+    rf"(?:{_PRIORITY})?(?:(?P<time>{_ISO})|[A-Za-z]{{3}} +\d\d? (?:\d{{4}} )?\d\d:\d\d:\d\d(?:\.\d+)?) "
+    rf"(?:(?P<host>[^\s\[]*[^\s:\[]) )?{_TAG}(?P<text>.*)",
     re.DOTALL,
 )
+# Python's SysLogHandler sends no header.
+_BARE = re.compile(rf"{_PRIORITY}(?:(?!\S*provenance:){_TAG})?(?P<text>.*)", re.DOTALL)
 _MESSAGE = re.compile(r"\s*(?:(?P<key>\S+)\.)?provenance:?\s+(?P<body>\{.*)", re.DOTALL)
 
 
 class Entry(NamedTuple):
     program: str
-    text: str
+    text: str | None
+    """None if the journal has left it out."""
     host: str | None = None
     pid: str | None = None
     time: str | None = None
@@ -44,43 +49,42 @@ def recognises(line: bytes) -> bool:
 
 def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
     rules = load_rules(settings.rules) if settings.rules else []
-    for place, line in lines:
-        yield from messages_in(line, place, rules, settings)
+    return read_each(lines, partial(messages_in, rules=rules, settings=settings))
 
 
-def messages_in(
-    line: bytes, place: str, rules: Sequence[Rule], settings: Settings
-) -> list[Envelope | Unreadable]:
+def messages_in(line: bytes, rules: Sequence[Rule], settings: Settings) -> list[Envelope]:
     """Most lines of a log say nothing of provenance, and give nothing."""
-    try:
-        if (entry := parse(line)) is None:
-            if b"provenance" in line:
-                raise BadMessage("not a line of a system log")
-            return []
-        if sent := _MESSAGE.match(entry.text):
-            return [_sent(entry, sent["key"], sent["body"], settings)]
-        return [envelope for rule in rules for envelope in _by_rule(entry, rule, settings)]
-    except (ValueError, RecursionError, BadMessage) as error:
-        return [Unreadable(line.rstrip(b"\r\n"), f"{place}: {error}")]
+    if (entry := parse(line)) is None:
+        if b"provenance" in line:
+            raise BadMessage("not a line of a system log")
+        return []
+    if entry.text is None:
+        raise BadMessage("its MESSAGE is too long for journalctl to print. Give journalctl --all")
+    if sent := _MESSAGE.match(entry.text):
+        return [_sent(entry, sent["key"], sent["body"], settings)]
+    return [envelope for rule in rules for envelope in _by_rule(entry, rule, settings)]
 
 
 def parse(line: bytes) -> Entry | None:
+    line = line.strip(b"\r\n\0")  # a crash leaves a run of zeros in a log file
     if line.startswith(b"{"):
         return _from_journal(line)
-    text = line.decode(errors="backslashreplace").rstrip("\r\n\0")
-    if match := _RFC_5424.match(text) or _RFC_3164.match(text):
-        fields = {key: None if value == "-" else value for key, value in match.groupdict().items()}
-        return Entry(
-            fields["program"] or "syslog", match["text"], fields["host"], fields["pid"], fields["time"]
-        )
-    return None
+    text = line.decode(errors="backslashreplace")
+    match = _RFC_5424.match(text) or _RFC_3164.match(text)
+    if not match and (bare := _BARE.match(text)):
+        is_understood = "provenance" not in bare["text"] or _MESSAGE.match(bare["text"])
+        match = bare if is_understood else None
+    if not match:
+        return None
+    fields = {key: value for key, value in match.groupdict().items() if value not in ("-", None)}
+    return Entry(**{"program": "syslog", **fields, "text": match["text"]})
 
 
 def _from_journal(line: bytes) -> Entry | None:
-    with suppress(ValueError, RecursionError, KeyError, TypeError):
+    with suppress(ValueError, RecursionError, KeyError, TypeError, OverflowError):
         fields = msgspec.json.decode(line, type=dict[str, Any])
-        text = fields.get("MESSAGE") or ""
-        text = text if isinstance(text, str) else bytes(list(text)).decode(errors="backslashreplace")
+        text = fields.get("MESSAGE", "")
+        text = text if isinstance(text, str | None) else bytes(list(text)).decode(errors="backslashreplace")
         program = fields.get("SYSLOG_IDENTIFIER") or fields.get("_COMM") or "journal"
         seconds = f"{int(fields['__REALTIME_TIMESTAMP']) / 10**6:.6f}"
         return Entry(
@@ -105,7 +109,7 @@ def _sent(entry: Entry, key: str | None, text: str, settings: Settings) -> Envel
 def _by_rule(entry: Entry, rule: Rule, settings: Settings) -> Iterator[Envelope]:
     """Each line stands alone, and lines with the same `id` add up to one activity."""
     for line in rule.lines if rule.program and re.fullmatch(rule.program, entry.program) else ():
-        if match := re.search(line.match, entry.text):
+        if match := re.search(line.match, entry.text or ""):
             variables, run = entry._asdict() | match.groupdict(), Run()
             run.hear(rule, variables)
             run.hear(line, variables)
@@ -113,7 +117,7 @@ def _by_rule(entry: Entry, rule: Rule, settings: Settings) -> Iterator[Envelope]
             service = fill(rule.service, variables) or entry.program
             id = fill(rule.id, variables) or _process(entry)
             yield Envelope.of(
-                settings.scenario, service, id, mask(run.body(rule) | data) | {"timestamp": entry.time}
+                settings.scenario, service, id, run.body(rule) | data | {"timestamp": entry.time}
             )
 
 

@@ -16,6 +16,8 @@ import msgspec
 
 from provtrace.errors import BadFile
 from provtrace.schema.envelope import Envelope
+from provtrace.schema.masking import mask, mask_id
+from provtrace.schema.splitting import messages_for
 from provtrace.schema.times import parse_time
 from provtrace.settings import Settings
 
@@ -67,10 +69,26 @@ def read(text: bytes, name: str, settings: Settings) -> Iterator[Envelope]:
         trace = msgspec.convert(document, _Trace, strict=False)
     except (ValueError, RecursionError) as error:
         raise BadFile(f"{name} is not a WfFormat 1.5 trace: {error}.") from error
-    digest = blake2b(msgspec.json.encode(document, order="sorted"), digest_size=6).hexdigest()
-    run = _Run(trace, re.sub(r"[^\w-]", "_", trace.name)[:60] + f"-{digest}")
+    digest = _digest(document, settings)
+    run = _Run(trace, re.sub(r"[^\w-]", "_", mask_id(trace.name))[:60] + f"-{digest}")
     for task in trace.workflow.specification.tasks:
-        yield Envelope.of(settings.scenario, run.name, task.id, run.message(task))
+        yield from messages_for(settings.scenario, run.name, task.id, run.message(task), settings)
+
+
+def _digest(document: dict[str, Any], settings: Settings) -> str:
+    """Of the content without its secrets, since a hash gives a weak password away."""
+    document = mask(document, settings.not_secret)
+    workflow = document["workflow"]
+    execution = workflow.get("execution") or {}
+    if tasks := [_with_masked_command(task, settings) for task in execution.get("tasks", ())]:
+        document = document | {"workflow": workflow | {"execution": execution | {"tasks": tasks}}}
+    return blake2b(msgspec.json.encode(document, order="sorted"), digest_size=6).hexdigest()
+
+
+def _with_masked_command(executed: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """Only when joined to its program does an argument such as `-p` mark a password."""
+    masked = mask(command := _command(executed), settings.not_secret)
+    return executed if masked == command else executed | masked
 
 
 class _Run:
@@ -113,7 +131,7 @@ class _Run:
         }
 
     def _file(self, id: str) -> dict[str, Any]:
-        return {"id": f"{self.name}/{id}", "name": PurePosixPath(id).name, "size": self._sizes.get(id)}
+        return {"id": f"{self.name}/{id}", "name": _base_name(id), "size": self._sizes.get(id)}
 
     def _token(self, task: str) -> dict[str, Any]:
         return {"id": f"{self.name}#{task}", "name": f"end of {task}", "type": "wfformat:Dependency"}
@@ -129,6 +147,11 @@ class _Run:
             "type": "SoftwareAgent",
             "actedOnBehalfOf": person,
         }
+
+
+def _base_name(id: str) -> str:
+    """Cut from a URL, it might begin within the password."""
+    return PurePosixPath(mask_id(id)).name
 
 
 def _step_name(task: _Task, executed: dict[str, Any]) -> str | None:

@@ -7,10 +7,10 @@ from provtrace.errors import BadMessage, Unstorable
 from provtrace.ingest.writer import Rows, add_rows, remove, rows_of, write, write_rows
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.facts import facts_of
-from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.identity import Uid
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.nodes import Node, Rejected
-from provtrace.schema.times import now
+from provtrace.schema.rejection import reason_for, rejection
 from provtrace.settings import Settings
 from provtrace.store import Store
 
@@ -29,6 +29,21 @@ def ingest(store: Store, batch: Sequence[Item], settings: Settings) -> list[Reje
 
 
 def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
+    """A fault that nobody foresaw rejects the message that caused it, and no other."""
+    try:
+        return _prepare(batch, settings)
+    except MemoryError:
+        raise
+    except Exception as error:
+        if len(batch) > 1:
+            return joined(prepare([item], settings) for item in batch)
+        if isinstance(batch[0], Facts):
+            raise
+        rejected = rejection(batch[0], reason_for(error), settings)
+        return Prepared(rows_of([rejected]), [rejected], set())
+
+
+def _prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
     nodes: list[Node] = []
     rejected, ends = [], set[Uid]()
     for item in batch:
@@ -37,13 +52,13 @@ def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
             ends |= {
                 end for node in item.nodes for source, _, target in node.edges() for end in (source, target)
             }
-            continue
-        try:
-            if isinstance(item, Unreadable):
-                raise BadMessage(item.reason)
-            nodes += facts_of(item, settings)
-        except BadMessage as error:
-            rejected.append(_rejection(item, str(error)))
+        elif isinstance(item, Unreadable):
+            rejected.append(rejection(item, item.reason, settings))
+        else:
+            try:
+                nodes += facts_of(item, settings)
+            except BadMessage as error:
+                rejected.append(rejection(item, str(error), settings))
     return Prepared(rows_of([*nodes, *rejected]), rejected, ends)
 
 
@@ -72,7 +87,7 @@ def commit(store: Store, batch: Sequence[Item], prepared: Prepared, settings: Se
 
 def set_aside(store: Store, message: Envelope | Unreadable, reason: str, settings: Settings) -> Rejected:
     """Put a message in the rejected list without reading it into the graph."""
-    write(store, [rejected := _rejection(message, reason)])
+    write(store, [rejected := rejection(message, reason, settings)])
     return rejected
 
 
@@ -81,13 +96,6 @@ def retry(store: Store, rejected: Rejected, settings: Settings) -> Rejected | No
     if not (rejected.exchange or rejected.routing_key):  # it never had an envelope
         return rejected
     again = ingest(store, [Envelope(rejected.exchange, rejected.routing_key, rejected.body)], settings)
-    if again:
-        return again[0]
-    remove(store, [rejected.uid])
-    return None
-
-
-def _rejection(item: Envelope | Unreadable, reason: str) -> Rejected:
-    envelope = item if isinstance(item, Envelope) else Envelope("", "", item.body)
-    parts = envelope.exchange, envelope.routing_key, envelope.body
-    return Rejected(Kind.REJECTED.uid(*parts), *parts, reason, now())
+    if not again or again[0].uid != rejected.uid:  # its uid changes if a secret has been masked since
+        remove(store, [rejected.uid])
+    return again[0] if again else None

@@ -9,6 +9,7 @@ from typing import Any, Self
 from provtrace.errors import UsageError
 from provtrace.lineage.taken import Group
 from provtrace.schema.identity import Kind
+from provtrace.schema.masking import stored_spellings
 from provtrace.schema.terms import Span, as_number, as_search_text, flattened
 
 _CODE = ("code", "code.name", "code.version", "code.path", "code.checksum", "code.commit")
@@ -50,7 +51,9 @@ class Condition:
             (-math.inf, math.inf) if self.text == "*" else number is not None and (number, number)
         )
         numbers = [Span.between(kind, field, *bounds) for field in fields] if bounds else []
-        return numbers + ([] if self.bounds else [text_span(kind, field, self.text) for field in fields])
+        return numbers + (
+            [] if self.bounds else [span for field in fields for span in text_spans(kind, field, self.text)]
+        )
 
     def holds(self, values: Mapping[str, Any]) -> bool:
         return any(name in self.names and self._accepts(value) for name, value in flattened(values))
@@ -64,15 +67,15 @@ class Condition:
         return self.text == "*" or number == as_number(self.text)
 
 
-def text_span(kind: Kind, field: str, pattern: str) -> Span:
-    return (
-        Span.starting(kind, field, pattern[:-1]) if pattern.endswith("*") else Span.of(kind, field, pattern)
-    )
+def text_spans(kind: Kind, field: str, pattern: str) -> list[Span]:
+    span = Span.starting if pattern.endswith("*") else Span.of
+    return [span(kind, field, spelling) for spelling in stored_spellings(pattern.removesuffix("*"))]
 
 
 def text_matches(pattern: str, text: str | None) -> bool:
-    """Exactly or, behind a final `*`, by prefix."""
-    return text is not None and (text.startswith(pattern[:-1]) if pattern.endswith("*") else text == pattern)
+    """Exactly or, behind a final `*`, by prefix. A credential in the pattern matches its mask too."""
+    spellings = stored_spellings(pattern.removesuffix("*"))
+    return text is not None and (text.startswith(spellings) if pattern.endswith("*") else text in spellings)
 
 
 def _range(text: str) -> tuple[float, float] | None:

@@ -8,10 +8,11 @@ from typing import Any, Self, get_args
 
 from provtrace.errors import UsageError
 from provtrace.lineage import relations
-from provtrace.lineage.conditions import Condition, text_matches, text_span
+from provtrace.lineage.conditions import Condition, text_matches, text_spans
 from provtrace.lineage.graph import Graph
 from provtrace.lineage.taken import Group, Taken, taken
 from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.masking import stored_spellings
 from provtrace.schema.nodes import Activity, Agent, Described, Entity, Status, unstamped
 from provtrace.schema.terms import Span
 from provtrace.schema.times import Time, parse_time, to_time
@@ -59,6 +60,10 @@ class Criteria:
     def __call__(self, graph: Graph, _start: Collection[Uid] = ()) -> "Found":
         return Found(graph, self)
 
+    @cached_property
+    def agent_uids(self) -> set[Uid]:
+        return set() if self.agent is None else set(map(Kind.AGENT.uid, stored_spellings(self.agent)))
+
     @property
     def of_activities_alone(self) -> "Criteria":
         conditions = tuple(condition for condition in self.conditions if condition.group != "attributes")
@@ -94,7 +99,7 @@ class Found:
             return self._admitted(self._candidates(Kind.ENTITY))
         made = (~relations.generations)(self._graph, Found(self._graph, of_maker).steps)
         if of_maker.agent is not None and of_maker == Criteria(agent=of_maker.agent):
-            made |= (~relations.authors)(self._graph, [Kind.AGENT.uid(of_maker.agent)])
+            made |= (~relations.authors)(self._graph, of_maker.agent_uids)
         return self._admitted(made)
 
     @cached_property
@@ -120,13 +125,13 @@ class Found:
         fields = ("id", "name", "type", *(("scenario", "service", "status") if kind == Kind.ACTIVITY else ()))
         patterns = {field: getattr(criteria, field) for field in fields}
         choices = [
-            [text_span(kind, field, pattern)] for field, pattern in patterns.items() if pattern is not None
+            text_spans(kind, field, pattern) for field, pattern in patterns.items() if pattern is not None
         ]
         if (criteria.since, criteria.until) != (None, None):
             choices.append(Span.overlapping(kind, criteria.since, criteria.until))
         if criteria.agent is not None:
-            by_uid = Span.of(kind, "agent", Kind.AGENT.uid(criteria.agent))
-            choices.append([by_uid, Span.of(kind, "service", criteria.agent)])
+            by_uid = [Span.of(kind, "agent", uid) for uid in criteria.agent_uids]
+            choices.append(by_uid + [Span.of(kind, "service", id) for id in stored_spellings(criteria.agent)])
         return choices + [c.spans(Kind.STEP if kind == Kind.ACTIVITY else kind) for c in criteria.conditions]
 
     def _admitted(self, uids: set[Uid]) -> set[Uid]:
@@ -144,7 +149,7 @@ class Found:
         match node:
             case Activity():
                 texts += [(getattr(criteria, f), getattr(node, f)) for f in ("scenario", "service", "status")]
-                by_agent = criteria.agent is None or Kind.AGENT.uid(criteria.agent) in node.agents
+                by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(node.agents)
                 fits = by_agent and self._overlaps(node.interval)
             case Entity():
                 created, attributes = node.value("created"), unstamped(node.attributes)
@@ -157,7 +162,7 @@ class Found:
 
     def _admits_step(self, step: Taken) -> bool:
         criteria = self._criteria
-        by_agent = criteria.agent is None or Kind.AGENT.uid(criteria.agent) in step.agents
+        by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(step.agents)
         return by_agent and all(
             condition.holds(step.values(condition.group)) for condition in criteria.conditions
         )

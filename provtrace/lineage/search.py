@@ -10,6 +10,7 @@ from provtrace.lineage.graph import Graph
 from provtrace.lineage.lookup import KINDS
 from provtrace.lineage.taken import taken
 from provtrace.schema.identity import Kind, Uid, is_uid
+from provtrace.schema.masking import MASK, stored_spellings
 from provtrace.schema.nodes import Described
 from provtrace.schema.terms import Span
 
@@ -30,11 +31,12 @@ def search(graph: Graph, text: str, limit: int) -> Matches:
         is_complete &= all(len(page) <= limit for page in pages)
         return [hit.uid for page in pages for hit in page[:limit]]
 
-    prefix = text.removesuffix("*")
+    prefix = text if text.endswith(MASK) else text.removesuffix("*")
     uri = PurePosixPath(prefix).as_uri() if prefix.startswith("/") else prefix
     fields = [(kind, field, prefix) for kind in KINDS for field in ("id", "name", "type")] + [
         (Kind.ENTITY, "uri", uri)
     ]
+    fields = [(kind, field, each) for kind, field, value in fields for each in stored_spellings(value)]
     exact = within([Span.of(*field) for field in fields]) + (
         [text] if is_uid(text) and text.startswith(KINDS) else []
     )

@@ -5,6 +5,7 @@ from typing import Any, Self
 import msgspec
 
 from provtrace.errors import BadMessage
+from provtrace.schema.masking import Exempt, mask_id, mask_message
 
 KEY_SUFFIX = ".provenance"
 MAX_NAME_BYTES = 255  # AMQP's limit
@@ -20,8 +21,10 @@ class Envelope(msgspec.Struct, frozen=True, gc=False):
         """Address a body. Names that do not fit a routing key travel inside it instead."""
         key = f"{service}.{process}{KEY_SUFFIX}"
         if "." in service or len(key.encode()) > MAX_NAME_BYTES:
-            body = body | {"activity": body.get("activity", {}) | {"service": service, "id": process}}
-            key = f"{service.replace('.', '_')[:25]}.{process[:25]}{KEY_SUFFIX}"
+            if isinstance(activity := body.get("activity"), dict | None):  # else it is rejected for that
+                body = body | {"activity": (activity or {}) | {"service": service, "id": process}}
+            # Once cut short, a credential could no longer be told by its syntax.
+            key = f"{mask_id(service).replace('.', '_')[:25]}.{mask_id(process)[:25]}{KEY_SUFFIX}"
         return cls(scenario, key, msgspec.json.encode(body))
 
     @classmethod
@@ -46,6 +49,15 @@ class Envelope(msgspec.Struct, frozen=True, gc=False):
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(_Line(self.exchange, self.routing_key, msgspec.Raw(self.body)))
+
+    def masked(self, exempt: Exempt) -> "Envelope":
+        """Without its secrets. `exempt` is the setting `not_secret`."""
+        key = self.routing_key
+        if "@" in key or "=" in key:
+            service, dot, process = key.removesuffix(KEY_SUFFIX).partition(".")
+            suffix = KEY_SUFFIX if key.endswith(KEY_SUFFIX) else ""
+            key = mask_id(f"{service}{dot}{mask_id(process, exempt)}", exempt) + suffix
+        return Envelope(mask_id(self.exchange, exempt), key, mask_message(self.body, exempt))
 
     def sender(self) -> tuple[str, str]:
         """The service and process that the routing key names. Either may be empty."""

@@ -12,7 +12,8 @@ from provtrace.schema import message as wire
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Agent, Claims, Entity, Node, Port, Scenario, Step, Uids, distinct
-from provtrace.schema.parse import parse_body
+from provtrace.schema.parse import decode_body, parse_body
+from provtrace.schema.size import check_size, max_values, may_be_too_large
 from provtrace.schema.times import Time, to_time
 from provtrace.settings import Settings
 
@@ -21,13 +22,21 @@ _entity_uid = Kind.ENTITY.uid
 
 
 def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
-    """Raises `BadMessage` with the reason if the envelope holds no valid message."""
+    """The door that every source passes, where size is checked and secrets are masked.
+
+    Raises `BadMessage` with the reason if the envelope holds no valid message.
+    """
+    if may_be_too_large(envelope.body, settings):
+        check_size(decode_body(envelope.body, settings.max_message_bytes), settings)
+    envelope = envelope.masked(settings.not_secret)
     message, canonical = parse_body(envelope.body, settings.max_message_bytes)
     return _Facts(envelope, message, settings.zone).gather(canonical)
 
 
 def descriptions(body: dict[str, Any], settings: Settings) -> list[Node]:
     """The entities and agents that a body describes, with no step and no activity to show for it."""
+    # It tells of one node, so it cannot be split to fit a limit that was lowered.
+    settings = replace(settings, max_message_entities=max_values(settings))
     nodes = facts_of(Envelope.of("-", "-", "-", body), settings)
     return [node for node in nodes if isinstance(node, Entity | Agent) and node is not _service("-")]
 
@@ -164,14 +173,17 @@ class _Facts:
             size=entity.size,
             created=created,
         )
-        authors = distinct(self._agents(author)[0] for author in entity.was_attributed_to or ())
+        named = entity.was_attributed_to
+        authors = distinct(self._agents(author)[0] for author in named) if named else ()
         attributes = self._claims(entity.all_attributes())
         times = seen, made, seen if entity.uri else None
         uid = self._add(Entity(_entity_uid(entity.id), entity.id, values, attributes, authors, *times))
         return Port(uid, entity.role, self._sources(entity) if isinstance(entity, wire.Output) else ())
 
     def _sources(self, output: wire.Output) -> Uids:
-        sources = set(output.was_derived_from or ())
+        if not output.was_derived_from:
+            return ()
+        sources = set(output.was_derived_from)
         if strays := sources - self._input_ids:
             raise BadMessage(
                 f"{output.id!r:.60} wasDerivedFrom {min(strays)!r:.60}, which is not among the inputs"

@@ -14,12 +14,7 @@ _TOO_DEEP = f"the body is nested more than {MAX_NESTING} levels deep. Flatten it
 
 def parse_body(body: bytes, max_bytes: int) -> tuple[Message, bytes]:
     """The message, and its canonical bytes: the same whatever the spacing and the order of keys."""
-    if len(body) > max_bytes:
-        raise BadMessage(
-            f"the body is too large: max_message_bytes is {max_bytes:,}. "
-            "Split the message, or raise that setting"
-        )
-    data = _decode(body)
+    data = decode_body(body, max_bytes)
     try:
         return Message.model_validate(data), msgspec.json.encode(data, order="sorted")
     except ValidationError as error:
@@ -35,9 +30,14 @@ def explain(error: ValidationError) -> str:
     )
 
 
-def _decode(body: bytes) -> Any:
+def decode_body(body: bytes, max_bytes: int) -> Any:
+    if len(body) > max_bytes:
+        raise BadMessage(
+            f"the body is too large: max_message_bytes is {max_bytes:,}. "
+            "Split the message, or raise that setting"
+        )
     try:
-        data = msgspec.json.decode(body.decode("utf-8-sig"))
+        data = msgspec.json.decode(body.decode().removeprefix("\ufeff"))
     except UnicodeDecodeError as error:
         raise BadMessage(f"the body is not UTF-8 (byte {error.start}). Send it as UTF-8") from error
     except RecursionError as error:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from provtrace.schema.identity import Kind
+from provtrace.schema.masking import MASK
 from provtrace.schema.nodes import (
     Activity,
     Claims,
@@ -31,7 +32,6 @@ from provtrace.schema.nodes import (
 )
 
 REDACTIONS = Kind.REDACTIONS.uid()
-MASK = b"***"
 _OUR_OWN_VALUES = {"generator", "agent", "principal", "registered_for", "created", "size"}
 
 
@@ -122,7 +122,7 @@ class Redactor:
         body = self._bytes(node.body)
         texts = {name: self._json(getattr(node, name)) for name in ("exchange", "routing_key", "reason")}
         if body != node.body:  # the reason may quote just the start of the value
-            texts["reason"] = re.sub(r"""(['"]).*?(\1|$)""", "***", texts["reason"])
+            texts["reason"] = re.sub(r"""(['"]).*?(\1|$)""", MASK, texts["reason"])
         scrubbed = replace(node, body=body, **texts)
         return node if scrubbed == node else scrubbed
 
@@ -136,12 +136,12 @@ class Redactor:
             return [self._json(item) for item in value]
         if isinstance(value, str):
             return self._bytes(value.encode()).decode()
-        return MASK.decode() if type(value) in (int, float) and self.is_in(str(value)) else value
+        return MASK if type(value) in (int, float) and self.is_in(str(value)) else value
 
     def _bytes(self, data: bytes) -> bytes:
         for fingerprint in self._fingerprints:
             for place in _places(data, fingerprint):
-                data = data.replace(data[place : place + fingerprint.length], MASK)
+                data = data.replace(data[place : place + fingerprint.length], MASK.encode())
                 break
         return data
 

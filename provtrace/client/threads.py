@@ -1,0 +1,54 @@
+"""Uses threads where they can be had. A job may be at its limit of them, or be exiting."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_HELPERS = 3
+
+
+def for_each(function: Callable[[T], None], items: Sequence[T]) -> None:
+    """Four at a time, at best. The function must not raise."""
+    waiting = list(reversed(items))
+
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                function(waiting.pop())
+
+    helpers = []
+    with suppress(RuntimeError):
+        for _ in items[1 : _HELPERS + 1]:
+            (helper := threading.Thread(target=work, daemon=True)).start()
+            helpers.append(helper)
+    work()
+    for helper in helpers:
+        helper.join()
+
+
+async def off_the_loop(function: Callable[[], None]) -> None:
+    """Calls it exactly once. An executor that fails to start a thread might still call it later."""
+    import asyncio  # slow to import, and the wrapper has no use for it
+    import contextvars
+    from concurrent.futures import Future
+
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            function()
+            done.set_result(None)
+        except BaseException as error:  # noqa: BLE001 - it is raised again in the task
+            done.set_exception(error)
+
+    try:
+        awaited = asyncio.wrap_future(done, loop=asyncio.get_running_loop())
+        threading.Thread(target=contextvars.copy_context().run, args=[work]).start()
+    except RuntimeError:
+        function()
+    else:
+        await awaited

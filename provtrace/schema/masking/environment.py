@@ -1,0 +1,43 @@
+"""The secrets in a job's variables. A shell has put them in place of `$MY_TOKEN`, where no name marks them."""
+
+import os
+from typing import Any
+
+from provtrace.schema.masking.credentials import mask_id
+from provtrace.schema.masking.names import MASK, Exempt, is_exempt, is_secret
+
+_SHORTEST = 6
+_SHORTEST_IN_PATH = 12  # a password may be `postgres`, and so may a scheme or a host
+
+
+def mask_known(value: Any, exempt: Exempt) -> Any:
+    """Any JSON value, without the values of the variables whose names mark them as secret."""
+    return _without(value, _secrets(exempt, suffixes=("_KEY",)))
+
+
+def mask_url(url: str, exempt: Exempt) -> str:
+    """A URL that a job declares is an id, so before its query only an unmistakable secret is masked."""
+    path, mark, query = mask_id(url, exempt).partition("?")
+    unmistakable = [secret for secret in _secrets(exempt) if len(secret) >= _SHORTEST_IN_PATH]
+    return f"{_without(path, unmistakable)}{mark}{mask_known(query, exempt)}"
+
+
+def _secrets(exempt: Exempt, suffixes: tuple[str, ...] = ()) -> list[str]:
+    """Longest first, since one may hold another."""
+    values = (
+        value
+        for name, value in os.environ.items()
+        if len(value) >= _SHORTEST and not value.startswith("/")
+        if is_secret(name, value, exempt) or (name.endswith(suffixes) and not is_exempt(name, exempt))
+    )
+    return sorted(values, key=len, reverse=True)
+
+
+def _without(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _without(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without(item, secrets) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, MASK)
+    return value
