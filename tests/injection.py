@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import provtrace
@@ -90,7 +91,8 @@ def outcome(job, on_call):
             os.environ |= {"PROVTRACE_HOME": str(folder / "home"), "TMPDIR": str(folder)}
             for number, stream in enumerate(["stdout", "stderr"], 1):
                 os.dup2(os.open(stream, os.O_WRONLY | os.O_CREAT), number)
-            sys.setprofile(lambda frame, event, _: event == "call" and watch(frame.f_code, on_call))
+            for set_profile in (sys.setprofile, threading.setprofile):
+                set_profile(lambda frame, event, _: event == "call" and watch(frame.f_code, on_call))
             try:
                 job()
             except SystemExit as exit:
