@@ -30,25 +30,16 @@ def for_each(function: Callable[[T], None], items: Sequence[T]) -> None:
 
 
 async def off_the_loop(function: Callable[[], None]) -> None:
-    """Calls it exactly once. An executor that fails to start a thread might still call it later."""
-    import asyncio  # slow to import, and the wrapper has no use for it
-    import contextvars
-    from concurrent.futures import Future
+    """Calls it exactly once. A shared executor that failed to start a thread might still call it later."""
+    import asyncio  # slow to import, and the wrapper has no use for these
+    from concurrent.futures import ThreadPoolExecutor
+    from contextvars import copy_context
 
-    done: Future[None] = Future()
-    done.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            function()
-            done.set_result(None)
-        except BaseException as error:  # noqa: BLE001 - it is raised again in the task
-            done.set_exception(error)
-
+    own = ThreadPoolExecutor(1)
     try:
-        awaited = asyncio.wrap_future(done, loop=asyncio.get_running_loop())
-        threading.Thread(target=contextvars.copy_context().run, args=[work]).start()
+        done = asyncio.get_running_loop().run_in_executor(own, copy_context().run, function)
     except RuntimeError:
         function()
     else:
-        await awaited
+        own.shutdown(wait=False)
+        await done
