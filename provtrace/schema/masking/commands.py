@@ -28,7 +28,8 @@ _PROGRAMS = {
     ),
     r"sshpass|login|mongo(sh|dump|restore|export|import|stat|top|files)?|cqlsh|cypher-shell|beeline"
     r"|rabbitmqadmin": _Options(("-p",)),
-    r"(redis|valkey|keydb)-(cli|benchmark)": _Options(("-a",)),
+    r"(redis|valkey|keydb)-(cli|benchmark)": _Options(("-a", "AUTH")),
+    r"aws": _Options(("aws_secret_access_key", "aws_session_token")),
     r"sqlcmd|bcp|[iot]sql|mosquitto_[ps]ub|ipmitool|(un)?zip": _Options(("-P",)),
     r"ldap(search|add|modify|delete|whoami|passwd)": _Options(("-w",)),
     r"openssl": _Options(("-k",)),
@@ -38,9 +39,10 @@ _PROGRAMS = {
     r"lftp": _Options(("-u",), r"(?s)[^,]*+,(.+)"),
     r"ssh|scp|sftp|rsync|docker|podman|sudo": _Options(()),  # their -p and -u mean something else
 }
-_ORACLE_PROGRAMS = r"sql(plus|ldr|cl)?|(exp|imp)(dp)?|rman"
+_ORACLE_PROGRAMS = r"sql(plus|ldr|cl)?|(exp|imp)(dp)?|rman|(?i:conn(ect)?)"
 
 _WORD = r"""(?s)(?<!\\)\n|[;|&]|(?:[^\s;|&'"\\]++|\\\S|(?<=\S)\\ (?!-)|'[^']*+'|"(?:[^"\\]++|\\.)*+")++"""
+_PRINTED_LIST = r"[\[(]'[^']*+'(?:, '[^']*+')++"
 _QUOTED = r"""(?s)\\.|'([^']*+)'|"((?:[^"\\]++|\\.)*+)\""""
 
 
@@ -62,10 +64,12 @@ class Command:
         return None
 
     def _after(self, option: str, word: str) -> Edit | None:
-        if not option.startswith("-") or word.startswith("--"):
+        if word.startswith("--"):
             return None
         if option in self._options.names and self._options.may_stand_apart:
             return _group(self._options.secret, word)
+        if not option.startswith("-"):
+            return None
         if option == "-b" and "-U" in self._options.names and "=" in word:  # curl's cookies
             return Edit(0, len(word))
         is_switch = re.match(r"--?(no|use|ask|with|without)-", option)
@@ -74,7 +78,7 @@ class Command:
         return None
 
     def _within(self, word: str) -> Edit | None:
-        for option in self._options.names:
+        for option in self._options.names if word.startswith("-") else ():
             if word.startswith(joined := f"{option}=" if option.startswith("--") else option):
                 return _group(self._options.secret, word, len(joined))
         if self._oracle_login and (login := _group(self._oracle_login, word)):
@@ -103,6 +107,15 @@ def secrets_in_script(text: str, exempt: Exempt, start: int = 0, end: int | None
             for inner in re.compile(_QUOTED).finditer(text, *word.span()):
                 if inner.lastindex:
                     yield from secrets_in_script(text, exempt, *inner.span(inner.lastindex))
+
+
+def secrets_in_lists(text: str, exempt: Exempt) -> Iterator[Edit]:
+    """In commands as Python prints them, which its errors do: `['mysql', '-p...']`."""
+    for printed in re.finditer(_PRINTED_LIST, text):
+        command = Command(exempt)
+        for word in re.compile(r"'([^']*+)'").finditer(text, *printed.span()):
+            if secret := command.secret_in(word[1]):
+                yield Edit(word.start(1) + secret.start, word.start(1) + secret.end)
 
 
 @lru_cache(1024)

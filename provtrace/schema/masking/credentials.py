@@ -11,20 +11,22 @@ from provtrace.schema.masking.names import Exempt, is_exempt, is_secret, words_o
 from provtrace.schema.masking.urls import url_passwords
 
 ORACLE_LOGIN = r"""[\w$#]++/("[^"@]++"|[^\s"'@]{1,200}+)"""
+USER_AND_PASSWORD = r"""[\w.-]++:(?![\w:+]{0,30}//)([^\s"'@]{1,200}+)"""  # and not a scheme
 _LOGINS = (
     rf"(?i:\boracle:(?:thin:|oci8?:|//)?){ORACLE_LOGIN}@",
     # Unless the address is plainly Oracle's, this may be `owner/model@revision`.
     rf"""(?<![^\s"'=]){ORACLE_LOGIN}@(?://|\(|[\w.-]++:15\d\d\b)""",
-    r"""(?<![^\s"'=])[\w.-]++:(?!//)([^\s"'@]{1,200}+)@(?:tcp|unix)\(""",  # Go's MySQL driver
+    rf"""(?<![^\s"'=]){USER_AND_PASSWORD}@(?:tcp|unix)\(""",  # Go's MySQL driver
 )
 
-_SETTING = r"(?<![^?&#;:,\s])([\w.-]++)=(?!=)"
+_SETTING = r"(?<![^?&#;:,(\s])([\w.-]++)=(?!=)"
+_KEY_IN_QUERY = r"[?&](?:key|AWSAccessKeyId)=(AIza[\w-]{30,}+|AKIA[A-Z0-9]{16})"
 _SIGNATURE = r"sig|signature|x_(amz|goog)_(signature|credential)"
 _CONNECTION_PASSWORD = r"(password|passwd|pwd|(account|access)_?key|shared_access_signature)$"
 _QUOTED = r"""(?:\{(?:[^{}]|\}\})*+\}|'(?:[^'\\]|\\.)*+'|"[^"]*+")\w*+|"""
 _VALUE_IN_QUERY = r"""(?:[^\s"'&#;]|[#;'](?![\w.-]++=)(?=[^\s"',)\]]))++"""
 _VALUE_IN_LIST = _QUOTED + r"""[^;="'\n]++(?=;)|[^\s"';]++"""
-_VALUE_AMONG_WORDS = _QUOTED + r"""(?:[^\s"';&,]|[;&,](?![\w .-]{1,40}=)(?=[^\s"']))++"""
+_VALUE_AMONG_WORDS = _QUOTED + r"""(?:[^\s"';,)]|[;,](?![\w .-]{1,40}=)(?=[^\s"'])|\)(?=\w))++"""
 
 _MOST_SPELLINGS = 32
 _LONGEST_TRIED = 4000
@@ -59,6 +61,7 @@ def credentials(text: str, exempt: Exempt) -> Iterator[Edit]:
         yield from (Edit(*login.span(1)) for pattern in _LOGINS for login in re.finditer(pattern, text))
     if "=" in text:
         yield from _in_settings(text, exempt)
+        yield from (Edit(*key.span(1)) for key in re.finditer(_KEY_IN_QUERY, text))
 
 
 def _in_settings(text: str, exempt: Exempt) -> Iterator[Edit]:

@@ -122,7 +122,7 @@ class _Scanner:
             elif role in _VALUE_KEYS:
                 labelled = span
             key = None
-        if label and labelled and items in (0, 2) and re.fullmatch(r"[\w.-]++", label):
+        if label and labelled and items in (0, 2) and re.fullmatch(r"[\w .-]++", label):
             self._mask_if_secret(label, labelled)
         return end
 

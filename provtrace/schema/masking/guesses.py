@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from provtrace.schema.masking.commands import secrets_in_script
-from provtrace.schema.masking.credentials import ORACLE_LOGIN, credentials
+from provtrace.schema.masking.commands import secrets_in_lists, secrets_in_script
+from provtrace.schema.masking.credentials import ORACLE_LOGIN, USER_AND_PASSWORD, credentials
 from provtrace.schema.masking.edits import Edit, edited, is_masked_at
 from provtrace.schema.masking.names import Exempt, is_secret, is_secret_name, words_of
 from provtrace.schema.masking.urls import HOST_AND_PORT
@@ -19,7 +19,8 @@ _SHAPES = (
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[^-]++|-(?!----))++)",
     r"(?i)\b(?:identified by|(?:with|encrypted|login) password) (?!password\b|\*\*\*)('[^']*+'|\"[^\"]*+\")",
     r"\bIDENTIFIED BY (\w++)",
-    rf"""(?<![^\s"'=])[\w.-]++:(?!//)([^\s"'@]{{1,200}}+)@{HOST_AND_PORT}""",  # a URL without its scheme
+    r"\blogin \S++\s++password (\S++)",  # .netrc
+    rf"""(?<![^\s"'=]){USER_AND_PASSWORD}@{HOST_AND_PORT}""",  # a URL without its scheme
 )
 
 # name=value, Name: value, "name": "value", 'name' => 'value' and <name>value. Not a path's /name=value/.
@@ -46,7 +47,7 @@ def mask_text(text: str, exempt: Exempt) -> str:
     # A credential's syntax tells best where it ends, so it goes first.
     text = edited(text, [*credentials(text, exempt), *shapes])
     text = edited(text, _named_values(text, exempt))
-    return edited(text, secrets_in_script(text, exempt))
+    return edited(text, [*secrets_in_script(text, exempt), *secrets_in_lists(text, exempt)])
 
 
 def assigned_secret(word: str, exempt: Exempt) -> Edit | None:

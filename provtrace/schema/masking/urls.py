@@ -7,7 +7,7 @@ from provtrace.schema.masking.edits import Edit
 
 HOST_AND_PORT = r"(?:[A-Za-z][\w.-]*+|\d++\.\d++\.\d++\.\d++):\d{2,5}\b"
 
-_AFTER_SCHEME = r"""(?<!file)://((?:[^\s":]++|:(?!//))*+)"""
+_AFTER_SCHEME = r"""(?<!file)://((?:[^\s":]++|:(?!//)|"(?=\w))*+)"""
 _USER = r"[^/?#;=:\[]*+:"
 _PORT_AND_MORE = r"\d{1,5}(?:[/']|[?;&][\w.-]++=|,[\w.-]++:\d)"
 _HOST = r"[^@/?#;,']*+(?![@#])|[\w-]++[.:][\w.:-]*+#"
