@@ -147,3 +147,10 @@ def test_a_message_that_is_set_aside_changes_only_in_its_secrets(sqlite):
     assert replace(kept, received=ANY) == set_aside(
         sqlite, Envelope("lab", kept.routing_key, kept.body), kept.reason, SETTINGS
     )
+
+
+def test_a_message_that_cannot_be_masked_is_not_kept_and_stops_nothing(sqlite, monkeypatch):
+    monkeypatch.setattr("provtrace.schema.masking.documents._Scanner", None)
+    (rejected,) = ingest(sqlite, [message(password="hunter2"), message(input="a", output="b")], SETTINGS)
+    assert ("could not be masked" in rejected.reason, upstream(sqlite, "b")) == (True, {"a"})
+    assert "hunter2" not in everything(sqlite)

@@ -10,6 +10,8 @@ HOST_AND_PORT = r"(?:[A-Za-z][\w.-]*+|\d++\.\d++\.\d++\.\d++):\d{2,5}\b"
 _AFTER_SCHEME = r"""(?<!file)://((?:[^\s":]++|:(?!//)|"(?=\w))*+)"""
 _USER = r"[^/?#;=:\[]*+:"
 _PORT_AND_MORE = r"\d{1,5}(?:[/']|[?;&][\w.-]++=|,[\w.-]++:\d)"
+_USUAL_PORT = r"(?:543[23]|3306|1433|27017|6379|567[12])/"
+_VERSION = r"@v?\d++(?:\.\d++){0,2}+(?![\w.:-])"
 _HOST = r"[^@/?#;,']*+(?![@#])|[\w-]++[.:][\w.:-]*+#"
 _BARE_HOST = r"[\w-]*+[/?;,]"
 # The path of a database or a broker is a name, and never holds an address.
@@ -38,7 +40,13 @@ def _end_of_password(scheme: str, rest: str, start: int) -> int:
         return re.compile(pattern).match(rest, place) is not None
 
     signs = [sign.start() for sign in re.compile("@(?!sha256:)").finditer(rest, start)]
-    if not signs or ("@" in rest[:start] and "/" in rest[start : signs[0]]):  # git@host:owner/repository@tag
+    if not signs:
+        return 0
+    is_past_a_slash = "/" in rest[start : signs[0]]
+    # As in git@host:owner/repository@tag, project:dataset/table@1700000000 and db:5432/table@link.
+    if is_past_a_slash and (
+        "@" in rest[:start] or follows(_VERSION, signs[0]) or follows(_USUAL_PORT, start)
+    ):
         return 0
     if follows(_PORT_AND_MORE, start):
         end = 0
