@@ -14,7 +14,8 @@ from provtrace.cli.progress import progress_of
 from provtrace.errors import BadFile
 from provtrace.formats.recognise import read
 from provtrace.ingest.messages import Prepared, commit
-from provtrace.ingest.pipeline import Pipeline, tune_interpreter
+from provtrace.ingest.pipeline import Pipeline
+from provtrace.ingest.reader import tune_interpreter
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.items import Facts, Item, weight
 from provtrace.schema.masking import mask

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from provtrace.cli.options import command, command_group, json_option
-from provtrace.cli.output import counted, note, print_json, printable, table
+from provtrace.cli.output import counted, for_output, note, print_json, printable, table
 from provtrace.cli.reading import open_graph
 from provtrace.errors import ProvtraceError
 from provtrace.ingest import messages, writer
@@ -53,7 +53,7 @@ def show(settings: Settings, uid: str, raw: bool, as_json: bool) -> None:
         (message,) = _chosen(graph, (uid,), everything=False)
     body = message.body.decode(errors="backslashreplace")
     if raw:
-        sys.stdout.buffer.write(message.body)
+        sys.stdout.buffer.write(for_output(message.body, sys.stdout.buffer))
     elif as_json:
         print_json(_summary(message) | {"body": body})
     else:

@@ -55,6 +55,7 @@ def emit(
         content = sys.stdin.buffer.read(settings.max_message_bytes + 1) if body == "-" else os.fsencode(body)
     _, canonical = parse_body(content, settings.max_message_bytes)
     envelope = Envelope(settings.scenario, key.removesuffix(KEY_SUFFIX) + KEY_SUFFIX, canonical)
+    envelope = envelope.masked(settings.not_secret)
     facts_of(envelope, settings)  # refuse here what the collector would reject out of sight
     if reason := unsendable(envelope):
         raise ProvtraceError(reason)

@@ -37,6 +37,7 @@ class Outbox:
                     self._sending.append(path)
                     self._wake()
 
+    @tolerated("the record may still wait in the spool")
     def wait(self) -> None:
         """Until all is confirmed, a last try has failed, or `send_seconds` have passed."""
         with self._changed:
@@ -69,6 +70,7 @@ class Outbox:
             self._courier.start()
         self._changed.notify_all()
 
+    @tolerated("the record waits in the spool")
     def _deliver(self) -> None:
         """Ends when idle, since nothing would keep its connection alive through a long job."""
         from provtrace.transport.flush import flush

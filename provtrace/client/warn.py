@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from provtrace.errors import ProvtraceError
+from provtrace.schema.controls import escape_controls
 from provtrace.schema.masking import mask
 
 Exceptions = type[Exception] | tuple[type[Exception], ...]
@@ -13,7 +14,7 @@ Exceptions = type[Exception] | tuple[type[Exception], ...]
 
 def warn(text: str) -> None:
     with suppress(Exception):
-        line = f"provtrace: {mask(text.encode(errors='backslashreplace').decode())}\n"
+        line = f"provtrace: {escape_controls(mask(text.encode(errors='backslashreplace').decode()))}\n"
         if sys.stderr is sys.__stderr__ and sys.__stderr__:
             # Left in the buffer of a full or broken stream, it would make Python exit with status 120.
             os.write(sys.__stderr__.fileno(), line.encode())

@@ -68,8 +68,7 @@ def _see_off(process: Process, recording: Recording, settings: Settings) -> None
         signal.signal(number, lambda *_: process.end())
     if _STOPPING.isdisjoint(process.signals):
         recording.add_large_checksums()
-    with tolerated("the record may still wait in the spool"):
-        outbox_for(settings).wait()
+    outbox_for(settings).wait()
 
 
 def _handed_down(settings: Settings) -> dict[str, str]:

@@ -7,12 +7,10 @@ from contextlib import suppress
 from typing import Self
 
 from provtrace.ingest.messages import Prepared, prepare
-from provtrace.ingest.reader import Reader, tune_interpreter
+from provtrace.ingest.reader import Reader
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.items import Item, weight
 from provtrace.settings import Settings
-
-__all__ = ["Pipeline", "tune_interpreter"]
 
 _BYTES_WORTH_A_PROCESS = 2**15
 _UNDER_WAY = 2

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TypeVar, cast
 
+from provtrace import turn
+from provtrace.chunks import chunks
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Node, decode
@@ -12,6 +14,7 @@ from provtrace.store import Store
 from provtrace.store.protocol import closure, pages
 
 N = TypeVar("N", bound=Node)
+_DECODED_AT_ONCE = 1000
 _Lists = dict[str, list[Uid]]
 
 
@@ -21,8 +24,11 @@ class Graph:
 
     def load(self, uids: Collection[Uid], kind: type[N]) -> dict[Uid, N]:
         """Those that exist. A uid's prefix says its kind, so `kind` is only for the type checker."""
-        documents = self.store.load(uids) if uids else {}
-        return {uid: cast(N, decode(document)) for uid, document in documents.items()}
+        nodes: dict[Uid, N] = {}
+        for some in chunks([*self.store.load(uids).items()] if uids else [], _DECODED_AT_ONCE):
+            turn.check()
+            nodes |= {uid: cast(N, decode(document)) for uid, document in some}
+        return nodes
 
     def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
         return self.store.edges(uids, labels, reverse) if uids else {}

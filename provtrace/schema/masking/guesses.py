@@ -11,6 +11,10 @@ from provtrace.schema.masking.urls import HOST_AND_PORT
 
 # A token's prefix alone says nothing: `hf_trades_by_minute` is a table, and `sk-learn` a library.
 _RANDOM = r"(?:[A-Za-z0-9]{30,}+|(?=[A-Za-z]*+\d)[A-Za-z0-9]{20,}+)"
+# As in `owner/model@main`.
+_REVISION = (
+    r"(?i:main|master|head|trunk|latest|stable|release|nightly|dev|develop|v\d|[bf][fp]\d|[\da-f]{7,})\d*\b"
+)
 _SHAPES = (
     rf"(?<![\w-])((?:hf_|sk-|npm_|[sr]k_(?:live|test)_){_RANDOM}(?![\w-])|gh[pousr]_[A-Za-z0-9]{{16,}}+"
     r"|(?:github_pat_|glpat-|xox[abprs]-|sk-(?:proj|ant|svcacct)-|AIza)[\w-]{16,}+"
@@ -21,6 +25,7 @@ _SHAPES = (
     r"\bIDENTIFIED BY (\w++)",
     r"\blogin \S++\s++password (\S++)",  # .netrc
     rf"""(?<![^\s"'=]){USER_AND_PASSWORD}@{HOST_AND_PORT}""",  # a URL without its scheme
+    rf"""(?<![^\s"'=])\w++/([\w$#!%^+]{{2,}}+)@(?!{_REVISION})[A-Za-z]\w++(?![^\s"'])""",  # user/password@database
 )
 
 # name=value, Name: value, "name": "value", 'name' => 'value' and <name>value. Not a path's /name=value/.
