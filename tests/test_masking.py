@@ -95,6 +95,7 @@ COMMANDS = [
     "smbclient -U ann%«hunter2» //h/share",
     "sqlplus -s scott/«hunter2»@orcl @reports/a.sql",
     "sqlplus scott/«hunter2»",
+    "python load.py app/«hunter2»@PRODDB owner/model@main owner/my-repo@fix a/b@v4 val/recall@k",
     "expdp userid=scott/«hunter2»@orcl dumpfile=a/b",
     "sshpass -p «hunter2» ssh -p 22 host",
     "docker login -u ann -p «hunter2» registry",

@@ -154,3 +154,10 @@ def test_a_message_that_cannot_be_masked_is_not_kept_and_stops_nothing(sqlite, m
     (rejected,) = ingest(sqlite, [message(password="hunter2"), message(input="a", output="b")], SETTINGS)
     assert ("could not be masked" in rejected.reason, upstream(sqlite, "b")) == (True, {"a"})
     assert "hunter2" not in everything(sqlite)
+
+
+def test_emit_masks_before_it_writes_to_the_spool(provtrace):
+    provtrace("emit", "s.p", "-i", URL, "-p", "password=hunter2")
+    (waiting,) = provtrace.settings.spool_folder.glob("*.json")
+    assert waiting.read_text().count("***") == 2
+    assert "hunter2" not in waiting.read_text()

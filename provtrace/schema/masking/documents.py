@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum, auto
+from functools import reduce
 from typing import Any
 
 import msgspec
@@ -17,6 +18,11 @@ from provtrace.schema.masking.hints import may_hold_secret
 from provtrace.schema.masking.names import MASK, Exempt, is_secret, is_secret_name
 
 _TOKEN = r"""(?s)(?P<text>"(?:[^"\\]++|\\.)*+"?)(?P<colon>\s*+:)?|[\[\]{}]|[^\s"\[\]{}:,]++"""
+_SKIPPED_DEPTH = 8
+_CONTAINER = reduce(
+    lambda inner, _: rf"""[\[{{](?:[^"\[\]{{}}]++|"(?:[^"\\]++|\\.)*+"|{inner})*+[\]}}]""", range(4), "(?!)"
+)
+"""Nested up to four deep."""
 _CUT_URL = rb"""("[^"\s]*://[^"\s/:@]*+:)(?!\d++(?:/|$))[^"\s@]++\s*$"""
 _MAX_ROUNDS = 4
 _MAX_DEPTH = 100
@@ -87,13 +93,28 @@ def _masked_bytes(data: bytes, place: _Place, exempt: Exempt) -> bytes:
 class _Scanner:
     def __init__(self, text: str, exempt: Exempt) -> None:
         self._text, self._exempt = text, exempt
-        self._tokens: Iterator[re.Match[str]] = re.finditer(_TOKEN, text)
+        self._position = 0
+        self._tokens = self._scan()
         self._edits: list[Edit] = []
 
     def masked(self, place: _Place, depth: int) -> str:
         while self._container(place, depth) < len(self._text):  # a stray bracket does not end it
             pass
         return edited(self._text, self._edits)
+
+    def _scan(self) -> Iterator[re.Match[str]]:
+        search = re.compile(_TOKEN).search
+        while token := search(self._text, self._position):
+            self._position = token.end()
+            yield token
+
+    def _skip_if_harmless(self, start: int, depth: int) -> int | None:
+        """Pass over a list or an object that has no hint of a secret, and return where it ends."""
+        whole = re.compile(_CONTAINER).match(self._text, start) if depth < _SKIPPED_DEPTH else None
+        if whole is None or may_hold_secret(whole[0]):
+            return None
+        self._position = whole.end()
+        return self._position
 
     def _container(self, place: _Place, depth: int, is_item: bool = False) -> int:
         """Reads the members of a list or an object, and returns where it ends."""
@@ -131,7 +152,8 @@ class _Scanner:
     ) -> tuple[str | None, tuple[int, int]]:
         """Reads one value. Returns its text, unless it is a list or an object, and where it is."""
         if token[0] in ("[", "{") and depth < _MAX_DEPTH:
-            end = self._container(place, depth + 1, is_item=key is None and depth > 0)
+            is_item = key is None and depth > 0
+            end = self._skip_if_harmless(token.start(), depth) or self._container(place, depth + 1, is_item)
             return None, (token.start(), end)
         value = masked = _decoded(token[0])
         if place != _Place.NODE:

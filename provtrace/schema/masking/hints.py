@@ -5,7 +5,7 @@ import re
 # Each word is looked for from its rarest letter on, which makes the search twice as quick.
 _HINTS = re.compile(
     rb"""
-      k(?: en(?<=token) | ey | ie(?<=cookie) | ia(?<=akia) | [-_](?<=[sr]k.) )
+      k(?: en(?<=token) | ey(?<!\{key) | ie(?<=cookie) | ia(?<=akia) | [-_](?<=[sr]k.) )
     | p(?: ass | w | lus(?<=sqlplus) | at[-_] | m_(?<=npm_) )       # pwd, glpat-, github_pat_
     | cre(?: t | dential ) | uth(?<=auth)(?!ors?\b) | wt(?<=jwt)    # secret
     | g(?: =(?<=sig=) | nature | h._ )                              # signature, ghp_
