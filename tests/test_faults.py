@@ -292,16 +292,16 @@ def test_a_message_that_the_store_cannot_take_is_set_aside_and_its_neighbours_ar
         assert "1 message in the spool rejected" in brokered("upstream", "b").stderr
 
 
-def test_sigterm_ends_a_collector_whose_commit_hangs(brokered, dgraph):
-    brokered.set(store=dgraph.empty())
+def test_sigterm_ends_a_collector_whose_commit_hangs(brokered, neo4j):
+    brokered.set(store=neo4j.empty())
     collector = brokered.collect()
-    dgraph.signal(signal.SIGSTOP)
+    neo4j.signal(signal.SIGSTOP)
     try:
         brokered.publish([message(scenario=brokered.settings.scenario)])
         time.sleep(1)  # until the batch is due
         collector.stop()
     finally:
-        dgraph.signal(signal.SIGCONT)
+        neo4j.signal(signal.SIGCONT)
     eventually(lambda: brokered.queue().waiting == 1)
 
 

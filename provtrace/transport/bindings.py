@@ -5,6 +5,7 @@ exchange, which catches what nobody is bound for. An event has the queue bound a
 finds the exchanges that were made while no collector was there for the event.
 """
 
+import re
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -54,9 +55,10 @@ class Bindings:
         noted = recorded or Coverage.blank(self._queue.name)
         before = noted.standings | self._last.standings
         scenarios = {*wanted, *filter(is_pattern, noted.standings)}  # a pattern stands until it is stopped
-        is_wanted, was_wanted = (matcher(some, self._queue.name).match for some in (scenarios, before))
+        wanted_names = matcher(scenarios, self._queue.name)
+        earlier_patterns = matcher(filter(is_pattern, before), self._queue.name)
 
-        events = self._follow_events(scenarios)
+        events = self._follow_events(scenarios, wanted_names)
         survey, gaps = self._survey(scenarios)
         made = events.take_made() if events else set()
         missed = events.take_overtaken() if events else set()
@@ -66,25 +68,23 @@ class Bindings:
         standings = {name: self._of_pattern(gaps[name]) for name in filter(is_pattern, scenarios)}
         named = scenarios - standings.keys()
         known = survey.exchanges if survey else made.union(before)
-        for name in sorted(named.union(filter(is_wanted, known)) - standings.keys()):
+        for name in sorted(named.union(filter(wanted_names.match, known)) - standings.keys()):
             is_new = name not in before or before[name].state in ("missing", "deleted")
             has_existed = name in made or (name in before and before[name].state != "missing")
             may_create = self._settings.create_exchanges and recorded and name in named and not has_existed
             if standing := self._bind(name, name in named, survey, bool(may_create)):
                 standings[name] = standing
-                if survey and was_wanted(name) and self._was_late(name, survey, is_new, name in made):
+                was_wanted = name in before or earlier_patterns.match(name)
+                if survey and was_wanted and self._was_late(name, survey, is_new, name in made):
                     missed.add(name)
             elif name in named:
                 standings[name] = Standing("deleted" if has_existed else "missing", gaps[name])
 
+        unwanted = {name: each for name, each in noted.standings.items() if not wanted_names.match(name)}
+        standings = self._left_over(unwanted, survey) | standings
         late = noted.missed | self._last.missed | dict.fromkeys(missed, now())
-        latest = sorted(filter(is_wanted, late), key=late.__getitem__)[-_MISSED_KEPT:]
-        others = self._left_over(
-            {name: each for name, each in noted.standings.items() if not is_wanted(name)}, survey
-        )
-        self._last = Coverage(
-            noted.uid, noted.since, others | standings, {name: late[name] for name in latest}
-        )
+        latest = sorted(filter(wanted_names.match, late), key=late.__getitem__)[-_MISSED_KEPT:]
+        self._last = Coverage(noted.uid, noted.since, standings, {name: late[name] for name in latest})
         return self._last
 
     def release(self, scenario: str, exchanges: Collection[str]) -> None:
@@ -94,8 +94,7 @@ class Bindings:
         for exchange in exchanges:
             self._queue.unbind(exchange)
 
-    def _follow_events(self, scenarios: set[str]) -> Events | None:
-        wanted = matcher(scenarios, self._queue.name)
+    def _follow_events(self, scenarios: set[str], wanted: re.Pattern[str]) -> Events | None:
         if self._events:
             self._events.wanted = wanted
         elif (self._management or any(map(is_pattern, scenarios))) and time.monotonic() >= self._events_due:

@@ -1,6 +1,5 @@
 """Binds the queue to an exchange the moment that it is made, as RabbitMQ's event exchange announces it."""
 
-import os
 import re
 from contextlib import suppress
 from queue import SimpleQueue
@@ -27,7 +26,7 @@ class Events:
         self._made: SimpleQueue[str] = SimpleQueue()
         self._overtaken: SimpleQueue[str] = SimpleQueue()
         with refusals():
-            channel, own = queue.connection.channel(), f"{queue.name}.events.{os.urandom(8).hex()}"
+            channel, own = queue.connection.channel(), queue.events
             channel.exchange_declare(_EVENTS, passive=True)
             channel.queue_declare(own, exclusive=True)
             for key in ("exchange.created", "exchange.deleted", "binding.created"):

@@ -1,5 +1,6 @@
 """The collectors' queue on the broker, and the AMQP calls that bind it to exchanges."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,6 +43,7 @@ class Queue:
         self.name, self.connection = name, connection
         self.dead_letters = dead_letters_of(name)
         self.unrouted = f"{name}.unrouted"
+        self.events = f"{name}.events.{os.urandom(8).hex()}"  # this connection's own
         self._spare: Channel | None = None
 
     def declare(self) -> bool:
