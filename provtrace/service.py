@@ -1,6 +1,5 @@
 """Runs the collector, the API or both in this process, until a signal stops them."""
 
-import os
 import signal
 import socket
 import threading
@@ -111,6 +110,3 @@ def _run_until(stop: threading.Event, parts: list[Callable[[], None]]) -> None:
         thread.join(max(0, deadline - time.monotonic()))
     if failures:
         raise failures[0]
-    if any(thread.is_alive() for thread in threads):  # Python would wait for a commit that hangs
-        log.warning("stopped with work under way, which stays with its source")
-        os._exit(0)

@@ -82,7 +82,7 @@ def current() -> Turn | None:
 
 
 def check() -> None:
-    """Raises `Abandoned` if the turn is over, and may wait for a lane."""
+    """Raises `Abandoned` if the turn is over, and may wait for a lane: hold no shared lock across it."""
     if turn := current():
         turn.check()
 

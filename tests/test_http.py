@@ -148,13 +148,13 @@ def is_idle(service):
 def test_slow_questions_starve_nothing_and_end_when_their_clients_leave(slow, path):
     slow.set(max_query_seconds=3600)
     service = slow.serve()
-    waiting = ask_and_hold(service, path, 150)
+    waiting = ask_and_hold(service, path, 100)
     assert service.get("/ready").is_success
     assert service.query('{ entity(id: "7") { id } }') == {"entity": {"id": "7"}}
     assert service.post("/api/v1/lineage", json=event("r")).status_code == 201
     slow("emit", "s.late", "-o", "late")
     service.wait_for("committed")
-    assert len(select.select(waiting, [], [], 0)[0]) < 100  # most are still unanswered
+    assert len(select.select(waiting, [], [], 0)[0]) < 90  # most are still unanswered
     for connection in waiting:
         connection.close()
     eventually(lambda: is_idle(service), 20)

@@ -5,7 +5,8 @@ and not the size of its result. Resolvers stay plain synchronous functions.
 """
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
+
+from propcache.api import cached_property
 
 from provtrace.api.reading import Reading
 from provtrace.api.window import Page, Window

@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property
 from typing import cast
 
 import strawberry
 from cachetools import LRUCache
+from propcache.api import cached_property
 
 from provtrace import turn
 from provtrace.errors import Abandoned, StoreUnavailable

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from functools import cached_property
 from typing import Any, Self, get_args
+
+from propcache.api import cached_property
 
 from provtrace.errors import UsageError
 from provtrace.lineage import relations

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, Protocol
+
+from propcache.api import cached_property
 
 from provtrace.lineage.copies import copied_from, copies
 from provtrace.lineage.graph import Graph

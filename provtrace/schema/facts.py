@@ -1,11 +1,12 @@
 """What one message says about the graph, as nodes ready to be merged."""
 
 from datetime import datetime, tzinfo
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
+from propcache.api import cached_property
 
 from provtrace.errors import BadMessage
 from provtrace.schema import message as wire
