@@ -86,12 +86,15 @@ class Faults:
         os.kill(eventually(is_up), signal.SIGKILL)
 
     def send_poison(self):
+        self.publish([message(f"s.{uuid4().hex}", "default")])  # while a collector is there to bind
         self.collector.kill()
         self.publish([poison("default")])
         self.collector = kill_while_it_swells(self.program, self.collector)
 
     def publish(self, messages):
-        self.program.publish(messages)
+        """The exchange may just have been replaced, and not be bound yet."""
+        with Publisher(self.broker.url, 60) as publisher:
+            eventually(lambda: not any(publisher.send(messages)))
         self.confirmed += messages
 
     def kill_the_broker(self):
