@@ -145,7 +145,8 @@ def _with_password_encoded(url: str) -> str:
     return pasted[1] + quote(pasted[2], safe="%") + pasted[3] if pasted else url
 
 
-def _read_file(path: str) -> Iterator[tuple[str, str, Any]]:
+def read_config(path: str) -> list[tuple[str, str, Any]]:
+    """Each entry, unchecked: its key as spelled, the setting that this would be, and its value."""
     import yaml  # a job without a config file should not pay for this import
 
     try:
@@ -157,8 +158,13 @@ def _read_file(path: str) -> Iterator[tuple[str, str, Any]]:
         raise UsageError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(document, dict):
         raise UsageError(f"{path} must hold `key: value` lines.")
-    for spelling, value in document.items():
-        key = str(spelling).lower().replace("-", "_")
+    return [
+        (spelling, str(spelling).lower().replace("-", "_"), value) for spelling, value in document.items()
+    ]
+
+
+def _read_file(path: str) -> Iterator[tuple[str, str, Any]]:
+    for spelling, key, value in read_config(path):
         if key not in _TYPES:
             near = difflib.get_close_matches(key, _TYPES, n=1)
             hint = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(_TYPES)}."

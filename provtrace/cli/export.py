@@ -1,10 +1,9 @@
 """export."""
 
-import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import click
 
@@ -67,7 +66,7 @@ def export(
     with open_graph(settings) as graph:
         if format == "dump":
             with _opened(output, PRIVATE) as file:
-                dump.write(graph.store, cast(IO[bytes], _EscapedJson(file)))
+                dump.write(graph.store, file)
             return
         start = (
             Naming(kind, scenario, None).find(graph, id, (Kind.ENTITY, Kind.ACTIVITY), downstream).uids
@@ -102,16 +101,6 @@ def _written(graph: Graph, part: extract.Extract, format: str, title: str, start
 
     text = prov_out.write(graph, part, format)
     return escape_controls(text, _ESCAPES[format]) if format in _ESCAPES else text
-
-
-class _EscapedJson:
-    """Passes JSON on to a file in pieces, with its control characters escaped."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._decoder = file, codecs.getincrementaldecoder("utf-8")()
-
-    def write(self, piece: bytes) -> None:
-        self._file.write(escape_controls(self._decoder.decode(piece), json_escape).encode())
 
 
 @contextmanager

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from provtrace.client.warn import warn
 from provtrace.errors import UsageError
-from provtrace.settings import Settings, load_settings
+from provtrace.settings import Settings, load_settings, read_config
 from provtrace.transport.destination import UNKNOWN_STORE
 
 
@@ -36,11 +35,8 @@ def _valid_settings(flags: Mapping[str, Any]) -> Settings:
 
 
 def _stated_in(config: str) -> dict[str, Any]:
-    import yaml  # a job without a config file should not pay for this import
-
-    with suppress(OSError, ValueError, RecursionError, AttributeError, yaml.YAMLError):
-        document = yaml.safe_load(Path(config).expanduser().read_bytes())
-        return {str(key).lower().replace("-", "_"): value for key, value in document.items()}
+    with suppress(UsageError):
+        return {key: value for _, key, value in read_config(config)}
     return {}
 
 

@@ -11,6 +11,7 @@ import msgspec
 from provtrace.errors import BadFile
 from provtrace.formats.envelopes import Lines
 from provtrace.lineage.graph import Graph
+from provtrace.schema.controls import escape_controls, json_escape
 from provtrace.schema.identity import Kind
 from provtrace.schema.items import Facts
 from provtrace.schema.nodes import Activity, Agent, Described, Node, Uids, decode, encode
@@ -32,7 +33,7 @@ def write(store: Store, file: IO[bytes]) -> None:
         parts = {kind: stack.enter_context(tempfile.TemporaryFile()) for kind in _RESTORING_ORDER}
         for kind in reversed(_RESTORING_ORDER):
             for line in _lines_of(store, kind):
-                parts[kind].write(line.encode())
+                parts[kind].write(escape_controls(line, json_escape).encode())
                 count += 1
         file.write(b"%b%d}\n" % (_HEADER, FORMAT_VERSION))
         for part in parts.values():

@@ -13,17 +13,9 @@ def read_note(store: Store, blank: N) -> N:
     return _stored(store.load([blank.uid]), blank)
 
 
-def revise_note(store: Store, blank: N, edit: Callable[[N], N]) -> N:
-    """In one transaction. Returns the note as it then is."""
-    revised = blank
-
-    def change(stored: Documents) -> Change:
-        nonlocal revised
-        revised = edit(_stored(stored, blank))
-        return Change(put={blank.uid: encode(revised)})
-
-    store.update([blank.uid], change)
-    return revised
+def revise_note(store: Store, blank: N, edit: Callable[[N], N]) -> None:
+    """In one transaction."""
+    store.update([blank.uid], lambda stored: Change(put={blank.uid: encode(edit(_stored(stored, blank)))}))
 
 
 def _stored(documents: Documents, blank: N) -> N:

@@ -23,9 +23,16 @@ from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
 from provtrace.store.dgraph_alphas import Alphas
-from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, check_format, closure
+from provtrace.store.protocol import (
+    DEADLINE_SECONDS,
+    FORMAT_VERSION,
+    Change,
+    Documents,
+    Hit,
+    check_format,
+    closure,
+)
 
-_DEADLINE_SECONDS = 300
 _RETRIES = 30
 _KEYS_PER_QUERY = 5000
 _EVERY_VALUE = api.Value(default_val="_STAR_ALL")
@@ -118,7 +125,7 @@ class DgraphStore:
                 for source in row.get(f"~{name}", ()):
                     _deletions(mutation).add(subject=source["uid"], predicate=name, object_id=row["uid"])
         if mutation.set or _deletions(mutation):
-            txn.mutate(mutation, commit_now=True, timeout=_DEADLINE_SECONDS)
+            txn.mutate(mutation, commit_now=True, timeout=DEADLINE_SECONDS)
 
     def _within(self, span: Span, paging: str, fields: str) -> list[Any]:
         if span.low == span.high:
@@ -139,9 +146,9 @@ class DgraphStore:
         check_format(max(versions, default=0), f"dgraph://{self._alphas.current}")
         if not versions:
             schema = "\n".join(f"<{name}>: {definition} ." for name, definition in _SCHEMA.items())
-            self._alphas.client().alter(api.Operation(schema=schema), timeout=_DEADLINE_SECONDS)
+            self._alphas.client().alter(api.Operation(schema=schema), timeout=DEADLINE_SECONDS)
             stamp = f'_:store <pt.format> "{FORMAT_VERSION}" .'
-            self._alphas.client().txn().mutate(set_nquads=stamp, commit_now=True, timeout=_DEADLINE_SECONDS)
+            self._alphas.client().txn().mutate(set_nquads=stamp, commit_now=True, timeout=DEADLINE_SECONDS)
         self._prepared = True
 
     @contextmanager
@@ -207,7 +214,7 @@ def _select(txn: pydgraph.Txn, uids: Collection[Uid], fields: str) -> list[Any]:
 def _in_use(txn: pydgraph.Txn, labels: Labels) -> Labels:
     """@recurse runs a task for each label at each level, even for one that no edge has."""
     blocks = " ".join(f"{label}(func: has(pt.{label}), first: 1) {{ uid }}" for label in labels)
-    found = msgspec.json.decode(txn.query(f"{{ {blocks} }}", timeout=turn.at_most(_DEADLINE_SECONDS)).json)
+    found = msgspec.json.decode(txn.query(f"{{ {blocks} }}", timeout=turn.at_most(DEADLINE_SECONDS)).json)
     return tuple(label for label in labels if found[label])
 
 
@@ -220,9 +227,8 @@ def _with_variables(block: str, variables: dict[str, str]) -> str:
 
 
 def _rows(txn: pydgraph.Txn, query: str, variables: dict[str, str] | None = None) -> list[Any]:
-    rows: list[Any] = msgspec.json.decode(txn.query(query, variables, turn.at_most(_DEADLINE_SECONDS)).json)[
-        "rows"
-    ]
+    response = txn.query(query, variables, turn.at_most(DEADLINE_SECONDS))
+    rows: list[Any] = msgspec.json.decode(response.json)["rows"]
     return rows
 
 

@@ -23,7 +23,15 @@ from provtrace.errors import ProvtraceError, StoreUnavailable, TransactionFailed
 from provtrace.schema.edges import Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
-from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, check_format, closure
+from provtrace.store.protocol import (
+    DEADLINE_SECONDS,
+    FORMAT_VERSION,
+    Change,
+    Documents,
+    Hit,
+    check_format,
+    closure,
+)
 
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
 logging.getLogger("neo4j").propagate = False  # it logs what it also raises for us to report
@@ -38,7 +46,6 @@ _SCHEMA = (
 _GIVEN = "UNWIND $uids AS given MATCH (n:Provtrace {uid: given})"
 _ENTRIES = "MATCH (t:ProvtraceTerm) WHERE t.entry > $low AND t.entry < $high"
 _EACH_ONCE = "DISTINCT split(t.entry, '\\t')[1] AS hit"
-_DEADLINE_SECONDS = 300
 _MAX_STARTS = 8  # Neo4j searches from each start apart, so many of them would cover the same ground
 
 
@@ -74,7 +81,7 @@ class Neo4jStore:
         lookup = f"{_GIVEN} RETURN collect([n.uid, n.position, n.document])"
         with (
             self._session(failure=TransactionFailed) as session,
-            session.begin_transaction(timeout=_DEADLINE_SECONDS) as txn,
+            session.begin_transaction(timeout=DEADLINE_SECONDS) as txn,
         ):
             ((last,),) = txn.run(lock, count=len(uids)).values()
             ((found,),) = txn.run(lookup, uids=list(uids)).values()
@@ -148,9 +155,8 @@ class Neo4jStore:
     def _read(self, query: str, **parameters: object) -> Any:
         """One value a query, since the driver is slow at rows. It asks the leader, which has every commit."""
         with self._session() as session:
-            return session.run(
-                neo4j.Query(query, timeout=turn.at_most(_DEADLINE_SECONDS)), parameters
-            ).values()[0][0]
+            timed = neo4j.Query(query, timeout=turn.at_most(DEADLINE_SECONDS))
+            return session.run(timed, parameters).values()[0][0]
 
     def _prepare(self, session: neo4j.Session) -> None:
         versions = session.run("MATCH (s:ProvtraceStore) RETURN s.format").value()

@@ -10,6 +10,8 @@ from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
 
 FORMAT_VERSION = 1
+DEADLINE_SECONDS = 300
+"""For one call to a database server."""
 
 Documents = dict[Uid, str]
 Terms = dict[Uid, Collection[str]]
