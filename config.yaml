@@ -15,6 +15,9 @@ scenarios:
 # By default, provtrace.db in `home`.
 # store: dgraph://localhost:9080
 
+# A running `serve` or `api`. Commands then ask it, and need no store. With no broker set, jobs report to it.
+# server: https://prov.example
+
 # Where messages wait until they are delivered. By default, spool/ in `home`.
 # spool: /shared/provtrace/spool
 

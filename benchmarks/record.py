@@ -10,7 +10,7 @@ from itertools import count
 
 from benchmarks.report import compare, seconds
 from provtrace import step
-from provtrace.client.artifacts import read_versions
+from provtrace.recording.artifacts import read_versions
 from provtrace.schema.files import LARGE_BYTES
 from tests.program import Program
 from tests.servers import RabbitMQ

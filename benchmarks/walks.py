@@ -8,8 +8,8 @@ from functools import partial
 import pydgraph
 
 from benchmarks.report import beside_mlmd, compare, seconds
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.walk import Walk
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Walk
 from provtrace.schema.identity import Kind
 from provtrace.store import open_store
 from provtrace.store.sqlite_uids import GIVEN, given

@@ -17,6 +17,10 @@ class MissingOutput(ProvtraceError):
     """A step that ended well, but without an output that it must have."""
 
 
+class Forbidden(ProvtraceError):
+    """The token is missing or unknown, or its role does not allow this."""
+
+
 class BadMessage(ProvtraceError):
     """A message that cannot enter the graph."""
 
@@ -27,6 +31,10 @@ class BadFile(ProvtraceError):
 
 class BrokerUnavailable(ProvtraceError):
     """The broker did not answer: try again."""
+
+
+class ServerUnavailable(ProvtraceError):
+    """The provtrace server did not answer: try again."""
 
 
 class StoreUnavailable(ProvtraceError):

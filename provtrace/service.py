@@ -65,10 +65,10 @@ def _http_server(
 
     from provtrace.api.app import create_app
     from provtrace.api.guard import url_host
-    from provtrace.api.health import Health
-    from provtrace.api.intake import Intake
     from provtrace.api.turns import Turns
-    from provtrace.web.site import explorer
+    from provtrace.explorer.site import explorer
+    from provtrace.library.health import Health
+    from provtrace.library.intake import Intake
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:

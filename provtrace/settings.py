@@ -40,6 +40,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     home: Name = msgspec.field(default_factory=lambda: platformdirs.user_data_dir("provtrace"))
     store: Name | None = None
+    server: Annotated[str, msgspec.Meta(pattern=r"^https?://[^/]")] | None = None
     spool: Name | None = None
     timezone: Name = "UTC"
     max_message_bytes: Count = 8 * 2**20
@@ -117,12 +118,16 @@ def load_settings(flags: Mapping[str, Any] = {}, environ: Mapping[str, str] = os
     config = flags.get("config") or environ.get("PROVTRACE_CONFIG") or None
     variables = {f"PROVTRACE_{key.upper()}": key for key in _TYPES}
     in_file = _converted(_read_file(config)) if config else {}
-    given = _converted((name, key, environ.get(name) or None) for name, key in variables.items())
-    given |= _converted((f"--{key.replace('_', '-')}", key, flags.get(key)) for key in _TYPES)
-    values = in_file | given
+    in_variables = _converted((name, key, environ.get(name) or None) for name, key in variables.items())
+    in_flags = _converted((f"--{key.replace('_', '-')}", key, flags.get(key)) for key in _TYPES)
+    values: dict[str, Any] = {}
+    for stated in (in_file, in_variables, in_flags):
+        if "store" in stated:  # --store means that store, though PROVTRACE_SERVER is set
+            values.pop("server", None)
+        values |= stated
     if "broker" in values and "broker_password" in values:
         values["broker"] = _with_password(values["broker"], values["broker_password"])
-    return Settings(config=config, overridden=frozenset(given), **values)
+    return Settings(config=config, overridden=frozenset(in_variables | in_flags), **values)
 
 
 def without_password(url: str) -> str:

@@ -6,10 +6,10 @@ import time
 from itertools import count
 
 from provtrace.api.executor import Executor
+from provtrace.graph.lookup import lookup
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Walk
 from provtrace.ingest.messages import ingest
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.lookup import lookup
-from provtrace.lineage.walk import Walk
 from provtrace.schema.edges import Label
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import provtrace
 import provtrace.cli.run
-import provtrace.client.recorder
+import provtrace.recording.recorder
 
 PACKAGE = str(Path(provtrace.__file__).parent)
 SCRIPT = 'echo once >>runs; cat in; echo 1 >out1; echo chi2=1 >>"${PROVTRACE_REPORT:-/dev/null}"; exit 7'

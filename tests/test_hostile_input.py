@@ -13,11 +13,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from provtrace.client.slots import Slot
 from provtrace.errors import ProvtraceError
-from provtrace.formats.recognise import read
+from provtrace.graph.conditions import Condition
 from provtrace.ingest.messages import prepare
-from provtrace.lineage.conditions import Condition
+from provtrace.readers.recognise import read
+from provtrace.recording.slots import Slot
 from provtrace.schema.identity import Kind
 from provtrace.schema.masking import mask
 from tests.graphs import SETTINGS, message

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from provtrace.errors import BadFile
-from provtrace.formats.recognise import read
+from provtrace.readers.recognise import read
 from provtrace.schema.identity import Kind
 from tests.graphs import SETTINGS, ask, contents, record, upstream
 from tests.servers import eventually

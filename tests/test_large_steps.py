@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from provtrace.graph.view import CachedGraph
 from provtrace.ingest.messages import ingest, prepare
-from provtrace.lineage.graph import CachedGraph
-from provtrace.lineage.history import recipe
+from provtrace.questions.recipe import recipe
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
 from provtrace.schema.splitting import messages_for

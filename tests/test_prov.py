@@ -10,10 +10,10 @@ from rocrate.rocrate import ROCrate
 
 from provtrace.demo import campaign, layers
 from provtrace.errors import BadFile
-from provtrace.formats import prov_out
-from provtrace.formats.recognise import read
-from provtrace.lineage import extract
-from provtrace.lineage.graph import Graph
+from provtrace.graph import extract
+from provtrace.graph.view import Graph
+from provtrace.readers.recognise import read
+from provtrace.writers import prov as prov_out
 from tests.graphs import SETTINGS, ask, contents, downstream, message, record, upstream
 from tests.test_message import ODD_IDS, WHOLE
 

@@ -6,16 +6,16 @@ from unittest.mock import ANY
 import pytest
 from msgspec.structs import replace
 
-from provtrace.formats import prov_out
+from provtrace.graph.lookup import Ambiguous, lookup
+from provtrace.graph.view import Graph
 from provtrace.ingest.messages import ingest, retry, set_aside
 from provtrace.ingest.writer import write
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.lookup import Ambiguous, lookup
-from provtrace.lineage.search import search
+from provtrace.questions.search import search
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Entity
 from provtrace.settings import Settings
+from provtrace.writers import prov as prov_out
 from tests.graphs import SETTINGS, ask, contents, ids, message, record, upstream
 from tests.test_import import messages, trace
 from tests.test_keeping_true import everything

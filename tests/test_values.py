@@ -3,7 +3,7 @@
 import pytest
 
 from provtrace.errors import UsageError
-from provtrace.formats.parameters import read_parameters
+from provtrace.readers.parameters import read_parameters
 from provtrace.schema.values import plain
 
 FILES = {

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from provtrace.client.code import real_program
+from provtrace.recording.code import real_program
 from tests.program import ROOT
 from tests.servers import eventually, free_port
 

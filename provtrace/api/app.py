@@ -14,11 +14,11 @@ from starlette.routing import BaseRoute, Mount, Route, Router
 
 from provtrace.api.executor import Executor, failure
 from provtrace.api.guard import RequireKnownHost, RequireToken
-from provtrace.api.health import Health
-from provtrace.api.intake import Intake
 from provtrace.api.openlineage import receive_event
 from provtrace.api.turns import Turns
 from provtrace.errors import Abandoned
+from provtrace.library.health import Health
+from provtrace.library.intake import Intake
 from provtrace.settings import Settings
 from provtrace.store import Store
 

@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable
 from propcache.api import cached_property
 
 from provtrace.api.reading import Reading
-from provtrace.api.window import Page, Window
-from provtrace.lineage.graph import Question
-from provtrace.lineage.recalls import recalls_of
+from provtrace.graph.paging import Page, Window
+from provtrace.graph.recalls import recalls_of
+from provtrace.graph.view import Question
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Node, Recall
 

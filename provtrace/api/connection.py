@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import strawberry
 
 from provtrace.api.fields import field
-from provtrace.api.window import Page
+from provtrace.graph.paging import Page
 from provtrace.schema.identity import Uid
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ from typing import Any
 from provtrace.api.cohort import Cohort
 from provtrace.api.connection import Connection
 from provtrace.api.reading import Reading
-from provtrace.api.window import Window
-from provtrace.lineage.graph import Question
+from provtrace.graph.paging import Window
+from provtrace.graph.view import Question
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Described, Node, Step
 from provtrace.schema.terms import Span

@@ -5,9 +5,9 @@ import zlib
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from provtrace.api.intake import Intake
 from provtrace.errors import StoreUnavailable, Unstorable
-from provtrace.formats import openlineage
+from provtrace.library.intake import Intake
+from provtrace.readers import openlineage
 from provtrace.settings import Settings
 
 _GZIP = 16 + zlib.MAX_WBITS

@@ -11,10 +11,10 @@ from provtrace.api.fields import field
 from provtrace.api.member import nobody
 from provtrace.api.reading import Info, Reading
 from provtrace.api.types import Activity, Entity
-from provtrace.api.window import DEFAULT_PAGE
-from provtrace.lineage import layers
-from provtrace.lineage.conformance import Conformance, conformance, results_of
-from provtrace.lineage.graph import Graph
+from provtrace.graph import plans as layers
+from provtrace.graph.paging import DEFAULT_PAGE
+from provtrace.graph.view import Graph
+from provtrace.questions.templates.check import Conformance, conformance, results_of
 from provtrace.schema import nodes
 from provtrace.schema.identity import Uid
 

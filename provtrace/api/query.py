@@ -12,9 +12,9 @@ from provtrace.api.member import listing, present
 from provtrace.api.questions import Questions
 from provtrace.api.reading import Info, Reading
 from provtrace.api.types import Activity, Agent, Entity, Node, Scenario, checked_walk
-from provtrace.api.window import DEFAULT_PAGE
-from provtrace.lineage.lookup import lookup
-from provtrace.lineage.picture import picture
+from provtrace.graph.lookup import lookup
+from provtrace.graph.paging import DEFAULT_PAGE
+from provtrace.graph.picture import picture
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 

@@ -14,19 +14,21 @@ from provtrace.api.reading import Info, Reading
 from provtrace.api.recalls import Recall
 from provtrace.api.types import Lineage, checked_walk
 from provtrace.errors import ProvtraceError, UsageError
-from provtrace.formats import script
-from provtrace.lineage import infer, layers, recalls
-from provtrace.lineage.diff import Diff, diff
-from provtrace.lineage.find import Criteria
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.history import Recipe, recipe
-from provtrace.lineage.impact import Changes, Common, Selected, changes, in_common, why
-from provtrace.lineage.lookup import lookup
-from provtrace.lineage.repeat import Needs, needs
-from provtrace.lineage.walk import Walk
-from provtrace.lineage.who import Contributor, who
+from provtrace.graph import plans as layers
+from provtrace.graph import recalls
+from provtrace.graph.lookup import lookup
+from provtrace.graph.selection import Criteria
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Walk
+from provtrace.questions.diff import Diff, diff
+from provtrace.questions.recipe import Recipe, recipe
+from provtrace.questions.templates import infer
+from provtrace.questions.templates.needs import Needs, needs
+from provtrace.questions.walks import Changes, Common, Selected, changes, in_common, why
+from provtrace.questions.who import Contributor, who
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Described
+from provtrace.writers import script
 
 
 @strawberry.input(description="All that are given must hold. Text that ends in `*` is a prefix.")

@@ -10,8 +10,8 @@ from propcache.api import cached_property
 
 from provtrace import turn
 from provtrace.errors import Abandoned, StoreUnavailable
-from provtrace.lineage import layers
-from provtrace.lineage.graph import CachedGraph
+from provtrace.graph import plans as layers
+from provtrace.graph.view import CachedGraph
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Plan
 from provtrace.settings import Settings

@@ -10,9 +10,9 @@ from provtrace.api.fields import field
 from provtrace.api.member import nobody
 from provtrace.api.reading import Info, Reading
 from provtrace.api.types import Lineage
-from provtrace.lineage import recalls
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.walk import Parts, Walk
+from provtrace.graph import recalls
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Parts, Walk
 from provtrace.schema import nodes
 from provtrace.schema.identity import Uid
 

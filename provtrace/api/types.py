@@ -12,11 +12,13 @@ from strawberry.utils.str_converters import to_snake_case
 from provtrace.api.connection import Connection
 from provtrace.api.fields import field
 from provtrace.api.member import Member, listing, typed
-from provtrace.api.window import DEFAULT_PAGE
 from provtrace.errors import UsageError
-from provtrace.lineage import copies, jobs, layers, relations, taken, walk
-from provtrace.lineage.describe import describe
-from provtrace.lineage.graph import Graph, Question
+from provtrace.graph import copies, jobs, relations, walk
+from provtrace.graph import plans as layers
+from provtrace.graph import steps as taken
+from provtrace.graph.paging import DEFAULT_PAGE
+from provtrace.graph.view import Graph, Question
+from provtrace.questions.answers import describe
 from provtrace.schema import nodes
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.terms import Span

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from provtrace.lineage.find import Criteria
+from provtrace.graph.selection import Criteria
 from provtrace.settings import Settings
 
 _ONCE = {

@@ -14,9 +14,9 @@ from provtrace.cli.options import command
 from provtrace.cli.output import counted
 from provtrace.cli.reading import store_flag
 from provtrace.demo import CORRUPTED, campaign, layers
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Walk
 from provtrace.ingest.messages import ingest
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.walk import Walk
 from provtrace.schema.identity import Kind
 from provtrace.service import run_service
 from provtrace.settings import Settings, without_password

@@ -12,14 +12,15 @@ from provtrace.cli.output import for_output, json_text
 from provtrace.cli.reading import Naming, kind_option, open_graph
 from provtrace.disk import PRIVATE, copy_permissions, replacing
 from provtrace.errors import ProvtraceError
-from provtrace.formats import dump, rocrate
-from provtrace.lineage import extract
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.picture import picture_of
-from provtrace.lineage.walk import Walk
+from provtrace.graph import extract
+from provtrace.graph.picture import picture_of
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Walk
+from provtrace.readers import dump
 from provtrace.schema.controls import code_point_escape, escape_controls, json_escape, xml_escape
 from provtrace.schema.identity import Kind
 from provtrace.settings import Settings
+from provtrace.writers import rocrate
 
 _SUFFIXES = {
     "prov-json": ".json",
@@ -91,13 +92,14 @@ def _written(graph: Graph, part: extract.Extract, format: str, title: str, start
         return json_text(rocrate.metadata(part, title))
     # These are slow to import, and --help does not need them.
     if format in ("dot", "svg"):
-        from provtrace.formats import drawing, folding
+        from provtrace.questions import sketch as folding
+        from provtrace.writers import drawing
 
         drawn = picture_of(graph, {*part.entities, *part.activities}, [each.step.uid for each in part.steps])
         if format == "dot":
             return drawing.dot(folding.sketch(graph, drawn, start, fold=False))
         return drawing.svg(folding.sketch(graph, drawn, start), standalone=True)
-    from provtrace.formats import prov_out
+    from provtrace.writers import prov as prov_out
 
     text = prov_out.write(graph, part, format)
     return escape_controls(text, _ESCAPES[format]) if format in _ESCAPES else text

@@ -9,8 +9,8 @@ from provtrace.cli.listing import parts_as_json, print_parts
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import print_json
 from provtrace.cli.reading import kind_option, open_graph
-from provtrace.lineage.find import Criteria
-from provtrace.lineage.impact import Common
+from provtrace.graph.selection import Criteria
+from provtrace.questions.walks import Common
 from provtrace.settings import Settings
 
 

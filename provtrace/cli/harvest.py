@@ -9,10 +9,10 @@ from provtrace.cli.listing import SHOWN, print_omitted, short, some
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import counted, heading, note, print_json, table
 from provtrace.cli.reading import open_graph
-from provtrace.formats.harvest import Harvest, Harvested
-from provtrace.formats.rules import load_rules, shipped
+from provtrace.graph.view import Graph
 from provtrace.ingest.messages import ingest
-from provtrace.lineage.graph import Graph
+from provtrace.readers.harvest import Harvest, Harvested
+from provtrace.readers.rules import load_rules, shipped
 from provtrace.schema.files import as_text
 from provtrace.settings import Settings
 

@@ -12,10 +12,10 @@ from provtrace.cli.options import command, json_option
 from provtrace.cli.output import counted, note, print_json
 from provtrace.cli.progress import progress_of
 from provtrace.errors import BadFile
-from provtrace.formats.recognise import read
 from provtrace.ingest.messages import Prepared, commit
 from provtrace.ingest.pipeline import Pipeline
 from provtrace.ingest.reader import tune_interpreter
+from provtrace.readers.recognise import read
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.items import Facts, Item, weight
 from provtrace.schema.masking import mask

@@ -7,11 +7,11 @@ from provtrace.cli.listing import by_id, label, print_nodes, some
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import counted, heading, note, print_json
 from provtrace.cli.reading import Naming, naming_options, open_graph
-from provtrace.client.surroundings import person
 from provtrace.errors import ProvtraceError
+from provtrace.graph import recalls
+from provtrace.graph.view import Graph
 from provtrace.ingest import recalls as writing
-from provtrace.lineage import recalls
-from provtrace.lineage.graph import Graph
+from provtrace.recording.surroundings import person
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Recall
 from provtrace.settings import Settings

@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from provtrace.cli.output import counted, heading, table
-from provtrace.lineage.copies import at_one_path, candidates
-from provtrace.lineage.describe import describe
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.jobs import job_remark, jobs_of
-from provtrace.lineage.recalls import describe_recall, recalls_of
-from provtrace.lineage.walk import Parts
+from provtrace.graph.copies import at_one_path, candidates
+from provtrace.graph.jobs import job_remark, jobs_of
+from provtrace.graph.recalls import describe_recall, recalls_of
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Parts
+from provtrace.questions.answers import describe
 from provtrace.schema.files import as_text, path_of
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Activity, Described, Entity

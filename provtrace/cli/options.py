@@ -9,11 +9,12 @@ import click
 from provtrace.schema.values import from_text
 from provtrace.settings import Settings, load_settings
 
-_SHARED_FLAGS = ("config", "store", "broker")
+_SHARED_FLAGS = ("config", "store", "server", "broker")
 
 _FLAGS: dict[str, dict[str, Any]] = {
     "config": {"metavar": "FILE", "help": "A YAML file of settings."},
     "store": {"metavar": "URL", "help": "sqlite:///path, dgraph://host or neo4j://host."},
+    "server": {"metavar": "URL", "help": "A provtrace server to use in place of a store: https://host."},
     "broker": {"metavar": "URL", "help": "amqp://user:password@host."},
     "scenario": {"metavar": "NAME", "help": "The exchange to publish to."},
     "scenarios": {"metavar": "A,B", "help": "The exchanges to collect, or patterns such as 'scn-*'."},

@@ -38,7 +38,7 @@ def query(
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     with open_graph(settings) as graph:  # each language's library is slow to import, so only one is
         if language == "sql":
-            from provtrace.formats import sql
+            from provtrace.questions import sql
             from provtrace.store.sqlite import SqliteStore
 
             if not isinstance(graph.store, SqliteStore):
@@ -50,9 +50,11 @@ def query(
             columns, rows = graph.store.cypher(text, values)
             _print_rows(columns, rows, as_json)
         elif language == "sparql":
-            from provtrace.formats import sparql
+            from provtrace.graph import extract
+            from provtrace.questions import sparql
+            from provtrace.writers import prov
 
-            answer = sparql.ask(graph, text)
+            answer = sparql.ask(lambda: prov.write(graph, extract.everything(graph), "turtle"), text)
             if as_json or "results" not in answer:
                 print_json(answer)
             else:

@@ -13,9 +13,9 @@ from provtrace.cli.output import counted, note
 from provtrace.cli.waiting import note_waiting
 from provtrace.disk import database_file
 from provtrace.errors import ProvtraceError, StoreUnavailable
-from provtrace.lineage.graph import CachedGraph, Graph
-from provtrace.lineage.lookup import KINDS, lookup
-from provtrace.lineage.paths import Start, version_at, versions_at
+from provtrace.graph.lookup import KINDS, lookup
+from provtrace.graph.paths import Start, version_at, versions_at
+from provtrace.graph.view import CachedGraph, Graph
 from provtrace.schema.files import as_text, path_of
 from provtrace.schema.identity import Kind
 from provtrace.settings import Settings

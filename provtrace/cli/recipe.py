@@ -11,15 +11,17 @@ from provtrace.cli.listing import SHOWN, label, print_nodes, print_omitted, shor
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import counted, heading, note, print_json, printable, table
 from provtrace.cli.reading import Naming, open_graph
-from provtrace.formats import script
-from provtrace.lineage import diff as comparison
-from provtrace.lineage import history, layers, repeat
-from provtrace.lineage.graph import CachedGraph, Graph
-from provtrace.lineage.lookup import lookup
+from provtrace.graph import plans as layers
+from provtrace.graph.lookup import lookup
+from provtrace.graph.view import CachedGraph, Graph
+from provtrace.questions import diff as comparison
+from provtrace.questions import recipe as history
+from provtrace.questions.templates import needs as repeat
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity
 from provtrace.schema.terms import flattened
 from provtrace.settings import Settings
+from provtrace.writers import script
 
 
 @command()

@@ -10,8 +10,8 @@ from provtrace.cli.options import command, command_group, json_option
 from provtrace.cli.output import counted, for_output, note, print_json, printable, table
 from provtrace.cli.reading import open_graph
 from provtrace.errors import ProvtraceError
+from provtrace.graph.view import Graph
 from provtrace.ingest import messages, writer
-from provtrace.lineage.graph import Graph
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Rejected
 from provtrace.schema.terms import Span

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from provtrace.cli.options import assignments, command
-from provtrace.client.code import real_program
-from provtrace.client.recording import Plan
-from provtrace.client.slots import Slot
-from provtrace.client.warn import Gaps, tolerated, warn
-from provtrace.client.wrapper import wrap
+from provtrace.recording.code import real_program
+from provtrace.recording.recording import Plan
+from provtrace.recording.slots import Slot
+from provtrace.recording.warn import Gaps, tolerated, warn
+from provtrace.recording.wrapper import wrap
 
 Texts = tuple[str, ...]
 
@@ -83,7 +83,7 @@ def _plan(
     stated, gaps = dict[str, Any](), Gaps()
     for file in files:
         with gaps.tolerating("a parameter file's content"):
-            from provtrace.formats.parameters import read_parameters  # most jobs need not import it
+            from provtrace.readers.parameters import read_parameters  # most jobs need not import it
 
             stated |= read_parameters(Path(file))
     for text in parameters:

@@ -8,13 +8,13 @@ from provtrace.cli.listing import as_dicts, by_id, print_nodes
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import heading, print_json, table
 from provtrace.cli.reading import Naming, naming_options, open_graph
-from provtrace.lineage import copies, relations, walk
-from provtrace.lineage.calls import Call, call_tree
-from provtrace.lineage.describe import describe
-from provtrace.lineage.graph import Graph, Question
-from provtrace.lineage.jobs import job_remark, jobs_of
-from provtrace.lineage.layers import plans, template_steps_of
-from provtrace.lineage.recalls import recalls_of
+from provtrace.graph import copies, relations, walk
+from provtrace.graph.calls import Call, call_tree
+from provtrace.graph.jobs import job_remark, jobs_of
+from provtrace.graph.plans import plans, template_steps_of
+from provtrace.graph.recalls import recalls_of
+from provtrace.graph.view import Graph, Question
+from provtrace.questions.answers import describe
 from provtrace.schema.nodes import Activity, Agent, Described, Entity
 from provtrace.schema.times import iso
 from provtrace.settings import Settings

@@ -11,15 +11,15 @@ from provtrace.cli.options import command, command_group, json_option
 from provtrace.cli.output import counted, heading, note, print_json, table
 from provtrace.cli.reading import open_graph
 from provtrace.errors import ProvtraceError
-from provtrace.formats import plans
-from provtrace.lineage import layers
-from provtrace.lineage.conformance import conformance
-from provtrace.lineage.find import Criteria
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.infer import infer as infer_outline
+from provtrace.graph import plans as layers
+from provtrace.graph.selection import Criteria
+from provtrace.graph.view import Graph
+from provtrace.questions.templates.check import conformance
+from provtrace.questions.templates.infer import infer as infer_outline
 from provtrace.schema.nodes import Plan
 from provtrace.schema.plans import Outline
 from provtrace.settings import Settings
+from provtrace.writers import plans
 
 template = command_group("template", "List, show or infer templates, and hold runs to them.")
 
@@ -99,4 +99,6 @@ def _named(graph: Graph, name: str) -> Plan:
 
 
 def _write(name: str, outline: Outline, as_json: bool) -> None:
-    print_json(outline.as_document(name)) if as_json else click.echo(plans.write(name, outline), nl=False)
+    print_json(outline.as_document(name)) if as_json else click.echo(
+        plans.write(outline.as_document(name)), nl=False
+    )

@@ -11,7 +11,7 @@ from provtrace.cli.listing import SHOWN, label, print_nodes, print_omitted, some
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import counted, heading, print_json, table
 from provtrace.cli.reading import Naming, open_graph
-from provtrace.lineage.verify import verify as reread
+from provtrace.questions.verify import verify as reread
 from provtrace.settings import Settings
 
 

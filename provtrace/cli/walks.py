@@ -12,11 +12,11 @@ from provtrace.cli.options import command, json_option
 from provtrace.cli.output import heading, note, print_json, table
 from provtrace.cli.reading import Naming, kind_option, open_graph
 from provtrace.errors import ProvtraceError
-from provtrace.lineage import impact
-from provtrace.lineage.find import Criteria
-from provtrace.lineage.graph import Graph
-from provtrace.lineage.walk import Lineage, Walk
-from provtrace.lineage.web import Web
+from provtrace.graph.selection import Criteria
+from provtrace.graph.subgraph import Subgraph
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Lineage, Walk
+from provtrace.questions import walks as impact
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Described
 from provtrace.settings import Settings
@@ -108,9 +108,9 @@ def _paths(
         if not (reached := [uid for uid in ends if uid in entities]):
             raise ProvtraceError("The walk does not reach the entity that --why names.")
         return [impact.why(graph, lineage, downstream, reached[0])]
-    web = Web(graph, lineage)
-    trails = web.trails(lineage.seeds, downstream)
-    paths = [web.path(trails, uid, downstream, hops=1) for uid in trails if uid in entities]
+    subgraph = Subgraph(graph, lineage)
+    trails = subgraph.trails(lineage.seeds, downstream)
+    paths = [subgraph.path(trails, uid, downstream, hops=1) for uid in trails if uid in entities]
     nodes = graph.load({uid for path in paths for uid in path}, Described)
     return [[nodes[uid] for uid in path] for path in paths]
 

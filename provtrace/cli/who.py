@@ -6,7 +6,7 @@ from provtrace.cli import listing
 from provtrace.cli.options import command, json_option
 from provtrace.cli.output import heading, note, print_json, table
 from provtrace.cli.reading import Naming, naming_options, open_graph
-from provtrace.lineage import who as question
+from provtrace.questions import who as question
 from provtrace.schema.identity import Kind
 from provtrace.settings import Settings
 

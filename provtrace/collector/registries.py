@@ -13,8 +13,8 @@ import structlog
 from msgspec.structs import replace
 
 from provtrace.errors import BadMessage, StoreUnavailable, Unstorable
+from provtrace.graph.view import Graph
 from provtrace.ingest.writer import write
-from provtrace.lineage.graph import Graph
 from provtrace.schema.facts import descriptions
 from provtrace.schema.identity import Kind
 from provtrace.schema.masking import mask_id

@@ -9,9 +9,9 @@ import structlog
 from msgspec.structs import replace
 
 from provtrace.errors import ProvtraceError, StoreUnavailable, UsageError
+from provtrace.graph.view import Graph
 from provtrace.ingest.notes import read_note, revise_note
 from provtrace.ingest.writer import remove, write
-from provtrace.lineage.graph import Graph
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Coverage, Standing, Subscription
 from provtrace.schema.terms import Span

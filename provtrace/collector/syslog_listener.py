@@ -13,9 +13,9 @@ from typing import cast
 import structlog
 
 from provtrace.errors import BadMessage, ProvtraceError
-from provtrace.formats.envelopes import read_each
-from provtrace.formats.rules import load_rules
-from provtrace.formats.syslog import messages_in
+from provtrace.readers.envelopes import read_each
+from provtrace.readers.rules import load_rules
+from provtrace.readers.syslog import messages_in
 from provtrace.schema.envelope import Envelope
 from provtrace.settings import Settings
 from provtrace.transport.batch import Batch

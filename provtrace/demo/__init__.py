@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from provtrace.formats import plans
+from provtrace.readers import plans
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.items import Facts
 

@@ -1,0 +1,44 @@
+"""A GraphQL console, with the schema's reference and examples that fit what is stored."""
+
+import json
+from functools import cache
+from typing import Any
+
+from graphql import build_schema as read_sdl
+from graphql import parse, print_ast
+from starlette.responses import Response
+
+from provtrace.api.executor import build_schema
+from provtrace.explorer.visit import Visit
+from provtrace.graph import latest as overview
+from provtrace.graph import relations
+from provtrace.schema.nodes import Entity
+from provtrace.settings import Settings
+
+_EXAMPLES = {
+    "A result": "{ entity(id: $id) { id type creationDate wasGeneratedBy { id parameters } } }",
+    "Upstream": "{ entity(id: $id) { upstream { entities(first: 20) { totalCount nodes { id } } } } }",
+    "Who": "{ who(id: $id) { agent { id type } deeds { role what } } }",
+    "Recipe": "{ recipe(id: $id) { sources { id checksum } steps { code parameters } } }",
+    "Failed steps": '{ find(where: {status: "failed"}) { activities { totalCount nodes { id endDate } } } }',
+    "Scenarios": "{ scenarios { nodes { id activities { totalCount } } } }",
+}
+
+
+def console(visit: Visit) -> Response:
+    recent = [activity.uid for activity in overview.latest_activities(visit.graph, 5)]
+    made = visit.graph.load(sorted((~relations.generators)(visit.graph, recent))[:1], Entity)
+    id = json.dumps(next((entity.id for entity in made.values()), ""), ensure_ascii=False)
+    examples = {
+        name: print_ast(parse(query)).replace("$id", id)
+        for name, query in _EXAMPLES.items()
+        if made or "$id" not in query
+    }
+    return visit.page("console", examples=examples, types=_types())
+
+
+@cache
+def _types() -> list[Any]:
+    types = read_sdl(str(build_schema(Settings()))).type_map.values()
+    described = (type for type in types if hasattr(type, "fields") and not type.name.startswith("__"))
+    return sorted(described, key=lambda type: (type.name != "Query", type.name))

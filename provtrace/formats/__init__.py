@@ -1,1 +1,0 @@
-"""Foreign formats, each translated to or from the schema."""

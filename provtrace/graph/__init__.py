@@ -1,0 +1,1 @@
+"""Reads a store as a graph: caching, walks, copies, look-ups, paging and limits."""

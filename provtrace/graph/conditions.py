@@ -1,0 +1,86 @@
+"""Conditions on parameters, attributes and results: `beta`, `beta=3.4`, `beta=3..4`, `beta<4`, `host=n0*`."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from provtrace.errors import UsageError
+from provtrace.graph.steps import Group
+from provtrace.schema.identity import Kind
+from provtrace.schema.masking import stored_spellings
+from provtrace.schema.terms import Span, as_number, as_search_text, flattened
+
+_CODE = ("code", "code.name", "code.version", "code.path", "code.checksum", "code.commit")
+
+
+@dataclass(frozen=True)
+class Condition:
+    group: Group
+    names: tuple[str, ...]
+    """It holds if it does for any of these."""
+    text: str = "*"
+    bounds: tuple[float, float] | None = None
+
+    @classmethod
+    def parse(cls, group: Group, written: str) -> Self:
+        parts = re.fullmatch(r"([^<>=]+?)\s*(?:([<>]=?|=)\s*(.*))?", written, re.DOTALL)
+        if parts is None:
+            raise UsageError(
+                f"{written!r} is no condition. Write NAME, NAME=VALUE, NAME=LOW..HIGH or NAME<HIGH."
+            )
+        name, operator, text = parts.groups()
+        if operator in (None, "="):
+            return cls(group, (name,), "*" if operator is None else text, _range(text or ""))
+        if (bound := as_number(text)) is None:
+            raise UsageError(f"{written!r}: only numbers can be compared with {operator}.")
+        outwards = math.inf if ">" in operator else -math.inf
+        bound = bound if "=" in operator else math.nextafter(bound, outwards)
+        return cls(group, (name,), text, (min(bound, outwards), max(bound, outwards)))
+
+    @classmethod
+    def on_code(cls, text: str) -> Self:
+        """Its name, version, path, checksum or commit. A commit may be cut short, as git prints it."""
+        return cls("attributes", _CODE, f"{text}*" if re.fullmatch(r"(sha256:)?[0-9a-f]{7,}", text) else text)
+
+    def spans(self, kind: Kind) -> list[Span]:
+        fields = [f"{self.group}.{name}" for name in self.names]
+        number = as_number(self.text)
+        bounds = self.bounds or (
+            (-math.inf, math.inf) if self.text == "*" else number is not None and (number, number)
+        )
+        numbers = [Span.between(kind, field, *bounds) for field in fields] if bounds else []
+        return numbers + (
+            [] if self.bounds else [span for field in fields for span in text_spans(kind, field, self.text)]
+        )
+
+    def holds(self, values: Mapping[str, Any]) -> bool:
+        return any(name in self.names and self._accepts(value) for name, value in flattened(values))
+
+    def _accepts(self, value: object) -> bool:
+        number = as_number(value)
+        if self.bounds:
+            return number is not None and self.bounds[0] <= number <= self.bounds[1]
+        if number is None or isinstance(value, str):  # version "2.10" is not version "2.1"
+            return text_matches(self.text, as_search_text(value))
+        return self.text == "*" or number == as_number(self.text)
+
+
+def text_spans(kind: Kind, field: str, pattern: str) -> list[Span]:
+    span = Span.starting if pattern.endswith("*") else Span.of
+    return [span(kind, field, spelling) for spelling in stored_spellings(pattern.removesuffix("*"))]
+
+
+def text_matches(pattern: str, text: str | None) -> bool:
+    """Exactly or, behind a final `*`, by prefix. A credential in the pattern matches its mask too."""
+    spellings = stored_spellings(pattern.removesuffix("*"))
+    return text is not None and (text.startswith(spellings) if pattern.endswith("*") else text in spellings)
+
+
+def _range(text: str) -> tuple[float, float] | None:
+    low, dots, high = text.partition("..")
+    bounds = as_number(low) if low else -math.inf, as_number(high) if high else math.inf
+    if not dots or text == ".." or bounds[0] is None or bounds[1] is None:
+        return None
+    return bounds[0], bounds[1]

@@ -1,0 +1,69 @@
+"""The part of the graph that an export covers: everything, a scenario, or one result's lineage."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from provtrace.graph import relations
+from provtrace.graph.copies import copied_from
+from provtrace.graph.steps import RecordedStep, load_steps
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Walk
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Activity, Agent, Described, Entity, Statement
+from provtrace.schema.terms import Span, term
+
+
+class Extract(NamedTuple):
+    entities: dict[Uid, Entity]
+    activities: dict[Uid, Activity]
+    agents: dict[Uid, Agent]
+    steps: list[RecordedStep]
+    statements: list[Statement]
+
+
+def everything(graph: Graph) -> Extract:
+    kinds = Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT, Kind.STEP, Kind.STATEMENT
+    return _extract(graph, graph.within(map(Span.of, kinds)))
+
+
+def of_scenario(graph: Graph, scenario: str) -> Extract:
+    uids = graph.within(Span.of(kind, "scenario", scenario) for kind in (Kind.ACTIVITY, Kind.STATEMENT))
+    steps = (~relations.step_activity)(graph, Kind.ACTIVITY.among(uids))
+    data = set().union(
+        *(q(graph, steps) for q in (relations.step_inputs, relations.step_setups, ~relations.generations))
+    )
+    return _extract(graph, uids | steps | data | copied_from(graph, data))
+
+
+def of_lineage(graph: Graph, start: Collection[Uid], walk: Walk) -> Extract:
+    lineage = walk(graph, start, including=True)
+    return of_nodes(graph, lineage.entities | lineage.steps | lineage.activities)
+
+
+def of_nodes(graph: Graph, uids: set[Uid]) -> Extract:
+    """With the imported records that speak of these alone."""
+    part = _extract(graph, uids)
+    nodes: list[Described] = [*part.entities.values(), *part.activities.values(), *part.agents.values()]
+    iris = {node.value("iri") or node.id for node in nodes}
+    about = graph.having([term(Kind.STATEMENT, "about", iri) for iri in iris])
+    statements = graph.load({uid for found in about.values() for uid in found}, Statement).values()
+    return part._replace(
+        statements=[statement for statement in statements if iris.issuperset(statement.about)]
+    )
+
+
+def _extract(graph: Graph, uids: set[Uid]) -> Extract:
+    def load(kind: Kind, more: Collection[Uid] = ()) -> list[Uid]:
+        return sorted(kind.among(uids).union(more))
+
+    steps = sorted(load_steps(graph, load(Kind.STEP)), key=lambda each: each.step.uid)
+    entities = graph.load(load(Kind.ENTITY), Entity)
+    involved = [agent for step in steps for agent in step.agents]
+    involved += [author for entity in entities.values() for author in entity.authors]
+    return Extract(
+        entities,
+        graph.load(load(Kind.ACTIVITY), Activity),
+        graph.load(load(Kind.AGENT, involved), Agent),
+        steps,
+        list(graph.load(load(Kind.STATEMENT), Statement).values()),
+    )

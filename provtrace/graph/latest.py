@@ -1,0 +1,34 @@
+"""What a store holds, at a cost that does not grow with the answer left out."""
+
+from typing import NamedTuple, TypeVar
+
+from provtrace.graph.view import Graph
+from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import Activity, Node, Scenario
+from provtrace.schema.terms import Span
+
+N = TypeVar("N", bound=Node)
+
+
+class ScenarioCount(NamedTuple):
+    scenario: Scenario
+    activities: int
+
+
+def latest(graph: Graph, span: Span, count: int, kind: type[N]) -> list[N]:
+    """Those that were recorded last, newest first."""
+    uids = [hit.uid for hit in reversed(graph.store.find(span, -count))]
+    nodes = graph.load(uids, kind)
+    return [nodes[uid] for uid in uids if uid in nodes]
+
+
+def latest_activities(graph: Graph, count: int, field: str = "", value: str = "") -> list[Activity]:
+    found = latest(graph, Span.of(Kind.ACTIVITY, field, value), count, Activity)
+    return sorted(found, key=lambda activity: activity.start or 0, reverse=True)
+
+
+def scenario_counts(graph: Graph, count: int) -> list[ScenarioCount]:
+    scenarios = sorted(
+        latest(graph, Span.of(Kind.SCENARIO), count, Scenario), key=lambda scenario: scenario.id
+    )
+    return [ScenarioCount(s, graph.store.count(Span.of(Kind.ACTIVITY, "scenario", s.id))) for s in scenarios]

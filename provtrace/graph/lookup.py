@@ -1,0 +1,66 @@
+"""From what a user typed to the node that it means. Never a guess."""
+
+from collections.abc import Collection
+from itertools import product, starmap
+
+from provtrace.errors import ProvtraceError
+from provtrace.graph.view import Graph
+from provtrace.schema.identity import Kind, is_uid
+from provtrace.schema.masking import mask_id, stored_spellings
+from provtrace.schema.nodes import Activity, Described
+from provtrace.schema.terms import Span
+
+KINDS = (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT)
+_LISTED = 20
+
+
+class Ambiguous(ProvtraceError):
+    def __init__(self, id: str, matches: list[Described]) -> None:
+        listed = sorted(map(_identify, matches))
+        more = f"; and {len(listed) - _LISTED:,} more" if len(listed) > _LISTED else ""
+        super().__init__(
+            f"The id {mask_id(id)!r:.100} matches {len(listed):,} nodes: {'; '.join(listed[:_LISTED])}{more}. "
+            "Give a scenario and service, or use a uid as the id."
+        )
+
+
+def lookup(
+    graph: Graph,
+    id: str,
+    kinds: Collection[Kind] = KINDS,
+    scenario: str | None = None,
+    service: str | None = None,
+) -> Described | None:
+    """The one node of these kinds with this id, as it was sent or as it is stored, or else with this uid."""
+    matches: list[Described] = []
+    if scenario is None and service is None:
+        uids = [kind.uid(each) for kind in kinds if kind != Kind.ACTIVITY for each in stored_spellings(id)]
+        matches += graph.load(uids, Described).values()
+    if Kind.ACTIVITY in kinds:
+        matches += _activities(graph, id, scenario, service)
+    if not matches and is_uid(id) and id.startswith(tuple(kinds)):
+        matches += graph.load([id], Described).values()
+    if len(matches) > 1:
+        raise Ambiguous(id, matches)
+    return matches[0] if matches else None
+
+
+def _activities(graph: Graph, id: str, scenario: str | None, service: str | None) -> Collection[Activity]:
+    ids = stored_spellings(id)
+    scenarios, services = (None if name is None else stored_spellings(name) for name in (scenario, service))
+    if scenarios and services:
+        return graph.load([*starmap(Kind.ACTIVITY.uid, product(scenarios, services, ids))], Activity).values()
+    return [
+        activity
+        for each in ids
+        for activity in graph.scan(Span.of(Kind.ACTIVITY, "id", each), Activity)
+        if (not scenarios or activity.scenario in scenarios)
+        and (not services or activity.service in services)
+    ]
+
+
+def _identify(node: Described) -> str:
+    if isinstance(node, Activity):
+        return f"activity of service {node.service!r} in scenario {node.scenario!r} ({node.uid})"
+    unmasked = " stored with its credential" if mask_id(node.id) != node.id else ""
+    return f"{type(node).__name__.lower()}{unmasked} ({node.uid})"

@@ -1,0 +1,69 @@
+"""A step as questions read it: what it says itself, and its activity where it is silent."""
+
+from collections.abc import Collection
+from typing import Any, Literal, NamedTuple
+
+from provtrace.graph.view import Graph
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Activity, Step, unstamped
+from provtrace.schema.terms import as_search_text
+from provtrace.schema.times import Time
+
+Group = Literal["parameters", "attributes", "results"]
+
+
+class RecordedStep(NamedTuple):
+    step: Step
+    activity: Activity
+
+    @property
+    def agents(self) -> list[Uid]:
+        """The agent, then those that it acted for here. Whom it acted for elsewhere is no part of this."""
+        agent, *principals = self.step.agents or [responsible_agent(self.activity)]
+        if not principals and agent in self.activity.delegations:
+            principals = self.activity.delegations[agent][1]
+        return [agent, *principals]
+
+    @property
+    def began(self) -> Time | None:
+        return next(
+            (t for t in (self.step.start, self.step.time, self.activity.start) if t is not None), None
+        )
+
+    def values(self, group: Group) -> dict[str, Any]:
+        values: dict[str, Any] = unstamped(getattr(self.activity, group)) | getattr(self.step, group)
+        if group == "attributes" and (name := self.step.code or self.activity.value("code")):
+            stated = values.get("code")
+            values["code"] = {"name": name} | (
+                stated if isinstance(stated, dict) else {"version": stated} if stated else {}
+            )
+        return values
+
+    @property
+    def code(self) -> str | None:
+        """The program and whatever tells its version, in a line."""
+        code = self.values("attributes").get("code")
+        if not isinstance(code, dict):
+            return as_search_text(code) if code else None
+        words = [code.get("name") or code.get("path"), code.get("version")]
+        words += [str(code.get("checksum", ""))[:19], code.get("commit") and f"commit {code['commit']!s:.12}"]
+        return " ".join(str(word) for word in (*words, code.get("dirty") and "with changes") if word) or None
+
+
+def load_steps(graph: Graph, uids: Collection[Uid]) -> list[RecordedStep]:
+    steps = graph.load(uids, Step).values()
+    activities = graph.load({step.activity for step in steps}, Activity)
+    return [RecordedStep(step, activities[step.activity]) for step in steps]
+
+
+def responsible_agent(activity: Activity) -> Uid:
+    agent: Uid | None = activity.value("agent")
+    return agent or Kind.AGENT.uid(activity.service)
+
+
+def latest_agent(graph: Graph, activities: Collection[Uid]) -> set[Uid]:
+    return {responsible_agent(activity) for activity in graph.load(activities, Activity).values()}
+
+
+def step_agents(graph: Graph, steps: Collection[Uid]) -> set[Uid]:
+    return {agent for step in load_steps(graph, steps) for agent in step.agents}

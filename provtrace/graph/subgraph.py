@@ -1,0 +1,86 @@
+"""A lineage with its edges in memory, for questions about the ways through it."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection
+from itertools import groupby
+
+from provtrace.graph.copies import originals
+from provtrace.graph.order import in_order
+from provtrace.graph.relations import step_activity
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Lineage
+from provtrace.schema.edges import DEPENDENCE, Label
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Activity, Step
+
+Trails = dict[Uid, Uid | None]
+"""For each node, the one before it on a shortest way from a start."""
+
+
+class Subgraph:
+    def __init__(self, graph: Graph, lineage: Lineage) -> None:
+        self._graph = graph
+        self.nodes = nodes = lineage.passed | lineage.steps
+        # Edges are read upstream even for a walk downstream: a node has few causes, but may have many effects.
+        self._causes = {
+            uid: [far for far in ends if far in nodes] for uid, ends in graph.edges(nodes, DEPENDENCE).items()
+        }
+        for copy, files in originals(graph, nodes).items():
+            self._causes[copy] = [file.uid for file in files if file.uid in nodes]
+        self._paired_by = graph.edges(Kind.ENTITY.among(nodes), (Label.PAIRED_BY,))
+        self._effects = defaultdict(list)
+        for uid, causes in self._causes.items():
+            for cause in causes:
+                self._effects[cause].append(uid)
+
+    def trails(self, start: Collection[Uid], downstream: bool) -> Trails:
+        """An activity stands for its steps."""
+        activities = Kind.ACTIVITY.among(start)
+        seeds = (set(start) - activities | (~step_activity)(self._graph, activities)) & self.nodes
+        trails: Trails = dict.fromkeys(sorted(seeds))
+        if downstream:
+            paired = (
+                (entity, step) for entity, steps in self._paired_by.items() for step in steps if step in seeds
+            )
+            trails = dict(sorted(paired)) | trails
+        onward = self._effects if downstream else self._causes
+        queue = deque(trails)
+        while queue:
+            uid = queue.popleft()
+            for far in sorted(onward.get(uid, ())):
+                if far not in trails:
+                    trails[far] = uid
+                    queue.append(far)
+        return trails
+
+    def path(self, trails: Trails, end: Uid, downstream: bool, hops: int | None = None) -> list[Uid]:
+        """Entities and activities, from the start to `end`, or just the last so many derivations."""
+        way = [end]
+        while (before := trails[way[-1]]) is not None and hops != 0:
+            if way[-1] in self._paired_by or before in self._paired_by:
+                way += self._pairing_step(*((way[-1], before) if downstream else (before, way[-1])))
+            way.append(before)
+            hops = hops and hops - before.startswith(Kind.ENTITY)
+        steps = self._graph.load(Kind.STEP.among(way), Step)
+        shown = [steps[uid].activity if uid in steps else uid for uid in reversed(way)]
+        return [uid for uid, _ in groupby(shown)]
+
+    def activities_in_order(self) -> list[Activity]:
+        """Each after those whose results it takes."""
+        steps = self._graph.load(Kind.STEP.among(self.nodes), Step)
+        needs = {uid: [*self._causes.get(uid, ()), *self._paired_by.get(uid, ())] for uid in self.nodes}
+        ordered = in_order(needs, lambda uid: (steps[uid].time or 0) if uid in steps else -(2**63))
+        # An activity takes the place of its first step that made something, or else of its last.
+        places: dict[Uid, tuple[int, int]] = {}
+        for place, step in enumerate(steps[uid] for uid in ordered if uid in steps):
+            if not places.get(step.activity, (0, 0))[1]:
+                places[step.activity] = place, len(step.outputs)
+        uids = sorted(places, key=places.__getitem__)
+        activities = self._graph.load(uids, Activity)
+        return [activities[uid] for uid in uids]
+
+    def _pairing_step(self, effect: Uid, cause: Uid) -> list[Uid]:
+        for step in self._graph.load(self._paired_by.get(effect, ()), Step).values():
+            if any(port.entity == effect and cause in port.derived_from for port in step.outputs):
+                return [step.uid]
+        return []

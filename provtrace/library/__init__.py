@@ -1,0 +1,1 @@
+"""The library: one method for each question and change."""

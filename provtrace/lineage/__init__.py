@@ -1,1 +1,0 @@
-"""The questions, each written once, over any store."""

@@ -1,0 +1,1 @@
+"""The questions, one module each, written once over any store."""

@@ -1,0 +1,49 @@
+"""One box for everything: an id, a name, a path, a parameter or a person, exactly or by prefix."""
+
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from provtrace.errors import UsageError
+from provtrace.graph.conditions import Condition
+from provtrace.graph.lookup import KINDS
+from provtrace.graph.steps import load_steps
+from provtrace.graph.view import Graph
+from provtrace.schema.identity import Kind, Uid, is_uid
+from provtrace.schema.masking import MASK, stored_spellings
+from provtrace.schema.nodes import Described
+from provtrace.schema.terms import Span
+
+
+class Matches(NamedTuple):
+    nodes: list[Described]
+    """Exact ones first."""
+    is_complete: bool
+
+
+def search(graph: Graph, text: str, limit: int) -> Matches:
+    """Reads at most `limit` from each index, however much matches."""
+    is_complete = True
+
+    def within(spans: list[Span]) -> list[Uid]:
+        nonlocal is_complete
+        pages = [graph.store.find(span, limit + 1) for span in spans]
+        is_complete &= all(len(page) <= limit for page in pages)
+        return [hit.uid for page in pages for hit in page[:limit]]
+
+    prefix = text if text.endswith(MASK) else text.removesuffix("*")
+    uri = PurePosixPath(prefix).as_uri() if prefix.startswith("/") else prefix
+    fields = [(kind, field, prefix) for kind in KINDS for field in ("id", "name", "type")] + [
+        (Kind.ENTITY, "uri", uri)
+    ]
+    fields = [(kind, field, each) for kind, field, value in fields for each in stored_spellings(value)]
+    exact = within([Span.of(*field) for field in fields]) + (
+        [text] if is_uid(text) and text.startswith(KINDS) else []
+    )
+    similar = within([Span.starting(*field) for field in fields])
+    with suppress(UsageError):
+        condition = Condition.parse("parameters", text)
+        steps = load_steps(graph, within(condition.spans(Kind.STEP)))
+        exact += [each.activity.uid for each in steps if condition.holds(each.step.parameters)]
+    nodes, first = graph.load({*exact, *similar}, Described).values(), set(exact)
+    return Matches(sorted(nodes, key=lambda node: (node.uid not in first, node.id)), is_complete)

@@ -1,0 +1,54 @@
+"""Infers a template from runs: the summary of thousands of jobs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from provtrace.graph.order import in_order
+from provtrace.graph.view import Graph
+from provtrace.questions.templates.profiles import traits_of
+from provtrace.schema.identity import Uid
+from provtrace.schema.plans import Outline, PlanStep
+
+
+@dataclass
+class _Seen:
+    count: int = 0
+    is_typed: bool = False
+    after: Counter[str] = field(default_factory=Counter)
+    inputs: Counter[str] = field(default_factory=Counter)
+    parameters: Counter[str] = field(default_factory=Counter)
+    outputs: set[str] = field(default_factory=set)
+
+
+def infer(graph: Graph, activities: Collection[Uid], scenario: str | None = None) -> Outline:
+    """One step for each type of activity, or each service where there is no type."""
+    steps: dict[str, _Seen] = defaultdict(_Seen)
+    for traits in traits_of(graph, activities):
+        seen = steps[name := traits.activity.step_name]
+        seen.count += 1
+        seen.is_typed |= bool(traits.activity.value("type"))
+        seen.after.update({maker.step_name for maker in traits.after} - {name})
+        seen.inputs.update(traits.inputs)
+        seen.parameters.update(traits.parameters)
+        seen.outputs |= traits.outputs
+
+    def planned(name: str, seen: _Seen) -> PlanStep:
+        after = Counter({other: count for other, count in seen.after.items() if other in steps})
+        groups = after, seen.inputs, seen.parameters
+        return PlanStep(
+            type=name if seen.is_typed else None,
+            service=None if seen.is_typed else name,
+            after=sorted(after),
+            inputs=sorted(seen.inputs),
+            outputs=sorted(seen.outputs),
+            parameters=sorted(seen.parameters),
+            optional=sorted(
+                {item for group in groups for item, count in group.items() if count < seen.count}
+            ),
+            count=seen.count,
+        )
+
+    order = in_order({name: seen.after for name, seen in steps.items()}, str)
+    scenario = None if "*" in (scenario or "") else scenario
+    return Outline("template", [(name, planned(name, steps[name])) for name in order], scenario=scenario)

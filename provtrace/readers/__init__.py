@@ -1,0 +1,1 @@
+"""Reads other formats, one module each."""

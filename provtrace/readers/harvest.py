@@ -1,0 +1,209 @@
+"""Applies rules to a folder. It invents nothing: what the files do not say stays unknown."""
+
+import re
+from collections.abc import Iterator
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from provtrace.errors import ProvtraceError
+from provtrace.graph import relations
+from provtrace.graph.view import Graph
+from provtrace.readers.contents import plain_parameters, read_values
+from provtrace.readers.rules import Data, Rule, Run, Variables, fill
+from provtrace.schema.envelope import Envelope
+from provtrace.schema.facts import facts_of
+from provtrace.schema.files import as_text, checksum, file_version, files_in
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.masking import mask, mask_id
+from provtrace.schema.nodes import Activity, Entity, encode
+from provtrace.schema.splitting import messages_for
+from provtrace.schema.terms import Span, as_number
+from provtrace.settings import Settings
+
+Json = dict[str, Any]
+
+_MARK = "harvestedFrom"
+_MAX_LINE = 10_000
+
+
+class Harvested(NamedTuple):
+    source: Path
+    service: str
+    id: str
+    inputs: list[Json]
+    outputs: list[Json]
+    parameters: Json
+    messages: list[Envelope]
+    was_recorded: bool
+    """A wrapper had recorded it, and that activity gets what the files add."""
+
+
+class Harvest:
+    def __init__(self, folder: Path, rules: list[Rule], graph: Graph, settings: Settings) -> None:
+        self._folder, self._rules, self._graph, self._settings = folder.resolve(), rules, graph, settings
+        self._files = files_in(self._folder, [settings.spool_folder.resolve()])
+        self._known: dict[Path, Json] = {}
+        self._matched: set[Path] = set()
+        self.faults: list[str] = []
+
+    @property
+    def unmatched(self) -> list[Path]:
+        """Once the runs have been read: the files that no rule matched or named."""
+        return [
+            path for path in self._files if path not in self._matched and path.resolve() not in self._known
+        ]
+
+    def runs(self) -> Iterator[Harvested]:
+        patterns = [(rule, re.compile(f"(?<=/)(?:{rule.files})$")) for rule in self._rules if rule.files]
+        for path in self._files:
+            for rule, pattern in patterns:
+                if match := pattern.search(str(path)):
+                    self._matched.add(path)
+                    try:
+                        variables = {key: text and as_text(text) for key, text in match.groupdict().items()}
+                        yield from self._runs_in(path, Path(str(path)[: match.start()]), rule, variables)
+                    except (OSError, ValueError, ProvtraceError) as error:
+                        self.faults.append(f"{path}: {error}")
+
+    def _runs_in(self, path: Path, base: Path, rule: Rule, variables: Variables) -> Iterator[Harvested]:
+        """A rule's paths start from `base`, where its pattern began to match."""
+        values = read_values(path, rule.read) if rule.read else {}
+        variables = values | variables
+        if not (service := fill(rule.service, variables)):
+            raise ValueError(f"it has no value for the service, {rule.service}")
+        for number, (line, run) in enumerate(_split(path, rule, variables), 1):
+            if rule.keep:
+                run.values[rule.keep] = values | run.values[rule.keep]
+            # The same for the same run of a log that has since grown, and for no other run.
+            digest = blake2b(
+                encode([as_text(path), self._parameters(run)]).encode(), digest_size=4
+            ).hexdigest()
+            id = f"{fill(rule.id, variables) or as_text(path.name)}-{number}-{digest}"
+            try:
+                yield self._harvested(path, base, rule, run, service, id)
+            except (OSError, ValueError, ProvtraceError) as error:
+                self.faults.append(f"{path}:{line}: {error}")
+
+    def _harvested(self, path: Path, base: Path, rule: Rule, run: Run, service: str, id: str) -> Harvested:
+        inputs, outputs = (
+            [e for data in named if (e := self._entity(data, base, run))]
+            for named in (run.inputs, run.outputs)
+        )
+        scenario, body = self._settings.scenario, run.body(rule)
+        if recorded := self._recorded(service, inputs, outputs):
+            scenario, service, id = recorded.scenario, recorded.service, recorded.id
+            made = (~relations.generators)(self._graph, [recorded.uid])
+            news = [output for output in outputs if Kind.ENTITY.uid(output["id"]) not in made]
+        else:
+            body["activity"].setdefault("attributes", {})[_MARK] = as_text(path)
+            news = outputs
+        # A message for each output, so that those of a run that was still going are not generated twice.
+        ended = body["activity"].get("endDate") or body["activity"].get("startDate")
+        bodies = [
+            body | {"inputs": inputs},
+            *({"outputs": output, "startDate": ended, "agent": body["agent"]} for output in news),
+        ]
+        messages = [m for each in bodies for m in messages_for(scenario, service, id, each, self._settings)]
+        facts_of(messages[0], self._settings)  # so that a wrong date is reported with its file and line
+        return Harvested(path, service, id, inputs, outputs, self._parameters(run), messages, bool(recorded))
+
+    def _parameters(self, run: Run) -> Json:
+        """For printing and for hashing, neither of which passes the door."""
+        masked: Json = mask(run.values["parameters"], self._settings.not_secret)
+        return masked
+
+    def _entity(self, data: Data, base: Path, run: Run) -> Json | None:
+        told = {
+            "name": data.name,
+            "type": data.type,
+            "role": data.role or ("parameters" if data.has_parameters else None),
+        }
+        told = {key: value for key, value in told.items() if value}
+        if data.path is None:
+            return {
+                "id": mask_id(data.id or "", self._settings.not_secret),
+                "checksum": data.checksum,
+                **told,
+            }
+        path = (base / data.path).resolve()
+        if not (path.is_file() and _has_checksum(path, data.checksum)):
+            return None if data.guessed else self._gone(path, data.checksum) | told
+        if data.has_parameters:
+            in_file, stated = plain_parameters(path), run.values["parameters"]
+            if data.guessed and any(
+                _differ(in_file[name], stated[name]) for name in in_file.keys() & stated.keys()
+            ):
+                return None
+            run.values["parameters"] = in_file | stated
+        if path not in self._known:
+            self._known[path] = file_version(path).entity()
+        return self._known[path] | told
+
+    def _gone(self, path: Path, digest: str | None) -> Json:
+        """A file that is named but not there: its last recorded version, or else just its path."""
+        uri = path.as_uri()
+        versions = self._graph.scan(Span.of(Kind.ENTITY, "uri", uri), Entity)
+        if not digest and (last := max(versions, key=Entity.recency, default=None)):
+            described = {key: last.value(key) for key in ("uri", "name", "size", "checksum")}
+            return {"id": last.id, **{key: value for key, value in described.items() if value is not None}}
+        named = {"id": f"{uri}?{digest.replace(':', '=')}", "checksum": digest} if digest else {"id": uri}
+        return named | {"uri": uri, "name": as_text(path.name)}
+
+    def _recorded(self, service: str, inputs: list[Json], outputs: list[Json]) -> Activity | None:
+        """The activity that made its outputs or, unfinished, is running the service on its parameter file."""
+
+        def others(uids: set[Uid]) -> list[Activity]:
+            activities = self._graph.load(uids, Activity).values()
+            return sorted(
+                (a for a in activities if _MARK not in a.attributes), key=lambda a: (a.start or 0, a.id)
+            )
+
+        settings = [Kind.ENTITY.uid(entity["id"]) for entity in inputs if entity.get("role") == "parameters"]
+        users = others((~relations.used)(self._graph, settings))
+        running = [
+            activity for activity in users if (activity.service, activity.status) == (service, "running")
+        ]
+        makers = others(
+            relations.generators(self._graph, [Kind.ENTITY.uid(entity["id"]) for entity in outputs])
+        )
+        return next(reversed(makers or running), None)
+
+
+def _split(path: Path, rule: Rule, variables: Variables) -> Iterator[tuple[int, Run]]:
+    """The runs in a file, each behind its first line. Without a line that starts one, the file is one run."""
+    has_starts = any(line.starts_run for line in rule.lines)
+    first, run = 1, None if has_starts else Run()
+    patterns = [(line, re.compile(line.match)) for line in rule.lines]
+    if patterns:
+        with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
+            for number, text in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
+                for line, pattern in patterns:
+                    if match := pattern.search(text.rstrip()):
+                        if line.starts_run:
+                            yield from [(first, _closed(run, rule, variables))] if run else ()
+                            first, run = number, Run()
+                        variables = variables | {
+                            key: found for key, found in match.groupdict().items() if found
+                        }
+                        if run:
+                            run.hear(line, variables)
+    if run is None:
+        raise ValueError("no line starts a run")
+    yield first, _closed(run, rule, variables)
+
+
+def _closed(run: Run, rule: Rule, variables: Variables) -> Run:
+    run.hear(rule, variables)
+    return run
+
+
+def _has_checksum(path: Path, expected: str | None) -> bool:
+    if expected is None:
+        return True
+    with path.open("rb") as file:
+        return checksum(file, expected.partition(":")[0].lower()) == expected.lower()
+
+
+def _differ(a: object, b: object) -> bool:
+    return a != b if as_number(a) is None else as_number(a) != as_number(b)

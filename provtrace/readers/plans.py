@@ -1,0 +1,42 @@
+"""Workflows and templates as YAML."""
+
+from typing import Any
+
+import msgspec
+
+from provtrace.errors import BadFile
+from provtrace.readers.handwritten import convert
+from provtrace.schema.identity import Kind
+from provtrace.schema.items import Facts
+from provtrace.schema.nodes import Plan
+from provtrace.schema.plans import Outline, PlanStep
+from provtrace.schema.times import now
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    steps: dict[str, Any]
+    workflow: str | None = None
+    template: str | None = None
+    description: str | None = None
+    refines: str | None = None
+    scenario: str | None = None
+
+
+def read(document: dict[str, Any], name: str) -> Facts:
+    file = convert(document, _File, name)
+    steps = [
+        (step, convert(fields or {}, PlanStep, f"{name}: steps.{step}"))
+        for step, fields in file.steps.items()
+    ]
+    id = file.template or file.workflow
+    if not (id and steps) or (file.template and file.workflow):
+        raise BadFile(
+            f"{name}: expected `workflow: NAME` or `template: NAME` (which `refines` one), and its steps."
+        )
+    for step, fields in steps:
+        if unknown := set(fields.after) - file.steps.keys():
+            raise BadFile(f"{name}: steps.{step}.after: there is no step {min(unknown)!r}.")
+    outline = Outline(
+        "template" if file.template else "workflow", steps, file.description, file.refines, file.scenario
+    )
+    return Facts([Plan(Kind.PLAN.uid(id), id, outline, now())])

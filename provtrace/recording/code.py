@@ -1,0 +1,88 @@
+"""The code behind a command: the real program, its checksum and its commit."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from provtrace.recording.surroundings import working_folder
+from provtrace.schema.files import Stamp, Version, file_version
+
+_LAUNCHER = re.compile(
+    r"(mpirun|mpiexec|orterun|prterun)(\.\w+)?|srun|aprun|jsrun|ibrun"
+    r"|env|time|nice|ionice|nohup|setsid|stdbuf|timeout|taskset|numactl"
+)
+_INTERPRETER = re.compile(
+    r"(python|pypy)[\d.]*|(ba|da|z|k|t?c)?sh|perl|ruby|node|julia|Rscript|lua|octave|java"
+)
+# Launchers' options whose value could pass for a program, as in `srun -p test`.
+_TAKES_A_NAME = re.compile(
+    r"-[pJACHMDeoqwxuf]|--?(partition|job-name|account|constraint|qos|host|hosts|hostfile|machinefile"
+    r"|nodelist|exclude|output|error|chdir|wdir|unset|reservation|prolog|epilog|task-prolog|task-epilog)"
+)
+_GIT_SECONDS = 2
+
+
+def real_program(command: Sequence[str]) -> Path | None:
+    """What is left once launchers such as `mpirun` and interpreters are looked through."""
+    program = _executable(command[0])
+    name, arguments = Path(command[0]).name, command[1:]
+    if _LAUNCHER.fullmatch(name):
+        for place, word in enumerate(arguments):
+            if not _TAKES_A_NAME.fullmatch(command[place]) and _executable(word):
+                return real_program(arguments[place:])
+    elif _INTERPRETER.fullmatch(name):
+        for option, word in zip(command, arguments, strict=False):
+            if re.fullmatch(r"-\w*c|-e|--eval", option) and (option != "-e" or not name.endswith("sh")):
+                break  # the code is in the command itself
+            script = f"{word.replace('.', '/')}.py" if option == "-m" else word
+            if not word.startswith("-") and os.path.isfile(script):
+                return Path(script)
+            if option == "-m":
+                break
+    return program
+
+
+def code_version(path: Path | None) -> Version | None:
+    with suppress(OSError):
+        if path and path.is_file():
+            return _unchanged_version(path.resolve(), Stamp.of(path))
+    return None
+
+
+def describe_code(path: Path | None, version: Version | None) -> dict[str, Any]:
+    """With the commit of the repository that holds the code or, failing that, the working folder."""
+    own = [path.resolve()] if path and not _INTERPRETER.fullmatch(path.name) else []
+    places = (folder for start in (*own, Path(working_folder() or "/")) for folder in (start, *start.parents))
+    repository = next((folder for folder in places if os.path.exists(folder / ".git")), None)
+    code = {"path": path and str(path.resolve()), "checksum": version and version.checksum}
+    return {key: value for key, value in code.items() if value} | (_git(repository) if repository else {})
+
+
+@lru_cache(64)
+def _unchanged_version(path: Path, stamp: Stamp) -> Version:
+    return file_version(path)
+
+
+@lru_cache(16)  # a running Python program has loaded its code, so it is asked once
+def _git(repository: Path) -> dict[str, Any]:
+    git = ["git", "-C", str(repository), "--no-optional-locks", "-c", "core.fsmonitor=false"]
+    status = ["status", "--porcelain=v2", "--branch", "--untracked-files=no"]
+    with suppress(OSError, subprocess.SubprocessError):
+        report = subprocess.run(
+            git + status, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS
+        ).stdout
+        if commit := re.search(rb"^# branch\.oid ([0-9a-f]+)$", report, re.MULTILINE):
+            dirty = re.search(rb"^[^#]", report, re.MULTILINE) is not None
+            return {"repository": str(repository), "commit": commit[1].decode(), "dirty": dirty}
+    return {}
+
+
+def _executable(word: str) -> Path | None:
+    found = shutil.which(word)
+    return Path(found) if found else None

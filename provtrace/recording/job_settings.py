@@ -1,0 +1,49 @@
+"""Settings for a job, which has to run even if they are wrong."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from provtrace.errors import UsageError
+from provtrace.recording.warn import warn
+from provtrace.settings import Settings, load_settings, read_config
+from provtrace.transport.destination import UNKNOWN_STORE
+
+
+def job_settings(flags: Mapping[str, Any] = {}) -> Settings:
+    """A typo in a group's config file must not fail a thousand queued jobs, nor send their records astray."""
+    try:
+        return load_settings(flags)
+    except UsageError as error:
+        settings = _valid_settings(flags)
+        warn(f"{error} Recording to {settings.spool_folder}, with the settings that are valid.")
+        return settings
+
+
+def _valid_settings(flags: Mapping[str, Any]) -> Settings:
+    config = flags.get("config") or os.environ.get("PROVTRACE_CONFIG") or None
+    in_file = _stated_in(config) if config else {}
+    variables = {key: os.environ.get(f"PROVTRACE_{key.upper()}") for key in Settings.__struct_fields__}
+    given = _valid(variables) | _valid(flags)
+    settings = load_settings(_valid(in_file) | given, {})
+    if config and settings.store is None and not (in_file and in_file.keys() <= variables.keys()):
+        settings = replace(settings, store=UNKNOWN_STORE)  # it may be in the part that cannot be read
+    return replace(settings, config=config, overridden=frozenset(given))
+
+
+def _stated_in(config: str) -> dict[str, Any]:
+    with suppress(UsageError):
+        return {key: value for _, key, value in read_config(config)}
+    return {}
+
+
+def _valid(stated: Mapping[str, Any]) -> dict[str, Any]:
+    valid = {}
+    for key, value in stated.items():
+        with suppress(UsageError):
+            if key != "config" and value not in (None, "") and load_settings({key: value}, {}).overridden:
+                valid[key] = value
+    return valid

@@ -1,0 +1,109 @@
+"""Writes each message to the spool, and sends it on from a thread, so that no step waits for the network."""
+
+import atexit
+import os
+import threading
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from provtrace.errors import ProvtraceError
+from provtrace.recording.warn import tolerated, warn
+from provtrace.schema.envelope import Envelope
+from provtrace.settings import Settings
+from provtrace.transport.spool import Spool
+
+_RETRY_SECONDS = 10
+_LINGER_SECONDS = 1
+
+
+class Outbox:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._spool = Spool.of(settings)
+        self._changed = threading.Condition()
+        self._unsent: list[Path] = []
+        self._sending: list[Path] = []
+        self._fault: str | None = None
+        self._retry_at = 0.0
+        self._courier: threading.Thread | None = None
+
+    def put(self, envelope: Envelope) -> None:
+        with tolerated("a message is lost"):
+            path = self._write(envelope)
+            if self._settings.broker:
+                with self._changed:
+                    self._sending.append(path)
+                    self._wake()
+
+    @tolerated("the record may still wait in the spool")
+    def wait(self) -> None:
+        """Until all is confirmed, a last try has failed, or `send_seconds` have passed."""
+        with self._changed:
+            self._retry_at = 0
+            with suppress(RuntimeError):  # from 3.12, Python starts no thread while it exits
+                self._wake()
+            self._changed.wait_for(lambda: not self._sending, self._settings.send_seconds)
+            if self._sending or self._unsent:
+                cause = self._fault or f"The broker has not confirmed in {self._settings.send_seconds:g} s."
+                warn(f"{cause} The record waits in {self._spool.folder} for: provtrace flush")
+
+    def _write(self, envelope: Envelope) -> Path:
+        try:
+            return self._spool.put(envelope)
+        except ProvtraceError as error:
+            import tempfile
+
+            self._spool = Spool(Path(tempfile.mkdtemp(prefix="provtrace-spool-")), self._settings)
+            warn(f"{error} Using {self._spool.folder} for now.")
+            return self._spool.put(envelope)
+
+    def _wake(self) -> None:
+        if time.monotonic() < self._retry_at:  # the broker has just failed
+            self._unsent += self._sending
+            self._sending = []
+            return
+        self._sending[:0], self._unsent = self._unsent, []
+        if self._sending and self._courier is None:
+            self._courier = threading.Thread(target=self._deliver, name="provtrace", daemon=True)
+            self._courier.start()
+        self._changed.notify_all()
+
+    @tolerated("the record waits in the spool")
+    def _deliver(self) -> None:
+        """Ends when idle, since nothing would keep its connection alive through a long job."""
+        from provtrace.transport.flush import flush
+        from provtrace.transport.publisher import Publisher
+
+        with Publisher(self._settings.require_broker(), self._settings.broker_timeout) as publisher:
+            while paths := self._next():
+                try:
+                    staying = flush(self._spool, paths, publisher)
+                except ProvtraceError as error:
+                    staying = dict.fromkeys(paths, str(error))
+                with self._changed:
+                    handled = set(paths)
+                    self._sending = [path for path in self._sending if path not in handled]
+                    if staying:
+                        self._unsent += staying
+                        self._fault = next(iter(staying.values())).rstrip(".") + "."
+                        self._retry_at = time.monotonic() + _RETRY_SECONDS
+                    self._changed.notify_all()
+
+    def _next(self) -> list[Path]:
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._sending, _LINGER_SECONDS):
+                self._courier = None
+            return list(self._sending)
+
+
+def outbox_for(settings: Settings) -> Outbox:
+    return _outbox(settings, os.getpid())  # a forked child has none of its parent's threads
+
+
+@cache
+def _outbox(settings: Settings, pid: int) -> Outbox:
+    outbox = Outbox(settings)
+    atexit.register(lambda: outbox.wait() if os.getpid() == pid else None)
+    return outbox

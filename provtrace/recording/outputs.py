@@ -1,0 +1,91 @@
+"""A run generates only what it wrote: not an untouched output, nor one that a call inside it recorded."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from provtrace.recording import artifacts
+from provtrace.recording.artifacts import Artifact, Snapshot
+from provtrace.recording.receipts import Receipt, Receipts
+from provtrace.recording.slots import Slot
+from provtrace.recording.warn import Gaps
+from provtrace.schema.files import file_version
+from provtrace.schema.masking import Exempt
+from provtrace.schema.times import now
+
+_CLOCK_TICK_NS = 10**7  # files are stamped by a coarser clock than ours
+
+
+class Outputs:
+    def __init__(self, activity: str, receipts: Receipts, leaving_out: Iterable[Path]) -> None:
+        self._activity, self._receipts, self._leaving_out = activity, receipts, leaving_out
+        self._began_ns = time.time_ns()
+        self._expected: list[tuple[Slot, Snapshot]] = []
+
+    def expect(self, slot: Slot, late: bool = False, reported: bool = False) -> None:
+        """A `late` output may have been written already. A `reported` one is taken at the command's word."""
+        there = [] if reported else self._files(slot)
+        self._expected.append((slot, Snapshot(path for path in there if not (late and self._is_new(path)))))
+
+    def missing_folders(self) -> dict[str, list[str]]:
+        """Those that the step will have to make itself, as it must again when it is repeated."""
+        patterns = (
+            pattern for slot, _ in self._expected for pattern in slot.patterns if "://" not in pattern
+        )
+        folders = {folder for pattern in patterns for folder in Path(pattern).resolve().parents}
+        missing = sorted(str(f) for f in folders if not os.path.exists(f) and os.path.exists(f.parent))
+        return {"newFolders": missing} if missing else {}
+
+    def written(self, exempt: Exempt, gaps: Gaps) -> list[Artifact]:
+        self._expected = [(slot.reread(), before) for slot, before in self._expected]
+        found, ours = [], set[Path]()
+        for slot, before in self._expected:
+            found += (members := artifacts.find(slot, self._leaving_out))
+            ours |= before.written(path for member in members for path in member.files)
+        claimed = {
+            path for path, stamp in artifacts.stamps(ours).items() if self._by_a_callee(path, stamp.mtime_ns)
+        }
+        return artifacts.read(found, exempt, gaps, only=ours - claimed)
+
+    def fault(self) -> str | None:
+        faults = (slot.fault(len(slot.members())) for slot, _ in self._expected)
+        return next((f"The output {fault}." for fault in faults if fault), None)
+
+    def leave_receipts(self, made: list[Artifact], callers: tuple[str, ...]) -> None:
+        for artifact in made:
+            version = artifact.version
+            if version is None:
+                self._receipts.put(artifact.id, Receipt(artifact.id, now(), artifact.kind))
+                continue
+            receipt = Receipt(
+                version.id, now(), artifact.kind, version.checksum, version.stamp.mtime_ns, callers
+            )
+            self._receipts.put(version.uri, receipt)
+            if artifact.kind and version.checksum and version.stamp.size:  # so that a copy keeps its kind
+                self._receipts.put(version.checksum, receipt)
+
+    def _files(self, slot: Slot) -> list[Path]:
+        return [path for found in artifacts.find(slot, self._leaving_out) for path in found.files]
+
+    def _is_new(self, path: Path) -> bool:
+        """Whether it changed since the step began. Its ctime tells even if it was moved into place."""
+        with suppress(OSError):
+            stat = path.stat()
+            if stat.st_ctime_ns >= self._began_ns - _CLOCK_TICK_NS:
+                receipt = self._receipt(path, stat.st_mtime_ns)
+                earlier = (
+                    receipt and receipt.time * 1000 <= self._began_ns and receipt.id == file_version(path).id
+                )
+                return not earlier
+        return False
+
+    def _by_a_callee(self, path: Path, mtime_ns: int) -> bool:
+        receipt = self._receipt(path, mtime_ns)
+        return receipt is not None and self._activity in receipt.callers
+
+    def _receipt(self, path: Path, mtime_ns: int) -> Receipt | None:
+        """The receipt for this very writing of the file."""
+        receipt = self._receipts.get(path.resolve().as_uri())
+        return receipt if receipt and receipt.mtime_ns == mtime_ns else None

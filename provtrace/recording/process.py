@@ -1,0 +1,161 @@
+"""Runs a command so that it cannot tell that it is wrapped: same streams, same signals, same end."""
+
+import errno
+import os
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from provtrace.recording.warn import tolerated, warn
+
+_NAMES = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGURG")
+_FORWARDED = [signal.Signals[name] for name in _NAMES]
+_GROUP_SIGNAL_SECONDS = 0.05
+_OUT_OF_RESOURCES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+
+
+class Process:
+    """A command that runs exactly once, and whose end is this process's, whatever else fails."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self.command, self.environment = list(command), dict(os.environ)
+        self.signals: list[signal.Signals] = []
+        self.status: int | None = None
+        """Its exit code, or minus the signal that ended it."""
+        self._child: subprocess.Popen[bytes] | None = None
+        self._witness: _Witness | None = None
+
+    def hold_signals(self) -> None:
+        """From now on no signal ends this process, so the command's end can still be recorded."""
+        for number in _FORWARDED:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command must inherit
+                signal.signal(number, self._receive)
+
+    def run(self) -> int:
+        try:
+            self._child = _spawn(self.command, self.environment)
+        except OSError as error:
+            if error.errno in _OUT_OF_RESOURCES:  # in this process's place, it needs no more of them
+                raise
+            self.status = 127 if error.errno == errno.ENOENT else 126
+            warn(f"cannot run {self.command[0]}: {error.strerror}")
+            return self.status
+        for early in list(self.signals):
+            self._child.send_signal(early)
+        with tolerated("a signal may reach the command twice"):
+            self._witness = _Witness()
+        if hasattr(os, "waitid"):  # it is reaped only afterwards, so no signal goes to a new owner of its pid
+            os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
+        self.status = self._child.wait()
+        with tolerated("a helper process is left to end by itself"):
+            if self._witness:
+                self._witness.dismiss()
+        return self.status
+
+    def end(self) -> NoReturn:
+        """Runs the command if nothing has, and ends as it does."""
+        if self.status is not None:
+            _end_like(self.status)
+        if self._child:
+            _end_like(self._child.wait())
+        _become(self.command, self.environment)
+
+    def _receive(self, number: int, _frame: object) -> None:
+        self.signals.append(signal.Signals(number))
+        if self._child and self._child.returncode is None:
+            has_it = False
+            with tolerated("a signal may reach the command twice"):
+                has_it = self._witness is not None and self._witness.also_got(number)
+            if not has_it:
+                with suppress(OSError):
+                    os.kill(self._child.pid, number)
+
+
+class _Witness:
+    """Tells a signal for this process alone from one for its whole group, which the command has had too.
+
+    A terminal and a scheduler send the second kind, and `mpirun` takes a repeat as an order to abort.
+    The witness is an idle member of the group with those signals blocked, so Linux lists them as pending.
+    """
+
+    def __init__(self) -> None:
+        self._idler: subprocess.Popen[bytes] | None = None
+        self._summon()
+
+    def _summon(self) -> None:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
+        try:
+            with suppress(OSError):
+                quiet = subprocess.DEVNULL
+                self._idler = subprocess.Popen(
+                    ["/bin/cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+                )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+    def also_got(self, number: int) -> bool:
+        if self._idler is None:
+            return False
+        time.sleep(_GROUP_SIGNAL_SECONDS)  # a scheduler goes through the processes one by one
+        with suppress(OSError):
+            status = Path(f"/proc/{self._idler.pid}/status").read_text()
+            if (pending := re.search(r"ShdPnd:\s*(\w+)", status)) and int(pending[1], 16) >> number - 1 & 1:
+                self.dismiss()
+                self._summon()
+                return True
+        return False
+
+    def dismiss(self) -> None:
+        idler, self._idler = self._idler, None
+        if idler:
+            idler.communicate()
+
+
+def inherited_environment() -> dict[str, str]:
+    """In the C locale Python sets LC_CTYPE as it starts, which would change how the command reads text."""
+    with suppress(OSError):
+        entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+        return dict(os.fsdecode(entry).split("=", 1) for entry in entries if entry.find(b"=") > 0)
+    return dict(os.environ)
+
+
+def _become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
+    """Replaces this process with the command."""
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # the command would inherit Python's ignoring of these
+        signal.signal(number, signal.SIG_DFL)
+    os.execve("/usr/bin/env", ["env", "--", *command], environment)  # it finds and reports as a shell does
+
+
+def _end_like(status: int) -> NoReturn:
+    """Ends this process as the command ended, so that a shell sees no difference."""
+    if status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite the command's
+        with suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status if status >= 0 else 128 - status)
+
+
+def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Open files stay open, for make's jobserver. A script with no `#!` goes to sh, as it does in shells."""
+    # If it stayed ignored here, the system would discard the command's status.
+    was_ignored = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
+    restore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN) if was_ignored else None
+
+    def start(words: Sequence[str]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(words, env=environment, close_fds=False, preexec_fn=restore)
+
+    try:
+        return start(command)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+    return start(["/bin/sh", shutil.which(command[0]) or command[0], *command[1:]])

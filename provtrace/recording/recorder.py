@@ -1,0 +1,279 @@
+"""Records steps from Python: `with provtrace.step("fit") as s:`, or `@provtrace.step`."""
+
+import asyncio
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from contextvars import ContextVar, Token
+from dataclasses import replace
+from functools import wraps
+from pathlib import Path
+from types import TracebackType
+from typing import Any, ParamSpec, Self, TypeVar, cast, overload
+
+from provtrace.errors import MissingOutput, Refused, UsageError
+from provtrace.recording import calls
+from provtrace.recording.calls import Callers
+from provtrace.recording.recording import Plan, Recording, usable_settings
+from provtrace.recording.slots import Arity, Slot
+from provtrace.recording.threads import off_the_loop
+from provtrace.recording.warn import tolerated, warn
+
+P = ParamSpec("P")
+R = TypeVar("R")
+PathLike = str | os.PathLike[str]
+Paths = TypeVar("Paths", bound=PathLike | Iterable[PathLike])
+
+_current: ContextVar["Step | None"] = ContextVar("provtrace.step", default=None)
+
+
+def _boundary(part: str = "the step") -> AbstractContextManager[None]:
+    """All that the recorder does happens within this, and the program's own code never does."""
+    return tolerated(f"{part} is not recorded", unless=(Refused, MissingOutput))
+
+
+class Step:
+    """A context manager, for `with` or `async with`, and a decorator."""
+
+    def __init__(self, plan: Plan | None = None, scenario: str | None = None) -> None:
+        """Without a plan, it records nothing."""
+        self._plan, self._scenario = plan, scenario
+        self._recording: Recording | None = None
+        self._token: Token[Step | None] | None = None
+        self._outer_callers: str | None = None
+
+    def input(
+        self, paths: Paths, *, name: str | None = None, kind: str | None = None, arity: Arity | None = None
+    ) -> Paths:
+        """Reads the files' versions now, so call it before changing them. Returns what it was given."""
+        self._add("an input", lambda recording: recording.add_input(_slot(paths, name, kind, arity)))
+        return paths
+
+    def output(
+        self, paths: Paths, *, name: str | None = None, kind: str | None = None, arity: Arity | None = None
+    ) -> Paths:
+        """The files are read when the step ends. Returns what it was given."""
+        self._add(
+            "an output", lambda recording: recording.add_output(_slot(paths, name, kind, arity), late=True)
+        )
+        return paths
+
+    def setup(self, name: PathLike) -> None:
+        self._add("a setup", lambda recording: recording.add_setup(os.fspath(name)))
+
+    def parameters(self, values: Mapping[str, object] = {}, /, **more: object) -> None:
+        self._add("one of the parameters", lambda recording: recording.parameters.update({**values}))
+        self._add("one of the parameters", lambda recording: recording.parameters.update(more))
+
+    def results(self, values: Mapping[str, object] = {}, /, **more: object) -> None:
+        self._add("one of the results", lambda recording: recording.results.update({**values}))
+        self._add("one of the results", lambda recording: recording.results.update(more))
+
+    def environment(self) -> dict[str, str]:
+        """For a subprocess that is started from a thread or a task, so that this step is its caller."""
+        variables = dict(os.environ)
+        self._add("a call", lambda recording: variables.update(recording.callers_inside.environment()))
+        return variables
+
+    def __enter__(self) -> Self:
+        with _boundary():
+            self._begin()
+        with _boundary("a call"):
+            self._make_current()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        with _boundary("a call"):
+            self._restore_current()
+        with _boundary("the step's end"):
+            self._end(error)
+
+    async def __aenter__(self) -> Self:
+        with _boundary():
+            await off_the_loop(self._begin)
+        with _boundary("a call"):
+            self._make_current()
+        return self
+
+    async def __aexit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if isinstance(error, GeneratorExit):  # a coroutine that is being closed may not wait
+            return self.__exit__(kind, error, traceback)
+        with _boundary("a call"):
+            self._restore_current()
+        with _boundary("the step's end"):
+            await off_the_loop(lambda: self._end(error))
+        return None
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        """Each call is a step. Arguments that are numbers, text or paths are its parameters."""
+        with _boundary("the function"):
+            return self._decorated(function)
+        return function
+
+    def _decorated(self, function: Callable[P, R]) -> Callable[P, R]:
+        if self._plan is None:
+            return function
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise UsageError(
+                "A generator returns before it has run. Use `with provtrace.step(...)` around its use."
+            )
+        source = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", None)
+        plan = replace(
+            self._plan, name=self._plan.name or getattr(function, "__name__", type(function).__name__)
+        )
+        plan = replace(plan, code=Path(source)) if source else plan
+
+        @wraps(function)
+        def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+            with self._for_call(plan, function, arguments, keywords):
+                return function(*arguments, **keywords)
+
+        @wraps(function)
+        async def call_async(*arguments: P.args, **keywords: P.kwargs) -> Any:
+            async with self._for_call(plan, function, arguments, keywords):
+                return await cast(Any, function)(*arguments, **keywords)
+
+        return cast(Callable[P, R], call_async) if inspect.iscoroutinefunction(function) else call
+
+    def _for_call(self, plan: Plan, function: Callable[..., object], arguments: Any, keywords: Any) -> "Step":
+        with _boundary("an argument"):
+            bound = inspect.signature(function).bind(*arguments, **keywords)
+            bound.apply_defaults()
+            simple = {k: v for k, v in bound.arguments.items() if isinstance(v, int | float | str | Path)}
+            plan = replace(plan, parameters=simple | plan.parameters)
+        return Step(plan, self._scenario)
+
+    def _add(self, part: str, add: Callable[[Recording], None]) -> None:
+        with _boundary(part):
+            if self._recording:
+                with self._recording.gaps.tolerating(part, unless=Refused):
+                    add(self._recording)
+            elif self._plan:
+                warn(f"{part} is not recorded: its step is not being recorded.")
+
+    def _begin(self) -> None:
+        self._recording = None
+        if self._plan:
+            outer = _current.get()
+            callers = (
+                outer._recording.callers_inside if outer and outer._recording else Callers.from_environment()
+            )
+            self._recording = Recording(self._plan, usable_settings({"scenario": self._scenario}), callers)
+            self._recording.start()
+
+    def _end(self, error: BaseException | None) -> None:
+        if (recording := self._recording) is None:
+            return
+        succeeded = error is None or (isinstance(error, SystemExit) and error.code in (None, 0))
+        if error is not None and not succeeded:
+            with recording.gaps.tolerating("the error"):
+                recording.add_error(error)
+        fault = recording.finish(succeeded)
+        if error is None or isinstance(error, Exception):  # not when the program is being stopped
+            recording.add_large_checksums()
+        if fault:
+            raise MissingOutput(fault)
+
+    def _make_current(self) -> None:
+        self._token = _current.set(self)
+        # Subprocesses and new threads see the environment. It is the whole process's, so only steps
+        # that cannot interleave may use it.
+        if self._recording and _runs_alone():
+            self._outer_callers = os.environ.get(calls.VARIABLE, "{}")
+            os.environ.update(self._recording.callers_inside.environment())
+
+    def _restore_current(self) -> None:
+        token, outer_callers, self._token, self._outer_callers = self._token, self._outer_callers, None, None
+        if outer_callers is not None:
+            os.environ[calls.VARIABLE] = outer_callers
+        if token:
+            _current.reset(token)
+
+
+@overload
+def step(name: Callable[P, R], /) -> Callable[P, R]: ...
+@overload
+def step(
+    name: str = "",
+    /,
+    *,
+    inputs: Iterable[PathLike] | PathLike = (),
+    outputs: Iterable[PathLike] | PathLike = (),
+    parameters: Mapping[str, object] = {},
+    service: str | None = None,
+    scenario: str | None = None,
+    type: str | None = None,
+    alias: str | None = None,
+    provenance: bool | None = None,
+    builds: str | None = None,
+    pair: bool | Iterable[str] = False,
+    verify_checksum: bool = False,
+) -> Step: ...
+def step(
+    name: Any = "",
+    /,
+    *,
+    inputs: Iterable[PathLike] | PathLike = (),
+    outputs: Iterable[PathLike] | PathLike = (),
+    parameters: Mapping[str, object] = {},
+    scenario: str | None = None,
+    pair: bool | Iterable[str] = False,
+    **details: Any,
+) -> Any:
+    """Record a block or a function as a step. The options are those of `provtrace run`."""
+    if callable(name):
+        return step()(name)
+    with _boundary():
+        plan = Plan(str(name), code=Path(sys._getframe(1).f_code.co_filename), **details)
+        with plan.gaps.tolerating("an input", unless=Refused):
+            plan.inputs = [Slot.parse(text) for text in _texts(inputs)]
+        with plan.gaps.tolerating("an output", unless=Refused):
+            plan.outputs = [Slot.parse(text) for text in _texts(outputs)]
+        with plan.gaps.tolerating("the pairing"):
+            plan.pair = (() if pair else None) if isinstance(pair, bool) else _texts(pair)
+        with plan.gaps.tolerating("one of the parameters"):
+            plan.parameters = dict(parameters)
+        with plan.gaps.tolerating("the command"):
+            plan.attributes = _program()
+        return Step(plan, scenario)
+    return Step()
+
+
+def current_step() -> Step:
+    """The innermost step of this thread or task, for a decorated function to declare its files on."""
+    if (found := _current.get()) is None:
+        warn("no step is being recorded here, so what is declared on it is left out.")
+    return found or Step()
+
+
+def _program() -> dict[str, object]:
+    """How to run this program again. A notebook or a prompt has no such command."""
+    is_script = hasattr(sys.modules["__main__"], "__file__") and "ipykernel" not in sys.modules
+    return {"command": sys.orig_argv, "process": os.getpid()} if is_script else {}
+
+
+def _slot(
+    paths: PathLike | Iterable[PathLike], name: str | None, kind: str | None, arity: Arity | None
+) -> Slot:
+    if isinstance(paths, Iterator):
+        raise UsageError("Recording would use up this iterator. Pass a list.")
+    is_list = not isinstance(paths, str | bytes | os.PathLike)
+    return Slot(tuple(filter(None, _texts(paths))), name, kind, arity or ("+" if is_list else None))
+
+
+def _texts(paths: PathLike | Iterable[PathLike]) -> list[str]:
+    return [
+        os.fsdecode(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)
+    ]
+
+
+def _runs_alone() -> bool:
+    with suppress(RuntimeError):
+        asyncio.get_running_loop()
+        return False
+    return threading.current_thread() is threading.main_thread()

@@ -1,0 +1,130 @@
+"""`provtrace run`: a recording around a command."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from provtrace.errors import Refused
+from provtrace.recording import report
+from provtrace.recording.calls import Callers
+from provtrace.recording.outbox import outbox_for
+from provtrace.recording.process import Process, inherited_environment
+from provtrace.recording.recording import Plan, Recording, usable_settings
+from provtrace.recording.warn import tolerated, warn
+from provtrace.settings import Settings
+
+_STOPPING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGXCPU}
+_HANDED_DOWN = {"broker", "store", "scenario", "person"}
+
+
+def wrap(command: Sequence[str], make_plan: Callable[[], Plan], flags: Mapping[str, Any]) -> NoReturn:
+    """The wrapper's boundary. All that it does besides running the command happens inside this block."""
+    process = Process(command)
+    with tolerated("the step is not recorded in full", unless=Refused):
+        process.environment.setdefault(report.VARIABLE, os.devnull)
+        with tolerated("the command may get another locale"):
+            process.environment = {report.VARIABLE: os.devnull, **inherited_environment()}
+        plan = make_plan()
+        process.command = plan.attributes["command"] = _with_paths(command, plan)
+        _record(process, plan, usable_settings(flags))
+    process.end()
+
+
+def _record(process: Process, plan: Plan, settings: Settings) -> None:
+    with tolerated("calls inside the command get default settings"):
+        process.environment |= _handed_down(settings)
+    recording = Recording(plan, settings, Callers.from_environment())
+    process.environment |= recording.callers_inside.environment()
+    if recording.is_recorded:
+        process.hold_signals()
+        recording.start()
+        with tolerated("the step's end is not recorded"):  # from here on, nothing may refuse
+            _run(process, recording)
+            _see_off(process, recording, settings)
+
+
+def _run(process: Process, recording: Recording) -> None:
+    with _report_file() as report_file:
+        process.environment[report.VARIABLE] = str(report_file)
+        try:
+            status = process.run()
+        finally:  # the file goes away with this block, and the command may have yet to run
+            process.environment[report.VARIABLE] = os.devnull
+        with recording.gaps.tolerating("the exit code"):
+            _note_end(recording, status, process.signals)
+        with recording.gaps.tolerating(f"what ${report.VARIABLE} holds"):
+            _take_report(recording, report_file)
+    if fault := recording.finish(succeeded=status == 0):
+        process.status = 1
+        warn(fault)
+
+
+def _see_off(process: Process, recording: Recording, settings: Settings) -> None:
+    for number in _STOPPING:  # the step is safe now, and the rest can be cut short
+        signal.signal(number, lambda *_: process.end())
+    if _STOPPING.isdisjoint(process.signals):
+        recording.add_large_checksums()
+    outbox_for(settings).wait()
+
+
+def _handed_down(settings: Settings) -> dict[str, str]:
+    """Calls inside the command belong where it does, in whatever folder they run."""
+    flags = {key: getattr(settings, key) for key in settings.overridden & _HANDED_DOWN}
+    if "store" in flags:
+        scheme, separator, path = flags["store"].rpartition("://")
+        if scheme in ("", "sqlite"):
+            flags["store"] = f"{scheme}{separator}{_absolute(path)}"
+    if settings.config:
+        flags["config"] = _absolute(settings.config)
+    return {f"PROVTRACE_{key.upper()}": value for key, value in flags.items()}
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _with_paths(command: Sequence[str], plan: Plan) -> list[str]:
+    """An argument that is just `{NAME}` becomes that input's or output's paths, one argument each."""
+
+    def expand(word: str) -> list[str]:
+        name = word[1:-1] if word.startswith("{") and word.endswith("}") else ""
+        inputs = [slot for slot in plan.inputs if name in (slot.name, "inputs")]
+        outputs = [slot for slot in plan.outputs if name in (slot.name, "outputs")]
+        if not (inputs or outputs):
+            return [word]
+        paths = [member.spelling for slot in inputs for member in slot.members()]
+        paths += [path for slot in outputs for path in slot.named_paths()]
+        return [f"./{path}" if path.startswith("-") else path for path in paths]
+
+    return [argument for word in command for argument in expand(word)] or [""]
+
+
+def _note_end(recording: Recording, status: int, signals: list[signal.Signals]) -> None:
+    recording.attributes["exitCode"] = status if status >= 0 else 128 - status
+    stops = [number for number in signals if number in _STOPPING]
+    if ending := -status if status < 0 else next(reversed(stops), None):
+        recording.attributes["signal"] = {number.value: number.name for number in signal.Signals}.get(
+            ending, ending
+        )
+
+
+def _take_report(recording: Recording, path: Path) -> None:
+    results, outputs = report.read_report(path)
+    recording.results |= results
+    for slot in outputs:
+        recording.add_output(slot, reported=True)
+
+
+@contextmanager
+def _report_file() -> Iterator[Path]:
+    path = Path(os.devnull)
+    with ExitStack() as stack:
+        with tolerated("the command cannot report results"):
+            folder = tempfile.TemporaryDirectory(prefix="provtrace-", ignore_cleanup_errors=True)
+            (empty := Path(stack.enter_context(folder), "report")).touch()
+            path = empty
+        yield path

@@ -1,0 +1,27 @@
+"""Who is asking, and what they may do."""
+
+from typing import Literal, NamedTuple, get_args
+
+from provtrace.errors import Forbidden
+
+Role = Literal["read", "send", "curate"]
+ROLES: frozenset[Role] = frozenset(get_args(Role))
+
+
+class Caller(NamedTuple):
+    token: str | None
+    """The name of the token that they gave, if it has one."""
+    roles: frozenset[Role]
+
+    def require(self, role: Role) -> None:
+        """Raise `Forbidden` unless they have the role. A curator may also read and send."""
+        if role not in self.roles and "curate" not in self.roles:
+            holder = f"The token {self.token!r} lacks it. " if self.token else ""
+            raise Forbidden(
+                f"This needs a token with the role `{role}`. {holder}"
+                f"On the server, make one with: provtrace token add NAME --role {role}"
+            )
+
+
+OWNER = Caller(None, ROLES)
+"""Someone who has opened the store itself."""

@@ -1,0 +1,1 @@
+"""Writes other formats, one module each."""

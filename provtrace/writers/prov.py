@@ -1,0 +1,175 @@
+"""W3C PROV, out. What was imported as PROV goes out as it came."""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from prov.constants import PROV
+from prov.identifier import Namespace, QualifiedName
+from prov.model import ProvDocument
+
+from provtrace import turn
+from provtrace.graph import plans as layers
+from provtrace.graph.copies import originals
+from provtrace.graph.extract import Extract
+from provtrace.graph.steps import RecordedStep
+from provtrace.graph.view import Graph
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Activity, Described, Plan, encode, unstamped
+from provtrace.schema.terms import flattened
+from provtrace.schema.times import Time, iso
+
+SERVICE = "prov"
+OURS = Namespace("pt", "urn:provtrace:")
+SYNTAXES = {"prov-json": "json", "prov-n": "provn", "prov-xml": "xml", "turtle": "rdf"}
+
+_GROUPS = {
+    group: Namespace(group[:-1], f"urn:provtrace:{group[:-1]}:")
+    for group in ("parameters", "results", "attributes")
+}
+_AGENT_TYPES = ("Person", "Organization", "SoftwareAgent")
+_MAX_DERIVATIONS_PER_STEP = 100
+_MAX_NAME = 1000
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def write(graph: Graph, part: Extract, format: str) -> str:
+    document = _Export(graph, part).document
+    options = {"rdf_format": "trig" if document.has_bundles() else "turtle"} if format == "turtle" else {}
+    with warnings.catch_warnings(action="ignore"):
+        return document.serialize(format=SYNTAXES[format], **options) or ""
+
+
+class _Export:
+    def __init__(self, graph: Graph, part: Extract) -> None:
+        self.document, self._part = ProvDocument(), part
+        self._nodes: dict[Uid, Described] = {**part.entities, **part.activities, **part.agents}
+        self._said: set[tuple[object, ...]] = set()
+        self._plans = layers.plans(graph)
+        for statement in sorted(part.statements, key=lambda statement: statement.uid):
+            self.document.update(ProvDocument.deserialize(content=encode(statement.record), format="json"))
+        for node in self._nodes.values():
+            if not _is_imported(node):
+                self._element(node)
+        for step in part.steps:
+            if step.activity.service != SERVICE:
+                self._step(step)
+        for copy, files in originals(graph, part.entities).items():
+            for file in files:
+                self._relate("wasDerivedFrom", copy, file.uid, extra={PROV["type"]: OURS["InferredCopy"]})
+
+    def _element(self, node: Described) -> None:
+        name, type = self._name(node.uid), node.value("type")
+        facts = {key: node.value(key) for key in ("checksum", "size")} | {"id": node.id}
+        values = [*_attributes(OURS, facts), *_attributes(_GROUPS["attributes"], unstamped(node.attributes))]
+        values += _attributes(PROV, {"label": node.value("name"), "location": node.value("uri")})
+        values += [(PROV["type"], PROV[type])] if type in _AGENT_TYPES else _attributes(PROV, {"type": type})
+        if isinstance(node, Activity):
+            values += _attributes(
+                OURS, {key: getattr(node, key) for key in ("scenario", "service", "status")}
+            )
+            for group in ("parameters", "results"):
+                values += _attributes(_GROUPS[group], unstamped(getattr(node, group)))
+            self.document.activity(name, _moment(node.start), _moment(node.end), values)
+            for caller in filter(self._nodes.__contains__, node.callers):
+                alias = dict(_attributes(OURS, {"alias": unstamped(node.aliases).get(caller)}))
+                self.document.wasStartedBy(
+                    name, None, self._name(caller), _moment(node.start), other_attributes=alias
+                )
+        elif node.uid in self._part.agents:
+            self.document.agent(name, values)
+            for principal in self._part.agents[node.uid].principals:
+                self._relate("actedOnBehalfOf", node.uid, principal)
+        else:
+            self.document.entity(name, values)
+            for author in self._part.entities[node.uid].authors:
+                self._relate("wasAttributedTo", node.uid, author)
+
+    def _step(self, taken: RecordedStep) -> None:
+        step, activity = taken.step, taken.activity.uid
+        for port in step.inputs:
+            self._relate("used", activity, port.entity, extra=dict(_attributes(PROV, {"role": port.role})))
+        for port in step.setups:
+            self._relate("used", activity, port.entity, extra={PROV["type"]: OURS["Setup"]})
+        is_small = len(step.inputs) * len(step.outputs) <= _MAX_DERIVATIONS_PER_STEP
+        for port in step.outputs:
+            role = dict(_attributes(PROV, {"role": port.role}))
+            self._relate("wasGeneratedBy", port.entity, activity, _moment(step.time), extra=role)
+            for source in port.derived_from or [used.entity for used in step.inputs if is_small]:
+                self._relate("wasDerivedFrom", port.entity, source)
+        linked = layers.template_steps_of(taken.activity, self._plans)
+        for planned in linked:
+            self._relate("wasAssociatedWith", activity, taken.agents[0], self._plan(*planned))
+        if not linked:
+            self._relate("wasAssociatedWith", activity, taken.agents[0])
+        for agent, principal in pairwise(taken.agents):
+            self._relate("actedOnBehalfOf", agent, principal, self._name(activity))
+
+    def _plan(self, plan: Plan, step: str) -> QualifiedName:
+        name = OURS[Kind.PLAN.uid(plan.id, step)]
+        if self._is_new(name):
+            planned = plan.outline.step(step)
+            facts = {"template": plan.id, "workflow": plan.outline.refines, "refines": planned.refines}
+            self.document.entity(
+                name,
+                [
+                    (PROV["type"], PROV["Plan"]),
+                    *_attributes(PROV, {"label": step}),
+                    *_attributes(OURS, facts),
+                ],
+            )
+        return name
+
+    def _relate(
+        self, relation: str, first: Uid, second: Uid, *more: object, extra: Mapping[Any, Any] = {}
+    ) -> None:
+        if (
+            first in self._nodes
+            and second in self._nodes
+            and self._is_new(relation, first, second, *more, *extra.items())
+        ):
+            getattr(self.document, relation)(
+                self._name(first), self._name(second), *more, other_attributes=dict(extra)
+            )
+
+    def _is_new(self, *record: object) -> bool:
+        turn.check()
+        is_new = record not in self._said
+        self._said.add(record)
+        return is_new
+
+    def _name(self, uid: Uid) -> QualifiedName:
+        node = self._nodes[uid]
+        if not _is_imported(node):
+            return OURS[uid]
+        head, tail = re.fullmatch(r"(.*?)(\w*)", node.value("iri") or node.id, re.DOTALL).groups()  # type: ignore[union-attr]
+        return self.document.add_namespace("imported", head)[tail]
+
+
+def _is_imported(node: Described) -> bool:
+    is_stand_in = node.uid == Kind.AGENT.uid(SERVICE)  # for the agent that a document did not name
+    return is_stand_in or bool(node.value("iri")) or (isinstance(node, Activity) and node.service == SERVICE)
+
+
+def _attributes(namespace: Namespace, values: Mapping[str, Any]) -> Iterator[tuple[QualifiedName, Any]]:
+    """Names and text are escaped as far as the strictest of the syntaxes needs."""
+    for key, value in flattened(values, whole_lists=True):
+        local = (
+            re.sub(
+                r"^[^A-Za-z]|[^A-Za-z0-9_.-]|\.$", lambda match: f"_x{ord(match[0]):04X}_", key[:_MAX_NAME]
+            )
+            or "_"
+        )
+        if isinstance(value, list | dict):
+            value = encode(value)
+        if isinstance(value, str):
+            value = _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], value)
+        if value is not None:
+            yield namespace[local], value
+
+
+def _moment(time: Time | None) -> datetime | None:
+    return None if time is None else datetime.fromisoformat(iso(time) or "")

@@ -1,0 +1,122 @@
+"""A Workflow Run RO-Crate, in the Process Run profile. It refers to the files, and does not hold them."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from provtrace.graph.extract import Extract
+from provtrace.graph.steps import RecordedStep
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Agent, Entity
+from provtrace.schema.terms import as_search_text, flattened
+from provtrace.schema.times import iso, now
+
+Json = dict[str, Any]
+
+METADATA = "ro-crate-metadata.json"
+_PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
+_STATUS = {"succeeded": "Completed", "failed": "Failed", "running": "Active"}
+
+
+def metadata(part: Extract, title: str) -> Json:
+    by_activity: dict[Uid, list[RecordedStep]] = defaultdict(list)
+    for step in part.steps:
+        by_activity[step.activity.uid].append(step)
+    root = {
+        "@id": "./",
+        "@type": "Dataset",
+        "name": title,
+        "description": f"{title}, as provtrace recorded it.",
+        "datePublished": iso(now()),
+        "license": "Not stated",
+        "conformsTo": {"@id": _PROFILE},
+        "hasPart": [
+            {"@id": _id(entity)} for entity in part.entities.values() if not _id(entity).startswith("#")
+        ],
+        "mentions": [{"@id": f"#{uid}"} for uid in by_activity],
+    }
+    things: list[Json] = [
+        {
+            "@id": METADATA,
+            "@type": "CreativeWork",
+            "about": {"@id": "./"},
+            "conformsTo": {"@id": "https://w3id.org/ro/crate/1.1"},
+        },
+        root,
+        {"@id": _PROFILE, "@type": "CreativeWork", "name": "Process Run Crate", "version": "0.5"},
+        *map(_data, part.entities.values()),
+        *(_agent(agent) for agent in part.agents.values() if _is_answerable(agent)),
+        *(thing for steps in by_activity.values() for thing in _action(steps, part)),
+    ]
+    unique = {
+        thing["@id"]: {key: value for key, value in thing.items() if value not in (None, [])}
+        for thing in things
+    }
+    context = ["https://w3id.org/ro/crate/1.1/context", "https://w3id.org/ro/terms/workflow-run/context"]
+    return {"@context": context, "@graph": list(unique.values())}
+
+
+def _action(steps: list[RecordedStep], part: Extract) -> Iterator[Json]:
+    last = max(steps, key=lambda each: each.step.time or 0)
+    activity, code = last.activity, last.code or last.activity.service
+    tool = {"@id": f"#{Kind.AGENT.uid('code', code)}", "@type": "SoftwareApplication", "name": code}
+    parameters = [
+        {
+            "@id": f"#{activity.uid}-{n}",
+            "@type": "PropertyValue",
+            "name": name,
+            "value": as_search_text(value),
+        }
+        for n, (name, value) in enumerate(flattened(last.values("parameters"), whole_lists=True))
+    ]
+
+    def data(*groups: str) -> list[Json]:
+        uids = {port.entity for each in steps for group in groups for port in getattr(each.step, group)}
+        return [{"@id": _id(part.entities[uid])} for uid in sorted(uids & part.entities.keys())]
+
+    command = last.values("attributes").get("command")
+    people = [uid for uid in last.agents if _is_answerable(part.agents[uid])]
+    yield from (tool, *parameters)
+    yield {
+        "@id": f"#{activity.uid}",
+        "@type": "CreateAction",
+        "name": activity.id,
+        "description": shlex.join(map(str, command)) if isinstance(command, list) else command,
+        "instrument": {"@id": tool["@id"]},
+        "object": data("inputs", "setups") + [{"@id": parameter["@id"]} for parameter in parameters],
+        "result": data("outputs"),
+        "agent": {"@id": f"#{people[0]}"} if people else None,
+        "startTime": iso(activity.start),
+        "endTime": iso(activity.end),
+        "actionStatus": activity.status and f"http://schema.org/{_STATUS[activity.status]}ActionStatus",
+    }
+
+
+def _id(entity: Entity) -> str:
+    """A file's id is a URI, and tells its versions apart."""
+    return entity.id if entity.id.startswith(("file:///", "http://", "https://")) else f"#{entity.uid}"
+
+
+def _data(entity: Entity) -> Json:
+    uri, checksum = entity.value("uri") or "", entity.value("checksum") or ""
+    return {
+        "@id": _id(entity),
+        "@type": "CreativeWork"
+        if _id(entity).startswith("#")
+        else "Dataset"
+        if uri.endswith("/")
+        else "File",
+        "name": entity.value("name") or entity.id,
+        "identifier": entity.id,
+        "contentSize": None if (size := entity.value("size")) is None else str(size),
+        "sha256": checksum.removeprefix("sha256:") if checksum.startswith("sha256:") else None,
+    }
+
+
+def _is_answerable(agent: Agent) -> bool:
+    return agent.value("type") in ("Person", "Organization")
+
+
+def _agent(agent: Agent) -> Json:
+    return {"@id": f"#{agent.uid}", "@type": agent.value("type"), "name": agent.value("name") or agent.id}
