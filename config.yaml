@@ -107,10 +107,17 @@ with_provenance: []
 host: 127.0.0.1
 port: 8000
 
-# Clients then send `Authorization: Bearer TOKEN`. An address other than loopback needs a token,
-# or `allow_anonymous: true`. Prefer PROVTRACE_TOKEN to writing it here.
+# For a client, the token to show to `server`. For a server, one shared token that may read and send,
+# besides those from `provtrace token add`. Prefer PROVTRACE_TOKEN to writing it here.
 # token: a-long-random-string
+
+# Let anyone read and send without a token, though the address is not loopback or named tokens exist.
+# `token` and `require_token` override this.
 allow_anonymous: false
+
+# Never serve without a token, even on loopback with a store that has none, such as a restored one.
+# Set this behind a proxy.
+require_token: false
 
 # Names that the Host header may have, besides loopback's. On an address other than loopback, IP
 # addresses and names without a dot, such as a container's, need no entry.

@@ -64,11 +64,13 @@ def _http_server(
     import uvicorn
 
     from provtrace.api.app import create_app
-    from provtrace.api.guard import url_host
+    from provtrace.api.guard import Guard, url_host
     from provtrace.api.turns import Turns
     from provtrace.explorer.site import explorer
     from provtrace.library.health import Health
     from provtrace.library.intake import Intake
+    from provtrace.library.tokens import Tokens
+    from provtrace.transport.http import SIGNATURE
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
@@ -76,7 +78,9 @@ def _http_server(
 
     intake, turns = Intake(store, settings), Turns(settings.max_query_seconds)
     health = Health(store, settings, intake, collector)
-    app = create_app(store, settings, intake, health, turns, explorer(store, settings, health, turns))
+    guard = Guard(Tokens(store), settings)
+    pages = explorer(store, settings, health, turns, guard)
+    app = create_app(store, settings, intake, health, turns, guard, pages)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
@@ -86,7 +90,9 @@ def _http_server(
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     log.info("serving", url=f"http://{url_host(settings.host)}:{listener.getsockname()[1]}/")
-    server = Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5))
+    server = Server(
+        uvicorn.Config(app, log_config=None, ws="none", headers=[SIGNATURE], timeout_graceful_shutdown=5)
+    )
     return lambda: server.run([listener])
 
 

@@ -77,6 +77,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8000
     token: Name | None = None
     allow_anonymous: bool = False
+    require_token: bool = False
     allowed_hosts: tuple[Annotated[str, msgspec.Meta(pattern=r"^(\*|(\*\.)?[^*/]+)$")], ...] = ()
     max_query_depth: Annotated[int, msgspec.Meta(ge=1, le=50)] = 20
     max_query_aliases: Count = 100
@@ -188,7 +189,7 @@ def _convert(origin: str, key: str, value: Any) -> Any:
         value = msgspec.convert(value, _TYPES[key], strict=False)
         if key == "timezone":
             _check_zone(value)
-        if key in ("broker", "broker_management", "store"):
+        if key in ("broker", "broker_management", "store", "server"):
             value = _with_password_encoded(value)
         if key == "broker":
             _check_broker(value)

@@ -8,8 +8,9 @@ from urllib.parse import quote
 
 import pytest
 
-from provtrace.api.guard import RequireKnownHost
+from provtrace.api.guard import Guard, RequireKnownHost
 from provtrace.errors import UsageError
+from provtrace.library.tokens import Tokens
 from provtrace.settings import Settings
 from tests.graphs import message, record, workload
 from tests.servers import eventually, free_port
@@ -77,9 +78,9 @@ def test_a_token_guards_queries_but_not_health(provtrace):
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "node17"])
-def test_another_address_needs_a_token_or_a_waiver(host):
+def test_another_address_needs_a_token_or_a_waiver(host, sqlite):
     with pytest.raises(UsageError, match="PROVTRACE_TOKEN"):
-        RequireKnownHost(None, Settings(host=host))
+        Guard(Tokens(sqlite), Settings(host=host))
     assert RequireKnownHost(None, Settings(host=host, token="t")).admits("any.example")
     waived = RequireKnownHost(
         None, Settings(host=host, allow_anonymous=True, allowed_hosts=["*.Lab.example"])

@@ -12,13 +12,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route, Router
 
-from provtrace.api.executor import Executor, failure
-from provtrace.api.guard import RequireKnownHost, RequireToken
+from provtrace.api.executor import Executor
+from provtrace.api.guard import Guard, RequireKnownHost, RequireRole
 from provtrace.api.openlineage import receive_event
+from provtrace.api.responses import failure, json_response
 from provtrace.api.turns import Turns
 from provtrace.errors import Abandoned
 from provtrace.library.health import Health
 from provtrace.library.intake import Intake
+from provtrace.schema.access import Role
 from provtrace.settings import Settings
 from provtrace.store import Store
 
@@ -33,25 +35,33 @@ class _GraphQLRequest(msgspec.Struct, rename="camel"):
 
 
 def create_app(
-    store: Store, settings: Settings, intake: Intake, health: Health, turns: Turns, pages: Sequence[BaseRoute]
+    store: Store,
+    settings: Settings,
+    intake: Intake,
+    health: Health,
+    turns: Turns,
+    guard: Guard,
+    pages: Sequence[BaseRoute],
 ) -> Starlette:
-    guarded = [Middleware(RequireToken, settings.token)]
+    def needing(role: Role | None) -> list[Middleware]:
+        return [Middleware(RequireRole, guard, role)]
+
     routes = [
         Route(
             "/graphql",
             partial(_graphql, Executor(store, settings), turns),
             methods=["GET", "POST"],
-            middleware=guarded,
+            middleware=needing("read"),
             max_body_size=MAX_REQUEST_BYTES,
         ),
         Route(
             "/api/v1/lineage",
             partial(receive_event, intake, settings),
             methods=["POST"],
-            middleware=guarded,
+            middleware=needing("send"),
             max_body_size=settings.max_message_bytes,
         ),
-        Route("/metrics", RequireToken(make_asgi_app(), settings.token)),
+        Route("/metrics", RequireRole(make_asgi_app(), guard, "read")),
         *pages,
     ]
     return Starlette(
@@ -69,7 +79,7 @@ async def _graphql(execute: Executor, turns: Turns, request: Request) -> Respons
         asked = await _read(request)
     except (ValueError, RecursionError) as error:
         advice = 'GET /graphql?query=..., or POST {"query": "...", "variables": {}}'
-        return _json(failure(f"Not a GraphQL request: {error}. Use {advice}."), 400)
+        return json_response(failure(f"Not a GraphQL request: {error}. Use {advice}."), 400)
     try:
         response = await turns.take(
             request, partial(execute, asked.query, asked.variables, asked.operation_name)
@@ -77,7 +87,7 @@ async def _graphql(execute: Executor, turns: Turns, request: Request) -> Respons
     except Abandoned as reason:
         response = failure(reason.message, reason.code)
     code = response.get("errors", [{}])[0].get("extensions", {}).get("code")
-    return _json(response, _STATUS_BY_CODE.get(code, 200))
+    return json_response(response, _STATUS_BY_CODE.get(code, 200))
 
 
 async def _read(request: Request) -> _GraphQLRequest:
@@ -91,9 +101,4 @@ def _report(health: Health, status_if_down: int, request: Request) -> Response:
     parts = health()
     report = {part: "up" if up else "down" for part, up in parts.items()}
     status = "ok" if all(parts.values()) else "degraded"
-    return _json({"status": status, **report}, 200 if health.is_ready(parts) else status_if_down)
-
-
-def _json(content: object, status: int) -> Response:
-    headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-    return Response(msgspec.json.encode(content), status, headers, "application/json")
+    return json_response({"status": status, **report}, 200 if health.is_ready(parts) else status_if_down)

@@ -20,6 +20,7 @@ _COMMANDS = {
         "listen": "listen",
         "status": "status",
         "rejected": "rejected",
+        "token": "token",
     },
     "Record": {"run": "run", "emit": "send", "flush": "send"},
     "Bring in, take out": {"import": "importing", "harvest": "harvest", "export": "export"},

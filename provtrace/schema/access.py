@@ -7,6 +7,9 @@ from provtrace.errors import Forbidden
 Role = Literal["read", "send", "curate"]
 ROLES: frozenset[Role] = frozenset(get_args(Role))
 
+TOKEN_PREFIX = "provtrace_token_"
+"""How the secret of a named token begins, so that masking can recognise it."""
+
 
 class Caller(NamedTuple):
     token: str | None

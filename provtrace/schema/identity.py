@@ -26,6 +26,7 @@ class Kind(StrEnum):
     SUBSCRIPTION = "su-"
     COVERAGE = "cv-"
     SUSPECTS = "sp-"
+    TOKENS = "tk-"
 
     def uid(self, *identity: str | bytes) -> Uid:
         return self + blake2b(msgspec.json.encode(identity), digest_size=16).hexdigest()

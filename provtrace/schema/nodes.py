@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import msgspec
 
+from provtrace.schema.access import Role
 from provtrace.schema.edges import Edge, Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.plans import Outline
@@ -294,7 +295,7 @@ class Rejected(Node, frozen=True):
 
 
 class Note(Node, frozen=True):
-    """What collectors remember across restarts. It is no part of the graph, so no search or dump finds it."""
+    """What the service remembers across restarts. It is no part of the graph, so no search or dump finds it."""
 
     def terms(self) -> list[str]:
         return []
@@ -328,6 +329,21 @@ class Suspects(Note, frozen=True):
     attempts: dict[str, tuple[int, str]] = {}
 
 
+class NamedToken(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    roles: tuple[Role, ...]
+    digest: str
+    """A hash of the secret."""
+    made: Time
+    revoked: Time | None = None
+
+
+class NamedTokens(Note, frozen=True):
+    """Every token that was ever made for this store's servers."""
+
+    tokens: tuple[NamedToken, ...] = ()
+
+
 _ENCODER = msgspec.json.Encoder(order="deterministic")
 _DECODER = msgspec.json.Decoder(
     Entity
@@ -343,6 +359,7 @@ _DECODER = msgspec.json.Decoder(
     | Rejected
     | Coverage
     | Suspects
+    | NamedTokens
 )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from provtrace.schema.access import TOKEN_PREFIX
 from provtrace.schema.masking.commands import secrets_in_lists, secrets_in_script
 from provtrace.schema.masking.credentials import ORACLE_LOGIN, USER_AND_PASSWORD, credentials
 from provtrace.schema.masking.edits import Edit, edited, is_masked_at
@@ -16,7 +17,8 @@ _REVISION = (
     r"(?i:main|master|head|trunk|latest|stable|release|nightly|dev|develop|v\d|[bf][fp]\d|[\da-f]{7,})\d*\b"
 )
 _SHAPES = (
-    rf"(?<![\w-])((?:hf_|sk-|npm_|[sr]k_(?:live|test)_){_RANDOM}(?![\w-])|gh[pousr]_[A-Za-z0-9]{{16,}}+"
+    rf"(?<![\w-])((?:{TOKEN_PREFIX}|hf_|sk-|npm_|[sr]k_(?:live|test)_){_RANDOM}(?![\w-])"
+    r"|gh[pousr]_[A-Za-z0-9]{16,}+"
     r"|(?:github_pat_|glpat-|xox[abprs]-|sk-(?:proj|ant|svcacct)-|AIza)[\w-]{16,}+"
     r"|AKIA[A-Z0-9]{16}\b|eyJ[\w-]{8,}+\.[\w.-]{4,}+)",
     r"\bBearer (?![a-z]++\b(?![.~+/=-]\w))([\w.~+/=-]{8,}+)",
