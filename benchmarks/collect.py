@@ -19,8 +19,8 @@ from benchmarks.report import compare
 from provtrace.ingest.messages import prepare
 from provtrace.ingest.writer import change_for
 from provtrace.schema.identity import Kind
-from provtrace.store.dgraph import build_mutation
-from provtrace.store.neo4j import statements
+from provtrace.store.dgraph.store import build_mutation
+from provtrace.store.neo4j.store import statements
 from provtrace.transport.queue import open_queue
 from tests.graphs import SETTINGS, message, workload
 from tests.program import Program

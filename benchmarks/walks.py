@@ -12,7 +12,7 @@ from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.identity import Kind
 from provtrace.store import open_store
-from provtrace.store.sqlite_uids import GIVEN, given
+from provtrace.store.sqlite.uid_index import GIVEN, given
 from tests.graphs import message, record
 from tests.servers import Dgraph, Neo4j
 

@@ -1,5 +1,6 @@
 """export."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,38 +9,21 @@ from typing import IO
 import click
 
 from provtrace.cli.options import command
-from provtrace.cli.output import for_output, json_text
+from provtrace.cli.output import for_output
 from provtrace.cli.reading import Naming, kind_option, open_graph
 from provtrace.disk import PRIVATE, copy_permissions, replacing
 from provtrace.errors import ProvtraceError
 from provtrace.graph import extract
-from provtrace.graph.picture import picture_of
-from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
-from provtrace.readers import dump
-from provtrace.schema.controls import code_point_escape, escape_controls, json_escape, xml_escape
 from provtrace.schema.identity import Kind
 from provtrace.settings import Settings
-from provtrace.writers import rocrate
-
-_SUFFIXES = {
-    "prov-json": ".json",
-    "prov-n": ".provn",
-    "prov-xml": ".xml",
-    "turtle": ".ttl",
-    "ro-crate": None,
-    "dot": ".dot",
-    "svg": ".svg",
-    "dump": ".jsonl",
-}
-# PROV-N has no such escape.
-_ESCAPES = {"prov-json": json_escape, "prov-xml": xml_escape, "turtle": code_point_escape}
+from provtrace.writers import registry
 
 
 @command()
 @click.argument("id", metavar="[ID|PATH]", required=False)
 @click.option(
-    "--format", type=click.Choice(_SUFFIXES), help="[default: by the output's suffix, or prov-json]"
+    "--format", type=click.Choice(registry.formats()), help="[default: by the output's suffix, or prov-json]"
 )
 @click.option("--output", "-o", type=click.Path(path_type=Path), help="A file or, for ro-crate, a folder.")
 @click.option("--scenario", metavar="NAME", help="Export this scenario, or the ID's activity in it.")
@@ -60,14 +44,13 @@ def export(
 
     A dump is the whole store. It is the backup, and `provtrace import` restores it into any engine.
     """
-    by_suffix = (name for name, suffix in _SUFFIXES.items() if output and output.suffix.lower() == suffix)
-    format = format or next(by_suffix, "prov-json")
+    format = format or (output and registry.format_for(output)) or "prov-json"
     if format == "dump" and (id or scenario):
         raise click.UsageError("A dump is always of the whole store.")
     with open_graph(settings) as graph:
         if format == "dump":
             with _opened(output, PRIVATE) as file:
-                dump.write(graph.store, file)
+                registry.write(format, registry.Subject(graph), file)
             return
         start = (
             Naming(kind, scenario, None).find(graph, id, (Kind.ENTITY, Kind.ACTIVITY), downstream).uids
@@ -80,29 +63,12 @@ def export(
             part = extract.of_scenario(graph, scenario) if scenario else extract.everything(graph)
         if scenario and not (part.activities or part.statements):
             raise ProvtraceError(f"There is no scenario named {scenario!r}.")
-        text = _written(graph, part, format, f"The provenance of {id or scenario or 'everything'}", start)
-    if format == "ro-crate" and output:
-        output /= rocrate.METADATA
+        title = f"The provenance of {id or scenario or 'everything'}"
+        registry.write(format, registry.Subject(graph, start, title, lambda: part), written := io.BytesIO())
+    if output and (name := registry.file_in_folder(format)):
+        output /= name
     with _opened(output) as file:
-        file.write(for_output(text.encode(), file))
-
-
-def _written(graph: Graph, part: extract.Extract, format: str, title: str, start: list[str]) -> str:
-    if format == "ro-crate":
-        return json_text(rocrate.metadata(part, title))
-    # These are slow to import, and --help does not need them.
-    if format in ("dot", "svg"):
-        from provtrace.questions import sketch as folding
-        from provtrace.writers import drawing
-
-        drawn = picture_of(graph, {*part.entities, *part.activities}, [each.step.uid for each in part.steps])
-        if format == "dot":
-            return drawing.dot(folding.sketch(graph, drawn, start, fold=False))
-        return drawing.svg(folding.sketch(graph, drawn, start), standalone=True)
-    from provtrace.writers import prov as prov_out
-
-    text = prov_out.write(graph, part, format)
-    return escape_controls(text, _ESCAPES[format]) if format in _ESCAPES else text
+        file.write(for_output(written.getvalue(), file))
 
 
 @contextmanager

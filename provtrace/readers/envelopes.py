@@ -4,14 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from provtrace.errors import BadMessage
+from provtrace.readers.reader import Lines, line_reader
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.rejection import reason_for
 from provtrace.settings import Settings
 
 T = TypeVar("T")
-
-Lines = Iterable[tuple[str, bytes]]
-"""Each behind its place, such as `file:12`."""
 
 
 def recognises(line: bytes) -> bool:
@@ -38,3 +36,6 @@ def read_each(
         except Exception as error:  # noqa: BLE001
             items = [Unreadable(line.rstrip(b"\r\n"), f"{place}: {complaint}{reason_for(error)}")]
         yield from items
+
+
+READER = line_reader("messages in envelopes", recognises, read, also_as_json=True)

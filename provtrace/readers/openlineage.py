@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import msgspec
 
 from provtrace.errors import BadMessage
-from provtrace.readers.envelopes import Lines, read_each
+from provtrace.readers.envelopes import read_each
+from provtrace.readers.reader import Lines, line_reader
 from provtrace.schema.facts import descriptions
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.masking import mask_id
@@ -118,3 +119,6 @@ def _facets(*groups: _Facets) -> dict[str, Any]:
         name: facet for group in groups for name, facet in (group or {}).items() if isinstance(facet, dict)
     }
     return {name: {k: v for k, v in facet.items() if not k.startswith("_")} for name, facet in facets.items()}
+
+
+READER = line_reader("OpenLineage events", recognises, read, also_as_json=True)

@@ -1,16 +1,21 @@
 """Workflows and templates as YAML."""
 
+import re
 from typing import Any
 
 import msgspec
 
 from provtrace.errors import BadFile
-from provtrace.readers.handwritten import convert
+from provtrace.readers.handwritten import convert, load
+from provtrace.readers.reader import Reader
+from provtrace.readers.source import Source
 from provtrace.schema.identity import Kind
 from provtrace.schema.items import Facts
 from provtrace.schema.nodes import Plan
 from provtrace.schema.plans import Outline, PlanStep
 from provtrace.schema.times import now
+
+_STEPS = re.compile(rb"(?i)(^|[\r\n])steps\s*:")
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -40,3 +45,15 @@ def read(document: dict[str, Any], name: str) -> Facts:
         "template" if file.template else "workflow", steps, file.description, file.refines, file.scenario
     )
     return Facts([Plan(Kind.PLAN.uid(id), id, outline, now())])
+
+
+def _likelihood(source: Source) -> float:
+    is_json = source.document.startswith((b"{", b"["))
+    return 0.5 if ("steps" in source.json_keys if is_json else _STEPS.search(source.document)) else 0
+
+
+def _read_file(source: Source) -> list[Facts]:
+    return [read(load(source.document, source.name), source.name)]
+
+
+READER = Reader("a workflow or template", _read_file, guesses=_likelihood)

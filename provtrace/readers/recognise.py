@@ -1,103 +1,70 @@
-"""Tells what a file holds, by its content, and reads it."""
+"""Works out which installed reader a file is for, and reads the file with it."""
 
-import codecs
-import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import IO
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import IO, Any
 
 import msgspec
 
-from provtrace.errors import BadFile
-from provtrace.readers import dump, envelopes, handwritten, openlineage, plans, sacct, syslog, wfformat
+from provtrace import plugins
+from provtrace.errors import BadFile, ProvtraceError
+from provtrace.extras import MissingExtra
+from provtrace.plugins import BrokenPlugin, Plugin
+from provtrace.readers.reader import Reader
+from provtrace.readers.source import Source
 from provtrace.schema.items import Item
+from provtrace.schema.masking import mask
+from provtrace.schema.splitting import messages_for
 from provtrace.settings import Settings
 
-MAX_DOCUMENT_BYTES = 256 * 2**20
-_LINES_TO_TRY = 20
-
-# Formats with a record a line, which are streamed. One line that looks right is enough.
-_BY_LINE = (dump, envelopes, openlineage, sacct, syslog)
-_JSON_LIST = re.compile(rb"\s*\[\s*\{")
-_PROV_SYNTAXES = {
-    "xml": re.compile(rb"<(\?xml|!|[\w:]+\s)"),
-    "provn": re.compile(rb"(\s|//.*+|/\*(?s:.*?)\*/)*+document\s"),
-    "rdf": re.compile(rb"(\s|#.*+)*+(@prefix|@base|(?i:prefix\s|base\s)|<\w+:|_:)"),
-}
-_PROV_JSON_KEYS = {"prefix", "entity", "activity", "agent", "bundle"}
+_Installed = tuple[Plugin, Reader]
 
 
 def read(file: IO[bytes], name: str, settings: Settings) -> Iterator[Item]:
-    lines = _lines(file, name)
-    head = list(islice(lines, _LINES_TO_TRY))
-    # An odd line may look like another format's, or like the start of a list.
-    likeness = {format: sum(map(format.recognises, head)) for format in _BY_LINE}
-    format = max(likeness, key=likeness.__getitem__)
-    if likeness[format] and not _JSON_LIST.match(b"".join(head)):
-        numbered = ((f"{name}:{n}", line) for n, line in enumerate(chain(head, lines), 1) if line.strip())
-        yield from format.read(numbered, settings)
-    else:
-        yield from _read_document(_whole(chain(head, lines), name).strip(), name, settings)
-
-
-def _read_document(text: bytes, name: str, settings: Settings) -> Iterable[Item]:
-    if not text:
-        raise BadFile(f"{name} is empty.")
-    if text.startswith((b"{", b"[")):
-        return _read_json(text, name, settings)
-    for syntax, opening in _PROV_SYNTAXES.items():
-        if opening.match(text):
-            return _read_prov(text, syntax, name, settings)
-    if re.search(rb"(?i)(^|[\r\n])steps\s*:", text):
-        return [plans.read(handwritten.load(text, name), name)]
-    raise _unrecognised(name)
-
-
-def _read_json(text: bytes, name: str, settings: Settings) -> Iterable[Item]:
+    """Yield what the file holds. Raises `BadFile` if it cannot be read, perhaps after some items."""
+    source = Source(file, name, settings)
+    plugin, reader = _reader_for(source)
     try:
-        document = msgspec.json.decode(text, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
-    except (ValueError, RecursionError) as error:
-        raise _unrecognised(name, f" ({error})") from error
-    items = [bytes(item) for item in document] if isinstance(document, list) else [text]
-    for format in (envelopes, openlineage):
-        if any(map(format.recognises, items[:_LINES_TO_TRY])):
-            return format.read(((f"{name}, item {n}", item) for n, item in enumerate(items, 1)), settings)  # type: ignore[no-any-return]
-    if "steps" in document:
-        return [plans.read(handwritten.load(text, name), name)]
-    if "workflow" in document:
-        return wfformat.read(text, name, settings)
-    if isinstance(document, dict) and _PROV_JSON_KEYS & document.keys():
-        return _read_prov(text, "json", name, settings)
-    raise _unrecognised(name)
+        with plugin.blamed("failed"):
+            for item in reader.read(source):
+                yield from [item] if isinstance(item, Item) else _addressed(item, settings)
+    except (BrokenPlugin, MissingExtra) as error:
+        raise BadFile(f"{name}: {error}") from error
 
 
-def _read_prov(text: bytes, syntax: str, name: str, settings: Settings) -> Iterable[Item]:
-    from provtrace.readers import prov as prov_in
-
-    return prov_in.read(text, syntax, name, settings)
-
-
-def _lines(file: IO[bytes], name: str) -> Iterator[bytes]:
-    while line := file.readline(MAX_DOCUMENT_BYTES + 1):
-        _check_size(len(line), name)
-        yield from line.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-
-
-def _whole(lines: Iterator[bytes], name: str) -> bytes:
-    text = bytearray()
-    for line in lines:
-        text += line
-        _check_size(len(text), name)
-    return bytes(text)
+def _reader_for(source: Source) -> _Installed:
+    readers = list(plugins.working("provtrace.readers", Reader))
+    if found := _likeliest(readers, attrgetter("recognises"), source):
+        return found
+    if not source.document:
+        raise BadFile(f"{source.name} is empty.")
+    if found := _likeliest(readers, attrgetter("guesses"), source):
+        return found
+    detail = f" ({source.json_error})" if source.json_error else ""
+    expected = "; ".join(reader.description for _, reader in readers)
+    raise BadFile(f"{source.name}: format not recognised{detail}. Expected, in UTF-8, one of: {expected}.")
 
 
-def _check_size(size: int, name: str) -> None:
-    if size > MAX_DOCUMENT_BYTES:
-        raise BadFile(f"{name}: a document or line may have {MAX_DOCUMENT_BYTES >> 20} MiB. Split it.")
+def _likeliest(
+    readers: list[_Installed], test: Callable[[Reader], Callable[[Source], float]], source: Source
+) -> _Installed | None:
+    def likelihood(plugin: Plugin, reader: Reader) -> float:
+        try:
+            with plugin.blamed(f"failed to look at {source.name}"):
+                answer = test(reader)(source)
+                return answer if isinstance(answer, float) else bool(answer)  # such as a regex's match
+        except ProvtraceError as error:
+            plugins.warn(mask(str(error), source.settings.not_secret))
+            return 0
+
+    likely = {(score, not it[0].is_ours): it for it in reversed(readers) if (score := likelihood(*it)) > 0}
+    return likely[max(likely)] if likely else None
 
 
-def _unrecognised(name: str, detail: str = "") -> BadFile:
-    return BadFile(
-        f"{name}: format not recognised{detail}. Expected, in UTF-8: messages in envelopes, a WfFormat trace, "
-        "W3C PROV, OpenLineage events, `sacct --parsable2` with its header, a system log, a template or a dump."
-    )
+def _addressed(message: dict[str, Any], settings: Settings) -> list[Item]:
+    """Put a reader's message in an envelope, or in several if it is too large for one."""
+    match message:
+        case {"activity": {"service": str(service), "id": str() | int() as id}} if service and id != "":
+            body = msgspec.to_builtins(message)
+            return [*messages_for(settings.scenario, service, str(id), body, settings)]
+    raise ValueError("each message must be a dict whose `activity` has a `service` and an `id`")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from provtrace.graph.jobs import SERVICE, job_name
-from provtrace.readers.envelopes import Lines, read_each
+from provtrace.readers.envelopes import read_each
+from provtrace.readers.reader import Lines, line_reader
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.times import parse_time
 from provtrace.settings import Settings
@@ -96,3 +97,6 @@ def _messages(row: dict[str, str], attempts: dict[str, str], settings: Settings)
 
 def _time(text: str) -> str | None:
     return None if text.lower() in _NO_TIME else parse_time(text).isoformat()
+
+
+READER = line_reader("`sacct --parsable2` with its header", recognises, read)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from provtrace.errors import BadMessage
-from provtrace.readers.envelopes import Lines, read_each
+from provtrace.readers.envelopes import read_each
+from provtrace.readers.reader import Lines, line_reader
 from provtrace.readers.rules import Data, Rule, Run, fill, load_rules
 from provtrace.schema.envelope import Envelope, Unreadable, fold_key
 from provtrace.settings import Settings
@@ -136,3 +137,6 @@ def _entity(data: Data) -> dict[str, Any]:
 
 def _process(entry: Entry) -> str:
     return "-".join(str(part) for part in (entry.host, entry.pid) if part) or "unknown"
+
+
+READER = line_reader("a system log", recognises, read)

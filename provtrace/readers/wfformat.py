@@ -15,6 +15,8 @@ from typing import Any
 import msgspec
 
 from provtrace.errors import BadFile
+from provtrace.readers.reader import Reader
+from provtrace.readers.source import Source
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.masking import mask, mask_id
 from provtrace.schema.splitting import messages_for
@@ -63,9 +65,15 @@ class _Trace(msgspec.Struct, rename="camel"):
     author: _Party | None = None
 
 
-def read(text: bytes, name: str, settings: Settings) -> Iterator[Envelope]:
+def _likelihood(source: Source) -> float:
+    """A template may have the key `workflow` too, and its guess is surer."""
+    return 0.25 if "workflow" in source.json_keys else 0
+
+
+def _read(source: Source) -> Iterator[Envelope]:
+    name, settings = source.name, source.settings
     try:
-        document = msgspec.json.decode(text)
+        document = msgspec.json.decode(source.document)
         trace = msgspec.convert(document, _Trace, strict=False)
     except (ValueError, RecursionError) as error:
         raise BadFile(f"{name} is not a WfFormat 1.5 trace: {error}.") from error
@@ -175,3 +183,6 @@ def _if_a_time(value: object) -> object:
         parse_time(value)
         return value
     return None
+
+
+READER = Reader("a WfFormat trace", _read, guesses=_likelihood)

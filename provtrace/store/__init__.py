@@ -1,9 +1,7 @@
-"""Stores keep documents, the edges between them and their search terms, and know what none of them mean."""
+"""Storage engines. Each keeps documents, edges and search terms, and knows nothing of provenance."""
 
-from importlib.util import find_spec
-
-from provtrace.disk import database_file
 from provtrace.errors import UsageError
+from provtrace.plugins import installed
 from provtrace.settings import without_password
 from provtrace.store.protocol import Change, Documents, Hit, Store
 
@@ -11,25 +9,17 @@ __all__ = ["Change", "Documents", "Hit", "Store", "open_store"]
 
 
 def open_store(address: str) -> Store:
-    """Open `sqlite:///path`, a bare path, `dgraph://...` or `neo4j://...`. Only the chosen driver is imported."""
-    if file := database_file(address):
-        from provtrace.store.sqlite import SqliteStore
+    """Open a store with the engine that its URL's scheme names. A bare path is an SQLite file.
 
-        return SqliteStore(file)
-    scheme = address.partition("://")[0]
-    if scheme == "dgraph":
-        from provtrace.store.dgraph import DgraphStore
-
-        return DgraphStore(address)
-    if scheme.partition("+")[0] in ("neo4j", "bolt"):
-        if find_spec("neo4j") is None:
-            raise UsageError(
-                "Neo4j's driver is not installed. In provtrace's folder, run: pip install '.[neo4j]'"
-            )
-        from provtrace.store.neo4j import Neo4jStore
-
-        return Neo4jStore(address)
-    raise UsageError(
-        f"{without_password(address)} is no store. Use sqlite:///path/to/file.db, dgraph://host:9080 "
-        "or neo4j://host:7687."
-    )
+    An engine is an entry point in the group `provtrace.stores`: a function from the address to a `Store`.
+    """
+    scheme, is_url, _ = address.partition("://")
+    engines = installed("provtrace.stores")
+    engine = engines.get(scheme.partition("+")[0] if is_url else "sqlite")  # neo4j+s is Neo4j with TLS
+    if engine is None:
+        raise UsageError(
+            f"{without_password(address)} is no store. Give a file's path or a URL such as dgraph://host:9080. "
+            f"These schemes are installed: {', '.join(engines)}."
+        )
+    store: Store = engine.load()(address)
+    return store

@@ -3,20 +3,29 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
+
+import msgspec
 
 from provtrace.graph.extract import Extract
 from provtrace.graph.steps import RecordedStep
+from provtrace.schema.controls import escape_controls, json_escape
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Agent, Entity
 from provtrace.schema.terms import as_search_text, flattened
 from provtrace.schema.times import iso, now
+from provtrace.writers.writer import Subject, Writer
 
 Json = dict[str, Any]
 
 METADATA = "ro-crate-metadata.json"
 _PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
 _STATUS = {"succeeded": "Completed", "failed": "Failed", "running": "Active"}
+
+
+def _write(subject: Subject, file: IO[bytes]) -> None:
+    text = msgspec.json.format(msgspec.json.encode(metadata(subject.extract, subject.title))).decode()
+    file.write(f"{escape_controls(text, json_escape)}\n".encode())
 
 
 def metadata(part: Extract, title: str) -> Json:
@@ -120,3 +129,6 @@ def _is_answerable(agent: Agent) -> bool:
 
 def _agent(agent: Agent) -> Json:
     return {"@id": f"#{agent.uid}", "@type": agent.value("type"), "name": agent.value("name") or agent.id}
+
+
+WRITER = Writer(_write, file_in_folder=METADATA)

@@ -22,7 +22,7 @@ from provtrace.errors import StoreUnavailable, TransactionFailed, Unstorable
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
-from provtrace.store.dgraph_alphas import Alphas
+from provtrace.store.dgraph.alphas import Alphas
 from provtrace.store.protocol import (
     DEADLINE_SECONDS,
     FORMAT_VERSION,

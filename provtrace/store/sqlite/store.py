@@ -24,10 +24,10 @@ from provtrace.errors import ProvtraceError, StoreUnavailable, Unstorable
 from provtrace.schema.edges import Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
-from provtrace.store import sqlite_uids
 from provtrace.store.protocol import FORMAT_VERSION, Change, Documents, Hit, Terms, check_format
-from provtrace.store.sqlite_host import claim_for_this_host
-from provtrace.store.sqlite_uids import GIVEN, given
+from provtrace.store.sqlite import uid_index
+from provtrace.store.sqlite.host import claim_for_this_host
+from provtrace.store.sqlite.uid_index import GIVEN, given
 
 _APPLICATION_ID = int.from_bytes(b"prov")
 _BUSY_SECONDS = 30
@@ -38,7 +38,7 @@ _STEPS_BETWEEN_CHECKS = 50_000
 # Edges and terms refer to keys given out in order, so their indexes grow at the end.
 _SCHEMA = (
     "CREATE TABLE nodes (key INTEGER PRIMARY KEY, uid TEXT NOT NULL, document TEXT NOT NULL)",
-    sqlite_uids.SCHEMA,
+    uid_index.SCHEMA,
     "CREATE TABLE edges (source INTEGER, label TEXT, target INTEGER,"
     " PRIMARY KEY (source, label, target)) WITHOUT ROWID",
     "CREATE INDEX edges_reversed ON edges (target, label, source)",
@@ -127,7 +127,7 @@ class SqliteStore:
         (last,) = db.execute("SELECT coalesce(max(key), 0) FROM nodes").fetchone()
         new = list(filterfalse(keys.__contains__, change.put))
         keys.update(zip(new, count(last + 1)))
-        sqlite_uids.add(db, new, last)
+        uid_index.add(db, new, last)
         self._insert("REPLACE INTO nodes", [*map(key_of, change.put)], change.put, change.put.values())
         sources, labels, targets = (map(itemgetter(place), change.link) for place in range(3))
         self._insert(
@@ -137,7 +137,7 @@ class SqliteStore:
             "DELETE FROM terms WHERE key = ? AND term = ?", zip(*_columns(change.unindex, keys), strict=True)
         )
         self._insert("INSERT OR IGNORE INTO terms (key, term)", *_columns(change.index, keys))
-        sqlite_uids.remove(db, change.remove)
+        uid_index.remove(db, change.remove)
         removed = [(keys[uid],) for uid in change.remove]
         db.executemany("DELETE FROM edges WHERE source = ?1 OR target = ?1", removed)
         db.executemany("DELETE FROM nodes WHERE key = ?", removed)
