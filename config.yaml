@@ -49,7 +49,7 @@ max_message_entities: 200000
 # Names that only look secret, whose values are then kept. Patterns like *_token work.
 not_secret: []
 
-# How many seconds to wait for the broker to connect or to confirm.
+# How many seconds to wait for the broker to connect or to confirm. `emit` waits as long for a server.
 broker_timeout: 10
 
 # --- The collector ---
@@ -89,7 +89,7 @@ registries: []
 # Who the jobs are run for. By default, the login name.
 # person: alice
 
-# How long a finished job waits for the broker. After that, its messages are left for `provtrace flush`.
+# How long a finished job waits for the broker or server. After that, its messages are left for `provtrace flush`.
 send_seconds: 2
 
 # Whether files over 256 MiB get a checksum, once their step is recorded.
@@ -122,6 +122,9 @@ require_token: false
 # Names that the Host header may have, besides loopback's. On an address other than loopback, IP
 # addresses and names without a dot, such as a container's, need no entry.
 allowed_hosts: []
+
+# Sites whose pages may call the API from a browser (CORS), such as https://portal.example.
+allowed_origins: []
 
 # Limits on one query: how it is written, how many nodes it returns, and how many its walks pass.
 max_query_depth: 20

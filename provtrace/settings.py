@@ -40,7 +40,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     home: Name = msgspec.field(default_factory=lambda: platformdirs.user_data_dir("provtrace"))
     store: Name | None = None
-    server: Annotated[str, msgspec.Meta(pattern=r"^https?://[^/]")] | None = None
+    server: Name | None = None
     spool: Name | None = None
     timezone: Name = "UTC"
     max_message_bytes: Count = 8 * 2**20
@@ -79,6 +79,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     allow_anonymous: bool = False
     require_token: bool = False
     allowed_hosts: tuple[Annotated[str, msgspec.Meta(pattern=r"^(\*|(\*\.)?[^*/]+)$")], ...] = ()
+    allowed_origins: tuple[Name, ...] = ()
     max_query_depth: Annotated[int, msgspec.Meta(ge=1, le=50)] = 20
     max_query_aliases: Count = 100
     max_query_tokens: Count = 5000
@@ -121,14 +122,20 @@ def load_settings(flags: Mapping[str, Any] = {}, environ: Mapping[str, str] = os
     in_file = _converted(_read_file(config)) if config else {}
     in_variables = _converted((name, key, environ.get(name) or None) for name, key in variables.items())
     in_flags = _converted((f"--{key.replace('_', '-')}", key, flags.get(key)) for key in _TYPES)
-    values: dict[str, Any] = {}
-    for stated in (in_file, in_variables, in_flags):
-        if "store" in stated:  # --store means that store, though PROVTRACE_SERVER is set
-            values.pop("server", None)
-        values |= stated
+    values = layered(in_file, in_variables, in_flags)
     if "broker" in values and "broker_password" in values:
         values["broker"] = _with_password(values["broker"], values["broker_password"])
     return Settings(config=config, overridden=frozenset(in_variables | in_flags), **values)
+
+
+def layered(*sources: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge settings, with later sources overriding earlier ones."""
+    values: dict[str, Any] = {}
+    for stated in sources:
+        if "store" in stated:  # --store means that store, though PROVTRACE_SERVER is set
+            values.pop("server", None)
+        values |= stated
+    return values
 
 
 def without_password(url: str) -> str:
@@ -192,7 +199,11 @@ def _convert(origin: str, key: str, value: Any) -> Any:
         if key in ("broker", "broker_management", "store", "server"):
             value = _with_password_encoded(value)
         if key == "broker":
-            _check_broker(value)
+            _check_url(value, "amqp", "USER:PASSWORD@HOST:PORT/VHOST, with the password percent-encoded")
+        if key == "server":
+            _check_url(value, "http", "HOST:PORT or https://HOST/PATH")
+        if key == "allowed_origins":
+            value = tuple(map(_as_origin, value))
     except ValueError as error:
         raise UsageError(f"{origin}: {error}.") from error
     return value
@@ -205,11 +216,21 @@ def _check_zone(name: str) -> None:
         raise ValueError(f"{name!r} is no time zone. Use a name such as UTC or Europe/Berlin") from None
 
 
-def _check_broker(url: str) -> None:
+def _check_url(url: str, scheme: str, form: str) -> None:
     try:
         parts = urlsplit(url)
-        valid = parts.scheme in ("amqp", "amqps") and parts.hostname and parts.port != 0
+        valid = parts.scheme in (scheme, f"{scheme}s") and parts.hostname and parts.port != 0
     except ValueError:  # its text would quote part of the password
         valid = False
     if not valid:
-        raise ValueError("expected amqp://USER:PASSWORD@HOST:PORT/VHOST, with the password percent-encoded")
+        raise ValueError(f"expected {scheme}://{form}")
+
+
+def _as_origin(text: str) -> str:
+    """Spell it as browsers do in the Origin header."""
+    if not (match := re.fullmatch(r"(https?)://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", text.lower())):
+        raise ValueError(
+            f"{text!r} is no origin. Name each as https://HOST or http://HOST:PORT, with no path"
+        )
+    scheme, host, port = match.groups("")
+    return f"{scheme}://{host}{'' if (scheme, port) in (('http', ':80'), ('https', ':443')) else port}"

@@ -64,3 +64,28 @@ def test_the_client_posts_to_the_api(provtrace, sqlite, compression):
     refusal = api.post("/api/v1/lineage", json={"eventTime": "noon"}, headers=token)
     assert (refusal.status_code, "'noon' is not a time" in refusal.text) == (400, True)
     assert len(provtrace.json("rejected")) == 1
+
+
+def test_the_client_names_a_scenario_and_a_batch_says_which_events_failed(provtrace, sqlite):
+    api = provtrace.serve("api")
+    transport = {"type": "http", "url": api.url, "endpoint": "api/v1/lineage?scenario=shop"}
+    OpenLineageClient(config={"transport": transport}).emit(EVENTS[0])
+    table = {"eventTime": "2026-03-01T00:00:00Z", "dataset": {"namespace": "warehouse", "name": "stock"}}
+    events = [table, {"eventTime": "noon"}, *map(Serde.to_dict, EVENTS[1:])]
+    answer = api.post("/api/v1/lineage/batch?scenario=shop", json=events).json()
+    assert answer["status"] == "partial_success"
+    assert answer["summary"] == {
+        "received": 5,
+        "successful": 4,
+        "failed": 1,
+        "retriable": 0,
+        "non_retriable": 1,
+    }
+    assert [(each["index"], "noon" in each["reason"]) for each in answer["failed_events"]] == [(1, True)]
+    assert upstream(sqlite, "warehouse/orders") == SOURCES
+    assert ask(sqlite, '{ activities { nodes { scenario } } entity(id: "warehouse/stock") { name } }') == {
+        "activities": {"nodes": [{"scenario": "shop"}]},
+        "entity": {"name": "stock"},
+    }
+    assert api.post("/api/v1/lineage/batch", json=[]).json()["status"] == "success"
+    assert api.post("/api/v1/lineage/batch", json=table).status_code == 400

@@ -13,8 +13,9 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route, Router
 
 from provtrace.api.executor import Executor
-from provtrace.api.guard import Guard, RequireKnownHost, RequireRole
-from provtrace.api.openlineage import receive_event
+from provtrace.api.guard import Guard, RequireKnownHost, RequireRole, allow_origins
+from provtrace.api.messages import receive_messages
+from provtrace.api.openlineage import receive_batch, receive_event
 from provtrace.api.responses import failure, json_response
 from provtrace.api.turns import Turns
 from provtrace.errors import Abandoned
@@ -23,8 +24,14 @@ from provtrace.library.intake import Intake
 from provtrace.schema.access import Role
 from provtrace.settings import Settings
 from provtrace.store import Store
+from provtrace.transport.intake_report import MESSAGES_PATH
 
 MAX_REQUEST_BYTES = 2**20
+_INTAKES = {
+    MESSAGES_PATH: receive_messages,
+    "/api/v1/lineage": receive_event,
+    "/api/v1/lineage/batch": receive_batch,
+}
 _STATUS_BY_CODE = {"BAD_REQUEST": 400, "UNAVAILABLE": 503}
 
 
@@ -54,12 +61,9 @@ def create_app(
             middleware=needing("read"),
             max_body_size=MAX_REQUEST_BYTES,
         ),
-        Route(
-            "/api/v1/lineage",
-            partial(receive_event, intake, settings),
-            methods=["POST"],
-            middleware=needing("send"),
-            max_body_size=settings.max_message_bytes,
+        *(
+            Route(path, partial(receive, intake, settings), methods=["POST"], middleware=needing("send"))
+            for path, receive in _INTAKES.items()
         ),
         Route("/metrics", RequireRole(make_asgi_app(), guard, "read")),
         *pages,
@@ -68,7 +72,7 @@ def create_app(
         routes=[  # a probe sends whatever Host its orchestrator likes
             Route("/health", partial(_report, health, 200)),
             Route("/ready", partial(_report, health, 503)),
-            Mount("", RequireKnownHost(Router(routes), settings)),
+            Mount("", RequireKnownHost(allow_origins(Router(routes), settings), settings)),
         ],
         exception_handlers={ClientDisconnect: lambda request, error: Response(status_code=400)},
     )

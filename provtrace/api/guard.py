@@ -1,4 +1,4 @@
-"""Access control: the Host check, and the roles that a request's token or cookie gives it."""
+"""Access control: the Host check, browser origins, and the roles that a request's token or cookie gives it."""
 
 import hmac
 import re
@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import anyio
 import structlog
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -24,7 +25,7 @@ log = structlog.get_logger(__name__)
 T = TypeVar("T")
 
 COOKIE = "provtrace"
-_MISSING = "A token is needed. Set PROVTRACE_TOKEN, or send the header `Authorization: Bearer TOKEN`."
+_MISSING = "A token is needed. Set PROVTRACE_TOKEN, or send it behind `Bearer` in the Authorization header."
 _UNKNOWN = "The token is not known here. Check PROVTRACE_TOKEN, or ask for a new one."
 _UNNAMED = Caller(None, frozenset({"read", "send"}))
 """Someone with the `token` setting, or with no token where none is needed."""
@@ -68,7 +69,8 @@ class Guard:
         if not await self._admits_anonymous():
             raise Unauthenticated(_UNKNOWN if secret else _MISSING)
         # Any web page can post to a loopback port. Browsers then name its origin, and other clients name none.
-        return _read_only(_UNNAMED) if "origin" in request.headers else _UNNAMED
+        is_foreign_page = request.headers.get("origin") not in (None, *self._settings.allowed_origins)
+        return _read_only(_UNNAMED) if is_foreign_page else _UNNAMED
 
     async def holder_of(self, secret: str) -> Caller | None:
         """None for a secret that is no token here. Raises `Unauthenticated` for a revoked one."""
@@ -146,6 +148,14 @@ class RequireKnownHost:
             name.endswith(allowed[1:]) if allowed.startswith("*") else name == allowed
             for allowed in map(str.lower, self._allowed)
         )
+
+
+def allow_origins(app: ASGIApp, settings: Settings) -> ASGIApp:
+    """Let the pages of `allowed_origins` call the API (CORS). They send a token, and never the cookie."""
+    if not settings.allowed_origins:
+        return app
+    headers = ("Authorization", "Content-Encoding")
+    return CORSMiddleware(app, settings.allowed_origins, ("GET", "POST"), headers, allow_private_network=True)
 
 
 def url_host(host: str) -> str:

@@ -3,23 +3,23 @@
 import os
 import sys
 import time
-from collections import Counter
 from pathlib import Path
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from provtrace.cli.options import assignments, command
 from provtrace.cli.output import counted, note
-from provtrace.cli.waiting import note_waiting
-from provtrace.errors import BrokerUnavailable, ProvtraceError
+from provtrace.errors import ProvtraceError, UsageError
 from provtrace.schema.envelope import KEY_SUFFIX, Envelope
 from provtrace.schema.facts import facts_of
 from provtrace.schema.parse import parse_body
 from provtrace.schema.times import iso, now
-from provtrace.settings import Settings
+from provtrace.settings import Settings, load_settings
 from provtrace.transport.flush import flush as flush_spool
-from provtrace.transport.publisher import Publisher, unsendable
+from provtrace.transport.flush import open_sender
+from provtrace.transport.publisher import unsendable
 from provtrace.transport.spool import Spool
 
 _WATCH_SECONDS = 2
@@ -39,10 +39,10 @@ def emit(
     outputs: tuple[str, ...],
     parameters: tuple[str, ...],
 ) -> None:
-    """Send one message, and wait until a queue holds it.
+    """Send one message, and wait until the broker or the server has it.
 
     BODY is JSON, or - for standard input. Without it, the options make a body with the present time.
-    With no broker set, the message goes to the spool.
+    With neither of those set, the message goes to the spool.
     """
     if (body is None) != bool(inputs or outputs or parameters):
         raise click.UsageError("Give either a BODY, or --input, --output and --parameter.")
@@ -62,38 +62,47 @@ def emit(
 
     spool = Spool.of(settings)
     path = spool.put(envelope)
-    if settings.broker and (problems := _send(settings, spool, [path])):
-        raise ProvtraceError("\n".join(problems))
+    if settings.broker or settings.server:
+        with open_sender(settings, settings.broker_timeout) as sender:
+            if problems := flush_spool(spool, [path], sender).problems():
+                raise ProvtraceError("\n".join(problems))
 
 
 @command()
 @click.option("--watch", is_flag=True, help="Keep sending what arrives, until interrupted.")
-def flush(settings: Settings, watch: bool) -> None:
-    """Send the messages that wait in the spool to the broker."""
-    settings.require_broker()
+@click.option("--meant-for", metavar="URL", help="Send what waits for this mistyped or former server too.")
+def flush(settings: Settings, watch: bool, meant_for: str | None) -> None:
+    """Send the messages that wait in the spool to the broker or the server."""
+    if not (settings.broker or settings.server):
+        raise UsageError(
+            "No broker is set, and no server. Pass --broker amqp://HOST or --server https://HOST."
+        )
     spool = Spool.of(settings)
+    former = Spool.of(replace(settings, server=meant_for and load_settings({"server": meant_for}, {}).server))
+
+    def routes(waiting: list[Path]) -> dict[Settings, list[Path]]:
+        """The messages to send, under the settings that lead to their broker or server."""
+        found = {replace(settings, broker=None): spool.for_server(waiting, or_unknown=not settings.broker)}
+        if settings.broker:
+            found[settings] = spool.for_broker(waiting)
+        found[settings] = sorted({*found[settings], *former.for_server(waiting)})
+        return {route: paths for route, paths in found.items() if paths}
+
     waiting = spool.waiting()
-    note_waiting(spool, set(waiting) - set(spool.for_broker(waiting)))
+    for sentence in spool.describe(sorted(set(waiting).difference(*routes(waiting).values()))):
+        note(sentence)
     reported: list[str] = []
     while True:
-        waiting = spool.for_broker(spool.waiting())
-        problems = _send(settings, spool, waiting)
+        sent, problems = 0, list[str]()
+        for route, paths in routes(spool.waiting()).items():
+            with open_sender(route) as sender:
+                flushed = flush_spool(spool, paths, sender)
+            sent, problems = sent + flushed.sent, problems + flushed.problems()
         if problems != reported:
             for problem in (reported := problems):
                 note(problem)
-        if not problems and (waiting or not watch):
-            click.echo(f"{counted(len(waiting), 'message')} sent.")
+        if sent or not (problems or watch):
+            click.echo(f"{counted(sent, 'message')} sent.")
         if not watch:
             sys.exit(bool(problems))
         time.sleep(_WATCH_SECONDS)
-
-
-def _send(settings: Settings, spool: Spool, paths: list[Path]) -> list[str]:
-    """What went wrong, if anything."""
-    try:
-        with Publisher(settings.require_broker(), settings.broker_timeout) as publisher:
-            reasons = Counter(flush_spool(spool, paths, publisher).values())
-        problems = [f"{counted(count, 'message')} not sent: {reason}" for reason, count in reasons.items()]
-    except BrokerUnavailable as error:
-        problems = [str(error)]
-    return problems and [*problems, f"What was not sent waits in {spool.folder} for: provtrace flush"]

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import takewhile
 
+import structlog
+
 from provtrace import metrics
 from provtrace.collector.committer import Committer
 from provtrace.collector.scenarios import ScenarioWatch
@@ -15,6 +17,8 @@ from provtrace.store import Store
 from provtrace.transport.batch import Batch
 from provtrace.transport.consumer import Consumer
 from provtrace.transport.spool import Spool
+
+log = structlog.get_logger(__name__)
 
 _FIRST_LOOK_SECONDS = 2
 
@@ -62,6 +66,9 @@ class Collector:
     def _collect_spool(self) -> None:
         """What is not committed when it stops stays with its source."""
         spool, is_first_pass = Spool.of(self._settings), True
+        waiting = spool.waiting()
+        for sentence in spool.describe(set(waiting) - set(spool.for_store(waiting))):
+            log.warning("left in the spool", remark=sentence)
         while not self._stop.wait(self._settings.batch_seconds):
             batches = takewhile(lambda _: not self._stop.is_set(), spool.batches(self._settings.batch_size))
             self._commit_each(self._committer, (batch._replace(is_repeat=is_first_pass) for batch in batches))

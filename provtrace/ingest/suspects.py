@@ -55,17 +55,21 @@ def ingest_warily(store: Store, messages: Sequence[Message], settings: Settings)
 
 
 def ingest_past_culprits(store: Store, messages: Sequence[Message], settings: Settings) -> list[Rejected]:
-    """For a command that takes in the spool.
+    """Like `ingest`, but retry until a message that makes the transaction fail is set aside.
 
-    Several may be at the same messages at once, and would count each other's attempts. So it is wary only
-    of a large message, or after a failure.
+    This is for commands that drain the spool, and for the HTTP intake. Several may have the same messages at
+    once, and would count each other's attempts. So attempts are noted only for large messages, or after a failure.
     """
-    attempt = ingest_warily if any(len(each.body) > _LARGE_BYTES for each in messages) else ingest
+    attempt = ingest_warily if any(map(is_large, messages)) else ingest
     for _ in range(len(_COMPANY) + 1):
         with suppress(*SUSPICIOUS):
             return attempt(store, messages, settings)
         attempt = ingest_warily
     return attempt(store, messages, settings)
+
+
+def is_large(message: Message) -> bool:
+    return len(message.body) > _LARGE_BYTES
 
 
 def _grouped(messages: Iterable[Message], suspects: Suspects) -> Iterator[tuple[int, list[Message]]]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from provtrace.errors import UsageError
 from provtrace.recording.warn import warn
-from provtrace.settings import Settings, load_settings, read_config
+from provtrace.settings import Settings, layered, load_settings, read_config
 from provtrace.transport.destination import UNKNOWN_STORE
 
 
@@ -27,11 +27,16 @@ def _valid_settings(flags: Mapping[str, Any]) -> Settings:
     config = flags.get("config") or os.environ.get("PROVTRACE_CONFIG") or None
     in_file = _stated_in(config) if config else {}
     variables = {key: os.environ.get(f"PROVTRACE_{key.upper()}") for key in Settings.__struct_fields__}
-    given = _valid(variables) | _valid(flags)
-    settings = load_settings(_valid(in_file) | given, {})
-    if config and settings.store is None and not (in_file and in_file.keys() <= variables.keys()):
-        settings = replace(settings, store=UNKNOWN_STORE)  # it may be in the part that cannot be read
-    return replace(settings, config=config, overridden=frozenset(given))
+    sources = in_file, variables, flags
+    valid = [*map(_valid, sources)]
+    settings = load_settings(layered(*valid), {})
+    may_name_a_store = config and not (in_file and in_file.keys() <= variables.keys())
+    stated_server = layered(*({k: v for k, v in source.items() if v} for source in sources)).get("server")
+    if stated_server and not _valid({"server": stated_server}):
+        settings = replace(settings, server=None, store=UNKNOWN_STORE)
+    elif may_name_a_store and settings.store is None:
+        settings = replace(settings, store=UNKNOWN_STORE)
+    return replace(settings, config=config, overridden=frozenset(valid[1] | valid[2]))
 
 
 def _stated_in(config: str) -> dict[str, Any]:

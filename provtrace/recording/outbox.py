@@ -32,7 +32,7 @@ class Outbox:
     def put(self, envelope: Envelope) -> None:
         with tolerated("a message is lost"):
             path = self._write(envelope)
-            if self._settings.broker:
+            if self._settings.broker or self._settings.server:
                 with self._changed:
                     self._sending.append(path)
                     self._wake()
@@ -46,7 +46,10 @@ class Outbox:
                 self._wake()
             self._changed.wait_for(lambda: not self._sending, self._settings.send_seconds)
             if self._sending or self._unsent:
-                cause = self._fault or f"The broker has not confirmed in {self._settings.send_seconds:g} s."
+                receiver = "broker" if self._settings.broker else "server"
+                cause = (
+                    self._fault or f"The {receiver} has not confirmed in {self._settings.send_seconds:g} s."
+                )
                 warn(f"{cause} The record waits in {self._spool.folder} for: provtrace flush")
 
     def _write(self, envelope: Envelope) -> Path:
@@ -60,7 +63,7 @@ class Outbox:
             return self._spool.put(envelope)
 
     def _wake(self) -> None:
-        if time.monotonic() < self._retry_at:  # the broker has just failed
+        if time.monotonic() < self._retry_at:  # a delivery has just failed
             self._unsent += self._sending
             self._sending = []
             return
@@ -73,23 +76,30 @@ class Outbox:
     @tolerated("the record waits in the spool")
     def _deliver(self) -> None:
         """Ends when idle, since nothing would keep its connection alive through a long job."""
-        from provtrace.transport.flush import flush
-        from provtrace.transport.publisher import Publisher
+        from provtrace.transport.flush import flush, open_sender
 
-        with Publisher(self._settings.require_broker(), self._settings.broker_timeout) as publisher:
-            while paths := self._next():
-                try:
-                    staying = flush(self._spool, paths, publisher)
-                except ProvtraceError as error:
-                    staying = dict.fromkeys(paths, str(error))
-                with self._changed:
-                    handled = set(paths)
-                    self._sending = [path for path in self._sending if path not in handled]
-                    if staying:
-                        self._unsent += staying
-                        self._fault = next(iter(staying.values())).rstrip(".") + "."
-                        self._retry_at = time.monotonic() + _RETRY_SECONDS
-                    self._changed.notify_all()
+        try:
+            with open_sender(self._settings) as sender:
+                while paths := self._next():
+                    flushed = flush(self._spool, paths, sender)
+                    for reason in dict.fromkeys(flushed.rejected):
+                        warn(f"the server rejected a message: {reason.rstrip('.')}. See: provtrace rejected")
+                    self._settle(paths, flushed.staying)
+        except ProvtraceError as error:  # no sender can be made with these settings
+            with self._changed:
+                self._courier = None
+                self._settle(self._sending, dict.fromkeys(self._sending, str(error)))
+
+    def _settle(self, tried: list[Path], staying: dict[Path, str]) -> None:
+        """Note the outcome of an attempt. What stays is tried again later."""
+        with self._changed:
+            handled = set(tried)
+            self._sending = [path for path in self._sending if path not in handled]
+            if staying:
+                self._unsent += staying
+                self._fault = next(iter(staying.values())).rstrip(".") + "."
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+            self._changed.notify_all()
 
     def _next(self) -> list[Path]:
         with self._changed:

@@ -18,7 +18,7 @@ from provtrace.recording.warn import tolerated, warn
 from provtrace.settings import Settings
 
 _STOPPING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGXCPU}
-_HANDED_DOWN = {"broker", "store", "scenario", "person"}
+_HANDED_DOWN = {"broker", "store", "server", "scenario", "person"}
 
 
 def wrap(command: Sequence[str], make_plan: Callable[[], Plan], flags: Mapping[str, Any]) -> NoReturn:
@@ -73,7 +73,8 @@ def _see_off(process: Process, recording: Recording, settings: Settings) -> None
 
 def _handed_down(settings: Settings) -> dict[str, str]:
     """Calls inside the command belong where it does, in whatever folder they run."""
-    flags = {key: getattr(settings, key) for key in settings.overridden & _HANDED_DOWN}
+    # A server that --store has overridden is handed down as empty, which unsets it.
+    flags = {key: getattr(settings, key) or "" for key in settings.overridden & _HANDED_DOWN}
     if "store" in flags:
         scheme, separator, path = flags["store"].rpartition("://")
         if scheme in ("", "sqlite"):

@@ -1,4 +1,4 @@
-"""The store that a message in the spool is meant for."""
+"""The store or server that a message in the spool is meant for."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 from typing import NamedTuple, Self
+from urllib.parse import urlsplit
 
 from provtrace.disk import database_file
 from provtrace.settings import Settings
@@ -13,8 +14,8 @@ from provtrace.settings import Settings
 UNKNOWN_STORE = "unknown://"
 """The `store` of a job that could not read its settings."""
 
-_PORTS = {"dgraph": 9080, "neo4j": 7687}
-_LOOPBACK = re.compile(r"^(127\.0\.0\.1|\[::1\])")
+_PORTS = {"dgraph": 9080, "neo4j": 7687, "http": 80, "https": 443}
+_LOOPBACK = re.compile(r"^(127\.0\.0\.1|\[::1\])(?=:|$)")
 
 
 class Destination(NamedTuple):
@@ -30,6 +31,14 @@ class Destination(NamedTuple):
         else:
             places = _servers(settings.store_address)
         return cls(tuple(places), settings.store is not None)
+
+    @classmethod
+    def of_server(cls, url: str) -> Self:
+        """Spellings of one URL give the same destination, with no login in it."""
+        parts = urlsplit(url)
+        host = _LOOPBACK.sub("localhost", parts.netloc.rpartition("@")[2].lower())
+        host = host.removesuffix(f":{_PORTS.get(parts.scheme)}")
+        return cls((f"{parts.scheme}://{host}{parts.path.rstrip('/')}",), chosen=True)
 
     @classmethod
     def from_json(cls, text: bytes) -> Self:
@@ -48,6 +57,10 @@ class Destination(NamedTuple):
     @property
     def name(self) -> str:
         return self.places[0] if self.places else "a store that the spool no longer describes"
+
+    @property
+    def is_server(self) -> bool:
+        return self.name.startswith(("http://", "https://"))
 
     def is_same_store(self, other: Self, spool: Path) -> bool:
         return not self._identities(spool).isdisjoint(other._identities(spool))

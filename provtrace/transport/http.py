@@ -21,6 +21,7 @@ SIGNATURE = ("Provtrace-API", "1")
 """A header on every answer of a provtrace server, which tells it from a proxy's or another program's."""
 
 _CLOSED_BY_PEER = (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError)
+_CONNECT_SECONDS = 10
 _PIECE_BYTES = 2**16
 
 
@@ -125,7 +126,7 @@ class Server:
         def over(connection: HTTPConnection) -> Response:
             with _closed_on_error(connection):
                 if connection.sock is None:
-                    connection.connect()
+                    self._connect(connection)
                 with suppress(*_CLOSED_BY_PEER):  # it may have refused before it read the whole body
                     connection.request(method, target, body, headers)
                 raw = connection.getresponse()
@@ -137,11 +138,20 @@ class Server:
             return over(idle.pop())
         return over(self._new_connection())
 
+    def _connect(self, connection: HTTPConnection) -> None:
+        """A host that is down is given up on sooner than a slow answer."""
+        connection.timeout = min(self._timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)
+        try:
+            connection.connect()
+        except TimeoutError:
+            raise OSError(f"no connection in {connection.timeout:g} s") from None
+        connection.sock.settimeout(self._timeout)
+
     def _new_connection(self) -> HTTPConnection:
         peer = _host_and_port(self._proxy or self._address)
         if self._address.scheme == "http":
-            return HTTPConnection(peer, timeout=self._timeout)
-        connection = HTTPSConnection(peer, timeout=self._timeout, context=_tls(os.getenv("SSL_CERT_FILE")))
+            return HTTPConnection(peer)
+        connection = HTTPSConnection(peer, context=_tls(os.getenv("SSL_CERT_FILE")))
         if self._proxy:
             login = _login("Proxy-Authorization", self._proxy)
             connection.set_tunnel(self._address.hostname or "", self._address.port or 443, login)

@@ -1,7 +1,7 @@
 """A folder where messages wait, one file each. Any number of users and hosts may share it.
 
-A file's name says where it is going: `TIME-RANDOM.broker.json`, or `TIME-RANDOM.KEY.store.json`, where
-`stores/KEY` describes the store. With no key, the store is not known.
+A file's name says where it is going: `TIME-RANDOM.broker.json`, `TIME-RANDOM.KEY.store.json` or
+`TIME-RANDOM.KEY.server.json`. The file `stores/KEY` describes that store or server. With no key, it is not known.
 """
 
 import os
@@ -23,7 +23,13 @@ from provtrace.transport.destination import UNKNOWN_STORE, Destination
 
 _FOR_BROKER = ".broker.json"
 _FOR_STORE = ".store.json"
-_ADDRESSED = re.compile(r"\.([0-9a-f]{16})\.store\.json$")
+_FOR_SERVER = ".server.json"
+_ENDINGS = (_FOR_BROKER, _FOR_STORE, _FOR_SERVER)
+_ADDRESSED = re.compile(r"\.([0-9a-f]{16})\.(?:store|server)\.json$")
+
+
+def counted_messages(count: int) -> str:
+    return f"{count:,} message{'' if count == 1 else 's'}"
 
 
 class Spool:
@@ -32,6 +38,7 @@ class Spool:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder, self._settings = folder, settings
         self._own = Destination.of(settings, folder)
+        self._server = Destination.of_server(settings.server) if settings.server else None
         self._is_own = cache(partial(self._own.is_same_store, spool=folder))
 
     @classmethod
@@ -55,7 +62,7 @@ class Spool:
             return []
         except OSError as error:
             raise self._unusable(error) from error
-        return [self.folder / name for name in sorted(names) if name.endswith((_FOR_STORE, _FOR_BROKER))]
+        return [self.folder / name for name in sorted(names) if name.endswith(_ENDINGS)]
 
     def for_store(self, paths: Iterable[Path], or_unknown: bool = True) -> list[Path]:
         """Those that the store in the settings takes. With a broker set, their job must have chosen it."""
@@ -69,13 +76,33 @@ class Spool:
         return [path for path, store in self._with_stores(paths) if is_taken(path, store)]
 
     def for_broker(self, paths: Iterable[Path]) -> list[Path]:
-        """All but those whose job chose some other store."""
+        """All but those whose job chose a server or some other store."""
         return [path for path, store in self._with_stores(paths) if not self._is_kept_for(store)]
 
-    def count_by_store(self, paths: Iterable[Path]) -> Counter[str | None]:
-        """How many of them wait for each store. Under None are those that `flush` is to send."""
-        stores = (store for _, store in self._with_stores(paths))
-        return Counter(store.name if store and self._is_kept_for(store) else None for store in stores)
+    def for_server(self, paths: Iterable[Path], or_unknown: bool = False) -> list[Path]:
+        """Those meant for the server in the settings, and optionally those whose destination is not known."""
+
+        def is_taken(path: Path, destination: Destination | None) -> bool:
+            return (
+                destination == self._server if destination else or_unknown and path.name.endswith(_FOR_STORE)
+            )
+
+        return [path for path, store in self._with_stores(paths) if self._server and is_taken(path, store)]
+
+    def describe(self, paths: Iterable[Path]) -> list[str]:
+        """For each destination, a sentence on how many of these wait for it and how to deliver them."""
+
+        def fate(path: Path, destination: Destination | None) -> str:
+            if destination and destination.is_server:
+                flag = "" if destination == self._server else f" --server {destination.name}"
+                return f"for {destination.name}. See: provtrace flush{flag}"
+            if destination and self._is_kept_for(destination):
+                return f"for {destination.name}. Pass that as --store."
+            lacks_broker = path.name.endswith(_FOR_BROKER) and not self._settings.broker
+            return f"not yet sent. See: provtrace flush{' --broker URL' if lacks_broker else ''}"
+
+        fates = Counter(fate(*each) for each in self._with_stores(paths))
+        return [f"The spool holds {counted_messages(count)} {text}" for text, count in fates.items()]
 
     def read(self, paths: Iterable[Path], size: int) -> Iterator[list[tuple[Path, Envelope | Unreadable]]]:
         return batched(self._read_each(paths), size, lambda entry: len(entry[1].body))
@@ -96,13 +123,13 @@ class Spool:
         """The end of a new file's name."""
         if self._settings.broker:
             return _FOR_BROKER
-        if self._settings.store == UNKNOWN_STORE:
+        if self._settings.store == UNKNOWN_STORE and not self._server:
             return _FOR_STORE
-        key = self._own.key
-        if not (description := self.folder / "stores" / key).exists():
+        destination = self._server or self._own
+        if not (description := self.folder / "stores" / destination.key).exists():
             make_folder_within(self.folder, description.parent)
-            write_atomically(description, self._own.to_json())
-        return f".{key}{_FOR_STORE}"
+            write_atomically(description, destination.to_json())
+        return f".{destination.key}{_FOR_SERVER if self._server else _FOR_STORE}"
 
     def _with_stores(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Destination | None]]:
         described = cache(self._described)
@@ -111,8 +138,9 @@ class Spool:
             yield path, addressed and described(addressed[1])
 
     def _described(self, key: str) -> Destination:
-        if key == self._own.key:
-            return self._own
+        for known in filter(None, (self._own, self._server)):
+            if key == known.key:
+                return known
         try:
             return Destination.from_json((self.folder / "stores" / key).read_bytes())
         except (OSError, ValueError, RecursionError):
@@ -120,9 +148,9 @@ class Spool:
 
     def _is_kept_for(self, store: Destination | None) -> bool:
         """A job with no settings may be on a node that reaches no broker, and relies on `flush` elsewhere."""
-        if store is None or self._is_own(store):
-            return False
-        return store.chosen or self._settings.broker is None
+        if store is None or self._settings.broker is None:
+            return store is not None
+        return store.chosen and not self._is_own(store)
 
     def _read_each(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Envelope | Unreadable]]:
         for path in paths:
