@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+from provtrace.errors import ProvtraceError
+from provtrace.questions import sql
 from tests.graphs import message, record
 
 
@@ -41,3 +45,28 @@ def test_values_keep_their_types(provtrace, sqlite):
     record(sqlite, message(activity={"parameters": parameters}))
     (row,) = provtrace.json("query", "--sql", "SELECT parameters FROM activities")
     assert json.loads(row["parameters"]) == parameters
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT document FROM nodes",
+        "SELECT count(*) FROM terms",
+        "SELECT * FROM main.uids",
+        "SELECT * FROM temp.edges",
+        "WITH entities AS (SELECT * FROM nodes) SELECT * FROM entities",
+        "SELECT 1 FROM (SELECT 'x' AS document) NATURAL JOIN nodes",
+        "SELECT * FROM sqlite_temp_master",
+        "SELECT * FROM pragma_database_list",
+        "SELECT * FROM DbStat",
+    ],
+)
+def test_the_stores_own_tables_cannot_be_read(sqlite, query):
+    record(sqlite, message(output="x"))
+    with pytest.raises(ProvtraceError, match="on these views"):
+        sql.ask(sqlite.path, query)
+
+
+def test_a_command_may_have_the_name_of_one_of_the_stores_tables(sqlite):
+    record(sqlite, message("nodes.1", activity={"results": {"n": 3}}), message("other.1"))
+    assert sql.ask(sqlite.path, "SELECT id, n FROM nodes") == (["id", "n"], [("1", 3)])

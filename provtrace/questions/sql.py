@@ -1,17 +1,28 @@
-"""Read-only SQL on the embedded store, through views. A command's view is made when a query names it."""
+"""Runs a read-only SQL query on an SQLite store, which it sees through views alone.
+
+The store's own tables hold hashes of tokens and of redacted values, so a query must not read them. SQLite's
+authorizer cannot ensure that: it is not asked about a join's USING columns, and a CTE can pose as a view. So
+the store is attached under a name that no query can guess, and a view covers each table's bare name.
+"""
 
 import re
+import secrets
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from provtrace.errors import ProvtraceError
+from provtrace.questions.isolation import all_rows, isolated
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import term
 
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+# These read a database by a name given as a value, or hold samples of its indexes.
+_BACK_DOORS = re.compile(r"sqlite_(dbpage|stat)|dbstat", re.IGNORECASE)
+_STORE = f"store_{secrets.token_hex(16)}"
+"""The name that the store is attached under. Each query has a process of its own, and so a new one."""
 
 
 def _field(path: str) -> str:
@@ -31,16 +42,17 @@ def _values(group: str) -> str:
 def _nodes(kind: Kind, values: str, *columns: str) -> str:
     named = [f"{_field(f'values.{key}[1]')} AS {key}" for key in values.split()]
     common = ["uid", f"{_field('id')} AS id", *named, *columns, _values("attributes")]
-    return f"SELECT {', '.join(common)} FROM nodes WHERE uid BETWEEN '{kind}' AND '{kind}~'"
+    return f"SELECT {', '.join(common)} FROM {_STORE}.nodes WHERE uid BETWEEN '{kind}' AND '{kind}~'"
 
 
 def _links(source: str, target: str, *labels: Label, through_step: str = "") -> str:
-    """Edges as pairs of uids. One end may be a step, which then stands for its activity."""
+    """A view of edges as pairs of uids. `through_step` names the end where a step is replaced by its activity."""
     ends = {"source": "edges.source", "target": "edges.target"}
-    step = f"JOIN edges AS part ON part.source = edges.{through_step} AND part.label = '{Label.PART_OF}'"
+    step = f"JOIN {_STORE}.edges AS part ON part.source = edges.{through_step} AND part.label = '{Label.PART_OF}'"
     ends |= {through_step: "part.target"} if through_step else {}
-    return f"""SELECT DISTINCT a.uid AS {source}, b.uid AS {target} FROM edges {step if through_step else ""}
-        JOIN nodes AS a ON a.key = {ends["source"]} JOIN nodes AS b ON b.key = {ends["target"]}
+    return f"""SELECT DISTINCT a.uid AS {source}, b.uid AS {target} FROM {_STORE}.edges
+        {step if through_step else ""} JOIN {_STORE}.nodes AS a ON a.key = {ends["source"]}
+        JOIN {_STORE}.nodes AS b ON b.key = {ends["target"]}
         WHERE edges.label IN ({",".join(f"'{label}'" for label in labels)})"""
 
 
@@ -68,35 +80,66 @@ _VIEWS = {
 _COMMAND_COLUMNS = ("uid", "id", "scenario", "status", "started", "ended", "seconds", "alias")
 
 
-def ask(database: Path, query: str) -> tuple[list[str], list[Any]]:
-    """The names of the columns, and the rows."""
-    with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as db:
-        for name, select in _VIEWS.items():
-            db.execute(f"CREATE TEMP VIEW {name} AS {select}")
-        for function in ("json_each", "json_tree"):  # their first use alters the schema, which is then denied
-            db.execute(f"SELECT 1 FROM {function}('[]')")
-        while True:
-            db.set_authorizer(
-                lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
-            )
-            try:
-                cursor = db.execute(query)
-                return [column[0] for column in cursor.description or ()], cursor.fetchall()
-            except (sqlite3.Error, ValueError) as error:
-                db.set_authorizer(None)
-                missing = re.fullmatch("no such table: (.*)", str(error), re.DOTALL)
-                if not (missing and _add_command_view(db, missing[1])):
-                    views = f"one for each command, and {', '.join(_VIEWS)}"
-                    raise ProvtraceError(
-                        f"SQL: {error}. Only SELECT is run, on these views: {views}."
-                    ) from error
+def ask(database: Path, query: str, max_rows: int | None = None) -> tuple[list[str], list[Any]]:
+    """The names of the columns, and the rows. An answer of more than `max_rows` is refused, and never cut."""
+    if back_door := _BACK_DOORS.search(query):
+        raise _refusal(f"{back_door[0]} may not be named")
+    return isolated(_answer, database, query, max_rows)
+
+
+def _answer(database: Path, query: str, max_rows: int | None) -> tuple[list[str], list[Any]]:
+    with closing(sqlite3.connect(":memory:", uri=True)) as db:
+        try:
+            _attach(db, database)
+            cursor = _execute(db, query)
+            return [column[0] for column in cursor.description or ()], all_rows(cursor, max_rows)
+        except (sqlite3.Error, ValueError) as error:
+            raise _refusal(str(error)) from error
+
+
+def _refusal(cause: str) -> ProvtraceError:
+    views = f"one for each command, and {', '.join(_VIEWS)}"
+    return ProvtraceError(f"SQL: {cause:.300}. Only SELECT is run, on these views: {views}.")
+
+
+def _attach(db: sqlite3.Connection, database: Path) -> None:
+    db.execute("PRAGMA temp_store = MEMORY")  # where a large sort is limited, as it would not be on disk
+    db.execute(f"ATTACH ? AS {_STORE}", [f"{database.as_uri()}?mode=ro"])
+    for name, select in _VIEWS.items():
+        db.execute(f"CREATE TEMP VIEW {name} AS {select}")
+    tables = f"SELECT name FROM {_STORE}.sqlite_master WHERE type != 'index' AND name NOT GLOB 'sqlite_*'"
+    for (table,) in db.execute(tables).fetchall():
+        if not _add_command_view(db, table):  # `main` is empty, so to use this view is an error
+            db.execute(f"CREATE TEMP VIEW {_name(table)} AS SELECT * FROM main.{_name(table)}")
+    for function in ("json_each", "json_tree"):  # their first use alters the schema, which is then denied
+        db.execute(f"SELECT 1 FROM {function}('[]')")
+
+
+def _execute(db: sqlite3.Connection, query: str) -> sqlite3.Cursor:
+    """Start the query, and make the view of each command that it turns out to name."""
+    while True:
+        db.set_authorizer(_authorize)
+        try:
+            return db.execute(query)
+        except sqlite3.OperationalError as error:
+            db.set_authorizer(None)
+            missing = re.fullmatch("no such table: (.*)", str(error), re.DOTALL)
+            if not (missing and _add_command_view(db, missing[1])):
+                raise
+
+
+def _authorize(action: int, table: str | None, *_: object) -> int:
+    is_schema = action == sqlite3.SQLITE_READ and (table or "").startswith("sqlite_")
+    return sqlite3.SQLITE_OK if action in _READING and not is_schema else sqlite3.SQLITE_DENY
 
 
 def _add_command_view(db: sqlite3.Connection, command: str) -> bool:
+    """Make a view of the command's runs, with a column for each parameter and result, if it has any runs."""
     terms = ", ".join(_text(term(Kind.ACTIVITY, field, command)) for field in ("name", "service"))
-    runs = f"activities WHERE uid IN (SELECT uid FROM terms JOIN nodes USING (key) WHERE term IN ({terms}))"
-    if not db.execute(f"SELECT 1 FROM {runs} LIMIT 1").fetchone():
+    uids = f"SELECT uid FROM {_STORE}.terms JOIN {_STORE}.nodes USING (key) WHERE term IN ({terms})"
+    if not db.execute(f"{uids} LIMIT 1").fetchone():
         return False
+    runs = f"temp.activities WHERE uid IN ({uids})"
     columns = {name: name for name in _COMMAND_COLUMNS}
     for group in ("parameters", "results"):
         keys = db.execute(
