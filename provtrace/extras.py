@@ -37,7 +37,7 @@ def how_to_install(extra: str | None = None) -> str:
     origin = _origin()
     url = urlsplit(origin.url)
     if vcs := origin.vcs_info:
-        requirement = f"provtrace{suffix} @ {vcs['vcs']}+{origin.url}@{vcs['commit_id']}"
+        requirement = f"provtrace{suffix} @ {vcs['vcs']}+{origin.url.replace(' ', '%20')}@{vcs['commit_id']}"
         return f"Run: {shlex.join([*pip, requirement])}"
     if url.scheme == "file" and (path := Path(unquote(url.path))).exists():
         editable = ["--editable"] if origin.dir_info.get("editable") else []

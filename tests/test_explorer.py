@@ -235,17 +235,3 @@ def test_an_empty_store_and_wrong_addresses_are_explained(provtrace):
 def test_a_long_chain_of_unlike_steps_is_cut_and_says_so(provtrace, sqlite):
     record(sqlite, *(message(f"s{n}.p{n}", input=n, output=n + 1) for n in range(500)))
     assert "881 nodes further away are not drawn" in provtrace.serve().get("/node?id=500").text
-
-
-def test_a_picture_library_that_does_not_load_costs_the_picture_alone(demo, visit, tmp_path):
-    (broken := tmp_path / "broken").mkdir()
-    (broken / "pygraphviz.py").write_text("raise ImportError('libXext.so.6: cannot open shared object file')")
-    demo.environment["PYTHONPATH"] = str(broken)
-    service = demo.serve()
-    scenario = next(iter(campaign())).exchange
-    for path, rest in (f"node?id={CORRUPTED}", "wrong plaquette"), (f"scenario?id={scenario}", "Timeline"):
-        text = visit(service.url, path).inner_text("main")
-        assert all(part in text for part in ("libXext.so.6", "apt-get install", rest))
-    assert "libXext.so.6" in service.get(f"/download?id={CORRUPTED}&format=svg").text
-    assert CORRUPTED in demo("export", "--format", "dot").stdout
-    assert "apt-get install" in demo("export", "--format", "svg", status=1).stderr

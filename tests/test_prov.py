@@ -3,7 +3,7 @@
 import io
 import json
 
-import pygraphviz
+import pydot
 import pytest
 from prov.model import ProvDocument
 from rocrate.rocrate import ROCrate
@@ -140,8 +140,8 @@ def test_a_run_crate_reads_back(provtrace, tmp_path):
 
 def test_dot_keeps_text_as_text(provtrace, sqlite):
     record(sqlite, message(input=['"]; evil [label="', "\\"], output="x"))
-    drawn = pygraphviz.AGraph(string=provtrace("export", "--format", "dot").stdout)
-    assert (len(drawn.nodes()), len(drawn.edges())) == (5, 4)
+    (drawn,) = pydot.graph_from_dot_data(provtrace("export", "--format", "dot").stdout)
+    assert (sum(node.get_name() != "node" for node in drawn.get_nodes()), len(drawn.get_edges())) == (5, 4)
 
 
 def test_a_dump_restores_into_any_store(provtrace, sqlite, empty_store, tmp_path):

@@ -26,7 +26,7 @@ _LANES = 30
 class Layer(NamedTuple):
     name: str
     outline: Outline
-    drawing: Markup | drawing.CannotDraw
+    drawing: Markup
     remarks: list[str]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from provtrace.errors import BadFile
+from provtrace.extras import require
 from provtrace.readers.parameters import read_parameters
 from provtrace.schema.terms import flattened
 from provtrace.schema.values import from_text, plain
@@ -57,8 +58,7 @@ def _xml(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _hdf5(path: Path) -> Iterator[tuple[str, Any]]:
     """Root attributes by name, others as `group/dataset@name`, and `group/dataset.shape`. No data is read."""
-    import h5py
-
+    h5py = require("h5py", "hdf5")
     with h5py.File(path, "r", locking=False) as file:
         names: list[str] = []
         # It follows no links, and stops once it is given a value.

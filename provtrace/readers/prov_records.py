@@ -22,7 +22,7 @@ from provtrace.schema.nodes import Agent, Described, Entity, Node, Scenario, Sta
 from provtrace.schema.splitting import messages_for
 from provtrace.schema.values import plain
 from provtrace.settings import Settings
-from provtrace.writers.prov import OURS, SERVICE
+from provtrace.writers.prov import OURS, SERVICE, require_syntax
 
 Json = dict[str, Any]
 
@@ -39,6 +39,7 @@ def read(text: bytes, syntax: str, name: str, settings: Settings) -> Iterator[It
 
 
 def _parse(text: bytes, syntax: str, name: str) -> ProvDocument:
+    require_syntax(syntax)
     if len(text) > MAX_BYTES:
         raise BadFile(f"{name}: a PROV document may have {MAX_BYTES >> 20} MiB. Split it.")
     if syntax == "xml" and b"<!ENTITY" in text:

@@ -12,6 +12,7 @@ from prov.identifier import Namespace, QualifiedName
 from prov.model import ProvDocument
 
 from provtrace import turn
+from provtrace.extras import require
 from provtrace.graph import plans as layers
 from provtrace.graph.copies import originals
 from provtrace.graph.extract import Extract
@@ -26,6 +27,7 @@ SERVICE = "prov"
 OURS = Namespace("pt", "urn:provtrace:")
 SYNTAXES = {"prov-json": "json", "prov-n": "provn", "prov-xml": "xml", "turtle": "rdf"}
 
+_EXTRAS = {"xml": ("lxml", "prov-xml"), "rdf": ("rdflib", "turtle")}
 _GROUPS = {
     group: Namespace(group[:-1], f"urn:provtrace:{group[:-1]}:")
     for group in ("parameters", "results", "attributes")
@@ -36,7 +38,15 @@ _MAX_NAME = 1000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
+def require_syntax(syntax: str) -> None:
+    """Raise `MissingExtra` if the `prov` library lacks what it needs for one of its syntaxes."""
+    if syntax in _EXTRAS:
+        require(*_EXTRAS[syntax])
+
+
 def write(graph: Graph, part: Extract, format: str) -> str:
+    """The extract as a PROV document, in one of the formats in `SYNTAXES`."""
+    require_syntax(SYNTAXES[format])
     document = _Export(graph, part).document
     options = {"rdf_format": "trig" if document.has_bundles() else "turtle"} if format == "turtle" else {}
     with warnings.catch_warnings(action="ignore"):

@@ -64,6 +64,7 @@ class Neo4jStore:
     def __init__(self, address: str) -> None:
         try:
             url = urlsplit(address)
+            _ = url.port  # raises unless it is a number
             self._server = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
             login = (unquote(url.username), unquote(url.password or "")) if url.username else None
             self._driver = neo4j.GraphDatabase.driver(
