@@ -1,13 +1,13 @@
 """Flags, then PROVTRACE_* variables, then the YAML file, as one frozen value."""
 
-import difflib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import tzinfo
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 from urllib.parse import quote, urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 import platformdirs
@@ -100,8 +100,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return self.scenarios or (self.scenario,)
 
     @property
-    def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone)
+    def zone(self) -> tzinfo:
+        return _zone(self.timezone)
 
     def require_broker(self) -> str:
         if self.broker is None:
@@ -179,6 +179,8 @@ def read_config(path: str) -> list[tuple[str, str, Any]]:
 def _read_file(path: str) -> Iterator[tuple[str, str, Any]]:
     for spelling, key, value in read_config(path):
         if key not in _TYPES:
+            import difflib  # most jobs need not import it
+
             near = difflib.get_close_matches(key, _TYPES, n=1)
             hint = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(_TYPES)}."
             raise UsageError(f"{path}: {spelling}: no such setting. {hint}")
@@ -195,7 +197,7 @@ def _convert(origin: str, key: str, value: Any) -> Any:
     try:
         value = msgspec.convert(value, _TYPES[key], strict=False)
         if key == "timezone":
-            _check_zone(value)
+            _zone(value)
         if key in ("broker", "broker_management", "store", "server"):
             value = _with_password_encoded(value)
         if key == "broker":
@@ -209,9 +211,12 @@ def _convert(origin: str, key: str, value: Any) -> Any:
     return value
 
 
-def _check_zone(name: str) -> None:
+@cache
+def _zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError  # most jobs need not import it
+
     try:
-        ZoneInfo(name)
+        return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f"{name!r} is no time zone. Use a name such as UTC or Europe/Berlin") from None
 

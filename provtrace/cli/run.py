@@ -1,4 +1,4 @@
-"""run."""
+"""The `run` command."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ import click
 
 from provtrace.cli.options import assignments, command
 from provtrace.recording.code import real_program
-from provtrace.recording.recording import Plan
+from provtrace.recording.lifecycle import Declaration
 from provtrace.recording.slots import Slot
 from provtrace.recording.warn import Gaps, tolerated, warn
 from provtrace.recording.wrapper import wrap
@@ -17,36 +17,51 @@ Texts = tuple[str, ...]
 
 
 def _unread(flags: Any) -> Any:
-    """The flags become settings only inside the wrapper's boundary."""
+    """Leave the flags as they are. The wrapper loads the settings itself, so that a wrong one stops no job."""
     return flags
 
 
 @command("scenario", "person", load=_unread, context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
-@click.option("--input", "-i", "inputs", multiple=True, metavar="FILES", help="What it reads.")
-@click.option("--output", "-o", "outputs", multiple=True, metavar="FILES", help="What it writes.")
-@click.option("--parameter", "-p", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter.")
+@click.option("--input", "-i", "inputs", multiple=True, metavar="FILES", help="Files that the command reads.")
+@click.option(
+    "--output", "-o", "outputs", multiple=True, metavar="FILES", help="Files that the command writes."
+)
+@click.option(
+    "--parameter", "-p", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter to record."
+)
 @click.option(
     "--parameters",
     "files",
     multiple=True,
     metavar="FILE",
-    help="Parameters in JSON, YAML, TOML, INI or lines.",
+    help="A file of parameters: JSON, YAML, TOML, INI or `name value` lines.",
 )
 @click.option("--name", metavar="NAME", help="The command's name.  [default: the service, or the program]")
 @click.option("--service", metavar="NAME", help="The service that it belongs to.  [default: the name]")
 @click.option("--type", metavar="TYPE", help="The kind of step, such as qcd:Generation.")
-@click.option("--as", "alias", metavar="ALIAS", help="The caller's name for this call.")
+@click.option("--as", "alias", metavar="ALIAS", help="A name for this call within the step that calls it.")
 @click.option(
-    "--code", type=click.Path(readable=False, path_type=Path), help="The program, if not the one found."
+    "--code",
+    type=click.Path(readable=False, path_type=Path),
+    help="The program or script to record as the code.  [default: found in the command]",
 )
-@click.option("--setup", "setups", multiple=True, metavar="NAME|PATH", help="A setup that it relies on.")
-@click.option("--builds", metavar="NAME", help="The setup that it builds.")
+@click.option(
+    "--setup", "setups", multiple=True, metavar="NAME|PATH", help="An environment or build that it relies on."
+)
+@click.option("--builds", metavar="NAME", help="Record that it builds this setup, for a later --setup.")
 @click.option("--pair", is_flag=True, help="Derive each output from the inputs that match its name.")
-@click.option("--pair-with", multiple=True, metavar="NAME", help="The same, for just this named input.")
+@click.option(
+    "--pair-with", multiple=True, metavar="NAME", help="Like --pair, but match only the input with this name."
+)
 @click.option("--verify-checksum", is_flag=True, help="Refuse an input that changed since it was produced.")
-@click.option("--skip-large-checksums", is_flag=True, help="Do not read files over 256 MiB.")
-@click.option("--with-provenance/--without-provenance", "provenance", default=None, help="Record it, or not.")
+@click.option("--skip-large-checksums", is_flag=True, help="Take no checksums of files over 256 MiB.")
+@click.option(
+    "--with-provenance/--without-provenance",
+    "provenance",
+    default=None,
+    help="Record this command or not, whatever the settings say.",
+)
 def run(flags: dict[str, Any], words: Texts, skip_large_checksums: bool, **options: Any) -> None:
     """Run a command, and record what it read and wrote.
 
@@ -61,10 +76,10 @@ def run(flags: dict[str, Any], words: Texts, skip_large_checksums: bool, **optio
     can append NAME=VALUE or output=PATH lines to the file $PROVTRACE_REPORT.
     """
     flags |= {"checksum_large_files": False} if skip_large_checksums else {}
-    wrap(words, lambda: _plan(words, **options), flags)
+    wrap(words, lambda: _declaration(words, **options), flags)
 
 
-def _plan(
+def _declaration(
     words: Texts,
     inputs: Texts,
     outputs: Texts,
@@ -75,7 +90,7 @@ def _plan(
     pair: bool,
     pair_with: Texts,
     **details: Any,
-) -> Plan:
+) -> Declaration:
     if code and not os.path.exists(code):
         warn(f"the code has no checksum: {code} does not exist.")
     with tolerated("the program is not found"):
@@ -89,7 +104,7 @@ def _plan(
     for text in parameters:
         with gaps.tolerating("a parameter"):
             stated |= assignments((text,))
-    return Plan(
+    return Declaration(
         name or details["service"] or (code or Path(words[0])).name,
         code=code,
         inputs=[*map(Slot.parse, inputs), *(Slot((file,), "parameters") for file in files)],

@@ -1,4 +1,4 @@
-"""emit and flush."""
+"""The `emit` and `flush` commands."""
 
 import os
 import sys
@@ -28,9 +28,11 @@ _WATCH_SECONDS = 2
 @command("scenario")
 @click.argument("key", metavar="SERVICE.PROCESS")
 @click.argument("body", required=False)
-@click.option("--input", "-i", "inputs", multiple=True, metavar="ID", help="An input.")
-@click.option("--output", "-o", "outputs", multiple=True, metavar="ID", help="An output.")
-@click.option("--parameter", "-p", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter.")
+@click.option("--input", "-i", "inputs", multiple=True, metavar="ID", help="The id of an input.")
+@click.option("--output", "-o", "outputs", multiple=True, metavar="ID", help="The id of an output.")
+@click.option(
+    "--parameter", "-p", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter to record."
+)
 def emit(
     settings: Settings,
     key: str,
@@ -56,7 +58,7 @@ def emit(
     _, canonical = parse_body(content, settings.max_message_bytes)
     envelope = Envelope(settings.scenario, key.removesuffix(KEY_SUFFIX) + KEY_SUFFIX, canonical)
     envelope = envelope.masked(settings.not_secret)
-    facts_of(envelope, settings)  # refuse here what the collector would reject out of sight
+    facts_of(envelope, settings)  # refuse here what the collector would reject later, unseen
     if reason := unsendable(envelope):
         raise ProvtraceError(reason)
 

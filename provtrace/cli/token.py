@@ -1,4 +1,4 @@
-"""token, and its add, list and revoke."""
+"""The `token` command: add, list and revoke."""
 
 from typing import get_args
 

@@ -1,4 +1,4 @@
-"""The collecting loop."""
+"""Runs the loops that take messages from each source and commit them."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -34,17 +34,17 @@ class Collector:
 
     @property
     def is_stuck(self) -> bool:
-        """Whether it holds a batch that the store has failed to take."""
+        """Whether it is retrying a batch that the store failed to commit."""
         return self._committer.is_stuck or self._syslog_committer.is_stuck
 
     @property
     def is_collecting(self) -> bool:
-        """An exchange that is not there is no fault: scenarios come and go."""
+        """Whether it is connected and committing. A missing exchange is no fault, since scenarios come and go."""
         is_bound = self._consumer is None or self._consumer.is_in_state("listening", "missing", "deleted")
         return is_bound and not (self._stop.is_set() or self.is_stuck)
 
     def parts(self) -> list[Callable[[], None]]:
-        """Each runs in a thread of its own until `stop` is set, so that none can hold up another."""
+        """Return the loops to run until `stop` is set. Each gets a thread, so that none can hold up another."""
         settings, stop = self._settings, self._stop
         parts: list[Callable[[], None]] = [self._collect_spool]
         if consumer := self._consumer:
@@ -64,7 +64,7 @@ class Collector:
         return parts
 
     def _collect_spool(self) -> None:
-        """What is not committed when it stops stays with its source."""
+        """Poll the spool. What is not committed when the collector stops stays there."""
         spool, is_first_pass = Spool.of(self._settings), True
         waiting = spool.waiting()
         for sentence in spool.describe(set(waiting) - set(spool.for_store(waiting))):
@@ -94,7 +94,7 @@ class Collector:
             try:
                 while not self._stop.is_set():
                     if (batch := consumer.take()) and batch.is_repeat:
-                        pipeline.check(leaving=0)  # with nothing beside it, a death is this batch's doing
+                        pipeline.check(leaving=0)  # run it alone, so that a crash can be blamed on it
                         commit_unless_stopped(batch, None)
                     elif batch:
                         pipeline.submit(batch.messages, partial(commit_unless_stopped, batch))

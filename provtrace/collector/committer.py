@@ -1,4 +1,4 @@
-"""Commits one source's batches, one at a time, and holds each for as long as the store is away."""
+"""Commits one source's batches in order, and retries each for as long as the store is unavailable."""
 
 import threading
 import time
@@ -23,10 +23,14 @@ class Committer:
     def __init__(self, store: Store, settings: Settings, stop: threading.Event) -> None:
         self._store, self._settings, self._stop = store, settings, stop
         self.is_stuck = False
-        """Whether it holds a batch that the store has failed to take."""
+        """Whether it is retrying a batch that the store failed to commit."""
 
     def commit(self, batch: Batch, prepared: Prepared | None) -> None:
-        """A batch that comes unprepared is under suspicion, since even preparing it may kill."""
+        """Commit and acknowledge a batch, retrying until that works or the collector stops.
+
+        `prepared` is None for a batch that may have crashed a collector before. Even parsing it could do so
+        again, so it goes through `ingest_warily`.
+        """
         pause = 0.1
         while True:
             started = time.monotonic()

@@ -1,4 +1,4 @@
-"""Fills in names, types, URIs and principals from HTTP registries, apart from collection."""
+"""Fills in names, types, URIs and principals from HTTP registries, in a thread apart from collection."""
 
 import threading
 import time
@@ -33,7 +33,7 @@ _FIRST_REVISION = -(2**62)
 
 
 def consult(registry: Registry, store: Store, settings: Settings, stop: threading.Event) -> None:
-    """Goes through the stored ids, then through new ones as they come, and starts over once a day."""
+    """Look up every stored id in the registry, then new ones as they come, and start over once a day."""
     span, host = Span.of(Kind[registry.of.upper()]), urlsplit(registry.url).hostname
     position, began, pause = 0, time.monotonic(), 0.0
     with httpx.Client(timeout=10) as http:
@@ -84,7 +84,10 @@ def _fill_in(
 
 
 def _revision(stored: Claim | None, value: object) -> Claim:
-    """Answers are dated by a count, long before any real time: each beats the last, and a message beats all."""
+    """Date a registry's answer so that it overrides earlier answers, and any dated message overrides it.
+
+    The date is a counter that starts long before any real time.
+    """
     count, before = stored or (None, None)
     if count is None or count > _FIRST_REVISION // 2:
         return _FIRST_REVISION, value
@@ -107,6 +110,7 @@ def _fetch(http: httpx.Client, url: str) -> Any:
 
 
 def _at(answer: Any, path: str) -> Any:
+    """The value at a dotted path in a JSON answer, or None."""
     return reduce(
         lambda value, key: value.get(key) if isinstance(value, dict) else None, path.split("."), answer
     )

@@ -1,4 +1,4 @@
-"""Which exchanges to collect, and how far that works. Both can change while the collector runs."""
+"""Tracks which exchanges to collect, and the state of each. Both can change while the collector runs."""
 
 import threading
 import time
@@ -28,7 +28,7 @@ _REFRESH_SECONDS = 1
 
 
 def subscribe(store: Store, settings: Settings, scenario: str) -> Standing:
-    """Bind it now, whether or not a collector runs, and have collectors keep it bound."""
+    """Bind a scenario now, even if no collector runs, and record that collectors must keep it bound."""
     blank = Coverage.blank(settings.queue)
     with open_queue(settings) as queue, Bindings(queue, settings, blank) as bindings:
         found = bindings.tend([scenario], blank)
@@ -44,6 +44,7 @@ def subscribe(store: Store, settings: Settings, scenario: str) -> Standing:
 
 
 def unsubscribe(store: Store, settings: Settings, scenario: str) -> None:
+    """Stop collecting a scenario or pattern, and remove its bindings."""
     if scenario in settings.collected_scenarios:
         raise UsageError(f"{scenario!r} is among the `scenarios` in the settings. Remove it there first.")
     blank = Coverage.blank(settings.queue)
@@ -74,10 +75,10 @@ def subscribed(store: Store) -> set[str]:
 
 
 class ScenarioWatch:
-    """Stands between the consumer and the store, so that a store that hangs holds up no binding.
+    """Tells the consumer which scenarios to collect, and saves the resulting coverage in the store.
 
-    It orders the scenarios in the settings, as the config file has them now, and those subscribed to in
-    the store. It notes there what came of that.
+    The scenarios are those now in the config file, and those subscribed to in the store. It has a thread of its
+    own, so that a store that hangs delays no binding.
     """
 
     def __init__(self, store: Store, settings: Settings) -> None:
@@ -87,7 +88,7 @@ class ScenarioWatch:
         self._recorded: Coverage | None = None
         self._subscribed: set[str] = set()
         self.has_looked = threading.Event()
-        """Set once the first orders are given."""
+        """Set once the consumer has been told what to collect."""
         self._reports: SimpleQueue[tuple[Orders, Coverage]] = SimpleQueue()
 
     def report(self, orders: Orders, coverage: Coverage) -> None:
@@ -106,7 +107,7 @@ class ScenarioWatch:
                 self._note(*self._reports.get(timeout=_REFRESH_SECONDS / 2))
 
     def _note(self, orders: Orders, coverage: Coverage) -> None:
-        """Unless somebody else has written meanwhile. The next round then starts from that."""
+        """Save the coverage, unless another process has changed it meanwhile. The next round starts from theirs."""
         blank = Coverage.blank(self._settings.queue)
         revise_note(self._store, blank, lambda noted: coverage if noted == orders.recorded else noted)
 

@@ -1,4 +1,4 @@
-"""What is being collected, as the broker and the collectors' notes have it."""
+"""Reports what is being collected, from the broker's state and the collectors' notes in the store."""
 
 from typing import Any
 

@@ -62,7 +62,7 @@ class SyslogListener:
         log.info("listening for syslog", host=settings.syslog_host, port=tcp.server_address[1])
 
     def batches(self, stop: threading.Event) -> Iterator[Batch]:
-        """Syslog has no acknowledgement, so what has arrived when it stops is still handed over."""
+        """Yield batches until `stop` is set, and then what has already arrived, since syslog never resends."""
         for server in self._servers:
             threading.Thread(target=server.serve_forever, daemon=True).start()
         while not stop.is_set():
@@ -84,9 +84,10 @@ class SyslogListener:
 
 
 def _frames(stream: BufferedReader) -> Iterator[bytes]:
-    """A frame either starts with its length, or ends with a newline or a zero byte.
+    """Split a TCP stream into messages. Each starts with its length, or ends with a newline or a zero byte.
 
-    A line may start with a number too, so a length is believed only before `<`, or after another length.
+    A plain line may start with a number too, so one counts as a length only before `<`, or after another
+    length.
     """
     is_counted = False
     while stream.peek(1):

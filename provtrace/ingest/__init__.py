@@ -1,1 +1,1 @@
-"""Messages -> facts -> merge -> store. Nothing else writes to a store."""
+"""Turns messages into nodes and merges them into a store. Nothing else writes to a store."""

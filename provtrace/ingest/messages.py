@@ -1,4 +1,4 @@
-"""Accounts for every message: it enters the graph, or the rejected list with its reason and its bytes."""
+"""Stores each message in the graph, or else in the rejected list with its reason and its bytes."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -16,20 +16,21 @@ from provtrace.store import Store
 
 
 class Prepared(NamedTuple):
-    """A batch, read and merged. That needs no store."""
+    """A batch that has been parsed and merged in memory, ready to commit."""
 
     rows: Rows
     rejected: list[Rejected]
     ends: set[Uid]
-    """What facts link to, which an earlier batch may have stored."""
+    """The uids at the ends of imported edges. An earlier batch may have stored those nodes."""
 
 
 def ingest(store: Store, batch: Sequence[Item], settings: Settings) -> list[Rejected]:
+    """Prepare and commit a batch, and return what was rejected."""
     return commit(store, batch, prepare(batch, settings), settings)
 
 
 def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
-    """A fault that nobody foresaw rejects the message that caused it, and no other."""
+    """Parse and merge a batch, without a store. Even an unforeseen error rejects only the message at fault."""
     try:
         return _prepare(batch, settings)
     except MemoryError:
@@ -63,7 +64,7 @@ def _prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
 
 
 def joined(parts: Iterable[Prepared]) -> Prepared:
-    """As if they had been prepared as one batch."""
+    """Combine prepared batches, as if they had been prepared as one."""
     whole = Prepared({}, [], set())
     for part in parts:
         add_rows(whole.rows, part.rows)
@@ -73,7 +74,7 @@ def joined(parts: Iterable[Prepared]) -> Prepared:
 
 
 def commit(store: Store, batch: Sequence[Item], prepared: Prepared, settings: Settings) -> list[Rejected]:
-    """Returns what was rejected. If the store fails, the call can be repeated."""
+    """Write a prepared batch, and return what was rejected. If the store fails, the call can be repeated."""
     try:
         write_rows(store, prepared.rows, prepared.ends)
         return prepared.rejected

@@ -1,4 +1,4 @@
-"""Reads and revises the collectors' notes, which are replaced and never merged."""
+"""Reads and updates notes: the service's own state in the store, which is replaced and never merged."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -10,11 +10,12 @@ N = TypeVar("N", bound=Note)
 
 
 def read_note(store: Store, blank: N) -> N:
+    """Return the stored note with the uid of `blank`, or `blank` if there is none."""
     return _stored(store.load([blank.uid]), blank)
 
 
 def revise_note(store: Store, blank: N, edit: Callable[[N], N]) -> None:
-    """In one transaction."""
+    """Replace the note with `edit(note)`, in one transaction. `edit` may be called more than once."""
     store.update([blank.uid], lambda stored: Change(put={blank.uid: encode(edit(_stored(stored, blank)))}))
 
 

@@ -1,4 +1,4 @@
-"""Reads one batch on another core while the one before it commits."""
+"""Parses one batch on another core while the one before it commits."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ _UNDER_WAY = 2
 
 
 class Pipeline:
-    """Commits run one at a time, in order. Once one fails, no later one runs."""
+    """Runs commits one at a time, in order. Once one fails, no later one runs."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -50,17 +50,21 @@ class Pipeline:
         self.check()
 
     def check(self, leaving: int = _UNDER_WAY) -> None:
-        """Waits until few commits are left, and raises what a finished one raised."""
+        """Wait until at most `leaving` commits are unfinished, and raise the error of any that failed."""
         while self._commits and (len(self._commits) > leaving or self._commits[0].done()):
             self._commits.popleft().result()
 
     def _prepare(self, batch: Sequence[Item]) -> Callable[[], Prepared]:
-        """A run of large batches starts the reader, or replaces a dead one. It gets only large batches."""
+        """Start preparing a batch, and return a function that gives the result.
+
+        Large batches go to the second process, which is started, or replaced if it died, after two of them in a
+        row.
+        """
         only_messages = all(isinstance(item, Envelope) for item in batch)
         is_large = only_messages and sum(map(weight, batch)) >= _BYTES_WORTH_A_PROCESS
         self._large_batches = self._large_batches + 1 if is_large else 0
         if self._large_batches > 1 and not (self._reader and self._reader.is_alive):
-            with suppress(OSError):  # there may be no process to be had
+            with suppress(OSError):  # the process limit may be reached
                 self._reader = Reader(self._settings)
         if is_large and self._reader and self._reader.is_up():
             answer = self._courier.submit(self._reader.prepare, batch)

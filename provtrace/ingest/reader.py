@@ -1,4 +1,4 @@
-"""A second process that prepares batches. Whatever becomes of it, the caller can do the work itself."""
+"""A second process that prepares batches. If it dies or hangs, the caller prepares the batch itself."""
 
 import gc
 import multiprocessing
@@ -41,7 +41,7 @@ class Reader:
         return self._is_up
 
     def prepare(self, batch: Sequence[Item]) -> Prepared | None:
-        """One call at a time. None if the process has died, or hangs."""
+        """Prepare a batch, or return None if the process has died or hangs. Make one call at a time."""
         watchdog = threading.Timer(_PATIENCE_SECONDS, self._process.kill)
         watchdog.start()
         try:
@@ -58,13 +58,14 @@ class Reader:
 
 
 def tune_interpreter() -> None:
-    gc.set_threshold(40_000)  # a batch makes many objects and no cycles, but rarer pauses would be long ones
-    bytes(2**24)  # once glibc has freed a block this large, it reuses smaller ones and does not map them anew
-    sys.setswitchinterval(0.0005)  # a thread back from the store should not wait 5 ms to send it more
+    """Tune the garbage collector, the allocator and thread switching for bulk ingestion."""
+    gc.set_threshold(40_000)  # a batch makes many objects and no cycles; any higher, and pauses get long
+    bytes(2**24)  # after freeing a block this large, glibc reuses smaller ones instead of calling mmap
+    sys.setswitchinterval(0.0005)  # by default, a thread waits up to 5 ms for the GIL after a store call
 
 
 def _serve(pipe: Connection, settings: Settings) -> None:
-    """It ends with its parent, and not by a signal meant for both."""
+    """Prepare batches until the parent closes the pipe. Signals meant for the whole service are ignored."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     tune_interpreter()

@@ -1,7 +1,7 @@
-"""Sets aside a message that keeps killing the process, or the store's transaction.
+"""Finds and rejects a message that keeps killing the process, or the store's transaction.
 
-A process that dies cannot say why. So each attempt is noted in the store before it is made, and the
-messages of an attempt that was never finished are tried again in smaller company.
+A process that dies cannot say why. So each attempt is noted in the store before it is made, and the messages of
+an unfinished attempt are tried again in smaller groups.
 """
 
 from collections import defaultdict
@@ -26,18 +26,18 @@ Message = Envelope | Unreadable
 SUSPICIOUS = (TransactionFailed, MemoryError)
 """The failures that a message may be to blame for."""
 
-_NOBODY = Suspects(Kind.SUSPECTS.uid())
-_COMPANY = (2**20, 32, 1)
-"""How many messages are tried together after no, one and two unfinished attempts. There is no further one."""
+_NO_SUSPECTS = Suspects(Kind.SUSPECTS.uid())
+_GROUP_SIZES = (2**20, 32, 1)
+"""How many messages are tried together after 0, 1 and 2 unfinished attempts. After 3, one is rejected."""
 _LARGE_BYTES = 2**20
 _DIED = "The process or the store died, perhaps for lack of memory."
 
 
 def ingest_warily(store: Store, messages: Sequence[Message], settings: Settings) -> list[Rejected]:
-    """Like `ingest`. If it fails, call it again: each failure brings the culprit nearer to being set aside."""
-    rejected, suspects = [], read_note(store, _NOBODY)
+    """Like `ingest`, but note each attempt. If it fails, call it again: each failure narrows down the culprit."""
+    rejected, suspects = [], read_note(store, _NO_SUSPECTS)
     for count, group in _grouped(messages, suspects):
-        if count == len(_COMPANY):
+        if count == len(_GROUP_SIZES):
             rejected += [set_aside(store, each, _reason(suspects, each), settings) for each in group]
             continue
         _note(store, group, count + 1)
@@ -49,7 +49,7 @@ def ingest_warily(store: Store, messages: Sequence[Message], settings: Settings)
                 _note(store, group, count + is_suspicious, str(error) if len(group) == 1 else "")
             raise
         _note(store, group, 0)
-    if suspects.attempts:  # only now, or a second culprit would bring back the first
+    if suspects.attempts:  # cleared last, or a second culprit's crash would reset the first's count
         _note(store, messages, 0)
     return rejected
 
@@ -61,7 +61,7 @@ def ingest_past_culprits(store: Store, messages: Sequence[Message], settings: Se
     once, and would count each other's attempts. So attempts are noted only for large messages, or after a failure.
     """
     attempt = ingest_warily if any(map(is_large, messages)) else ingest
-    for _ in range(len(_COMPANY) + 1):
+    for _ in range(len(_GROUP_SIZES) + 1):
         with suppress(*SUSPICIOUS):
             return attempt(store, messages, settings)
         attempt = ingest_warily
@@ -73,12 +73,12 @@ def is_large(message: Message) -> bool:
 
 
 def _grouped(messages: Iterable[Message], suspects: Suspects) -> Iterator[tuple[int, list[Message]]]:
-    """The least suspect first, each group behind its count of unfinished attempts."""
+    """Group the messages by their count of unfinished attempts, fewest first. Yields each count and group."""
     alike = defaultdict(list)
     for message in messages:
         alike[suspects.attempts.get(_digest(message), (0, ""))[0]].append(message)
     for count in sorted(alike):
-        for group in chunks(alike[count], _COMPANY[min(count, len(_COMPANY) - 1)]):
+        for group in chunks(alike[count], _GROUP_SIZES[min(count, len(_GROUP_SIZES) - 1)]):
             yield count, group
 
 
@@ -88,7 +88,7 @@ def _note(store: Store, messages: Iterable[Message], count: int, cause: str = ""
     def edit(suspects: Suspects) -> Suspects:
         return Suspects(suspects.uid, {key: n for key, n in (suspects.attempts | noted).items() if n[0]})
 
-    revise_note(store, _NOBODY, edit)
+    revise_note(store, _NO_SUSPECTS, edit)
 
 
 def _reason(suspects: Suspects, message: Message) -> str:

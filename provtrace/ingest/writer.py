@@ -20,6 +20,7 @@ def rows_of(nodes: Iterable[Node]) -> Rows:
 
 
 def add_rows(rows: Rows, more: Rows) -> None:
+    """Merge `more` into `rows`, in place."""
     disputed = [uid for uid in rows.keys() & more.keys() if rows[uid][0] != more[uid][0]]
     merged = rows_of(decode(side[uid][0]) for uid in disputed for side in (rows, more))
     rows |= more
@@ -31,7 +32,10 @@ def write(store: Store, nodes: Iterable[Node]) -> None:
 
 
 def write_rows(store: Store, rows: Rows, ends: Collection[Uid] = ()) -> None:
-    """One transaction. Both ends of each edge are among the rows, or are stored and among `ends`."""
+    """Merge rows into the store, in one transaction.
+
+    Both ends of each edge must be among the rows, or be stored already and listed in `ends`.
+    """
 
     def change(stored: Documents) -> Change:
         if missing := [uid for uid in ends if uid not in stored and uid not in rows]:
@@ -43,7 +47,7 @@ def write_rows(store: Store, rows: Rows, ends: Collection[Uid] = ()) -> None:
 
 
 def rewrite(store: Store, uids: Collection[Uid], edit: Callable[[Node], Node]) -> None:
-    """Replaces nodes, where `write` would merge."""
+    """Replace each stored node with `edit(node)`. Unlike `write`, this does not merge."""
 
     def change(stored: Documents) -> Change:
         change = Change()
@@ -64,6 +68,7 @@ def remove(store: Store, uids: Collection[Uid]) -> None:
 
 
 def change_for(rows: Rows, stored: Documents) -> Change:
+    """Work out what must be written to merge the rows with the stored documents."""
     change = Change()
     for uid, (document, edges, terms) in rows.items():
         if uid not in stored:
@@ -83,7 +88,7 @@ def _replace(change: Change, old_document: str, old: Node, new: Node) -> None:
 
 
 def _redacted(rows: Rows, stored: Documents) -> Rows:
-    """A message that is delivered again must not bring back what was redacted."""
+    """Mask redacted values in the rows, so that a redelivered message cannot bring one back."""
     redactor = Redactor(cast(Redactions, decode(stored[REDACTIONS])).fingerprints)
     nodes = [decode(document) for document, _, _ in rows.values()]
     if redactor.is_in(

@@ -1,1 +1,1 @@
-"""What a job uses: the wrapper and the Python recorder. It loads no store, no server and no pydantic."""
+"""Records jobs: the wrapper behind `provtrace run`, and `provtrace.step`. It imports no store or pydantic."""

@@ -1,4 +1,4 @@
-"""The files, folders and URLs that a step reads and writes."""
+"""Finds the files, folders and URLs that a step reads and writes, and takes their versions."""
 
 import os
 import time
@@ -26,6 +26,8 @@ _TIMESTAMP_GRAIN_NS = 2 * 10**9
 
 
 class Artifact(NamedTuple):
+    """One file, folder or URL of a step, with the slot that declared it."""
+
     slot: Slot
     member: Member
     version: Version | None
@@ -43,7 +45,7 @@ class Artifact(NamedTuple):
 
 
 class Found(NamedTuple):
-    """A slot's member on disk, not yet read. A pipe or a device has no files, and is never read."""
+    """A slot's member on disk, before it is read. A pipe or a device has no files, and is never read."""
 
     slot: Slot
     member: Member
@@ -65,7 +67,7 @@ def find(slot: Slot, leaving_out: Iterable[Path]) -> list[Found]:
 
 
 def read(found: list[Found], exempt: Exempt, gaps: Gaps, only: set[Path] | None = None) -> list[Artifact]:
-    """Their versions, each once. With `only`, just those files, and the folders that hold any of them."""
+    """Take the version of each, once. With `only`, take just those files and the folders that hold them."""
     wanted = [path for item in found for path in item.files if only is None or path in only]
     versions = read_versions(wanted)
     if versions.keys() != set(wanted):
@@ -120,7 +122,7 @@ class Snapshot:
 
 
 def redirections(inputs: Iterable[Artifact], outputs: Iterable[Artifact]) -> dict[str, str]:
-    """The declared files that stand in for standard input and output, which the command does not show."""
+    """Find the declared files that are the standard input and output, which the command does not show."""
     streams = {"stdin": (0, inputs), "stdout": (1, outputs)}
     return {
         name: str(artifact.version.path)

@@ -1,4 +1,4 @@
-"""Who called whom, across processes and hosts: by the environment, and by notes beside the spool."""
+"""Tracks which step called which, across processes and hosts, with a variable and marker files in the spool."""
 
 import os
 import shutil
@@ -17,6 +17,8 @@ VARIABLE = "PROVTRACE_CALLERS"
 
 
 class Frame(msgspec.Struct, frozen=True, array_like=True):
+    """One recorded activity in a chain of calls."""
+
     scenario: str
     service: str
     id: str
@@ -24,10 +26,12 @@ class Frame(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Callers(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The calls that led to this process, as `PROVTRACE_CALLERS` hands them down."""
+
     frames: tuple[Frame, ...] = ()
     """The recorded ancestors, outermost first."""
     marks: dict[str, bool] = {}
-    """The names that ancestors opted in or out by a flag."""
+    """The names of callers that had --with-provenance (True) or --without-provenance (False)."""
 
     @classmethod
     def from_environment(cls) -> "Callers":
@@ -39,19 +43,23 @@ class Callers(msgspec.Struct, frozen=True, omit_defaults=True):
         return {VARIABLE: msgspec.json.encode(self).decode()}
 
     def inside(self, name: str, mark: bool | None, frame: Frame | None) -> "Callers":
-        """As the calls of this command will see them. A transparent command has no frame."""
+        """The callers that this command's own calls will see. `frame` is None if it is not recorded."""
         marks = self.marks if mark is None else self.marks | {name: mark}
         return Callers((*self.frames, frame) if frame else self.frames, marks)
 
 
 def is_recorded(name: str, mark: bool | None, callers: Callers, settings: Settings) -> bool:
-    """The nearest mark decides: on the call, on its name, then on `a:b` and `a` for `a:b:c`."""
+    """Decide whether a command is recorded.
+
+    Its own --with-provenance or --without-provenance wins. Next comes a mark on its name, then one on each
+    prefix: for `a:b:c`, on `a:b` and then on `a`.
+    """
     if mark is not None:
         return mark
     configured = dict.fromkeys(settings.without_provenance, False) | dict.fromkeys(
         settings.with_provenance, True
     )
-    # A caller's flag reaches the names below its own, and not a call that merely has the same name.
+    # A caller's flag on `a` governs `a:b`, but not another call that is also named `a`.
     marks: Mapping[str, bool] = configured | {key: flag for key, flag in callers.marks.items() if key != name}
     while name and name not in marks:
         name = name.rpartition(":")[0]
@@ -59,7 +67,10 @@ def is_recorded(name: str, mark: bool | None, callers: Callers, settings: Settin
 
 
 class CallTree:
-    """What the calls under one root have to agree on. Each note is a link, since making one is atomic."""
+    """The state that all calls under one root share: the names and aliases in use, and the running ranks.
+
+    Each fact is a symbolic link in the spool, since making one is atomic.
+    """
 
     def __init__(self, spool: Path, frames: tuple[Frame, ...]) -> None:
         """`frames` ends with this call's own."""
@@ -68,6 +79,7 @@ class CallTree:
         self._ranks = self._folder / f"ranks-{file_name(frames[-1].id)}"
 
     def join(self, alias: str | None, rank: str | None) -> None:
+        """Register this call. Raises `Refused` if its alias is taken."""
         *callers, own = self._frames
         named = self._folder / f"name-{file_name(alias or '')}"
         if alias and (alias in {frame.name for frame in self._frames} or named.is_symlink()):
@@ -84,7 +96,7 @@ class CallTree:
             self._note(self._ranks / file_name(rank))
 
     def leave(self, rank: str | None) -> bool:
-        """Whether this was the last of the activity's ranks to finish. The root takes the notes away."""
+        """Unregister this call, and return whether it was its activity's last rank. The root deletes the markers."""
         is_last = True
         if rank is not None:
             with suppress(OSError):
@@ -95,7 +107,7 @@ class CallTree:
         return is_last
 
     def _note(self, path: Path) -> bool:
-        """Whether this activity was the first to make the note."""
+        """Make a marker unless it exists, and return whether it is this activity's."""
         signature = file_name(self._frames[-1].id)
         for _ in range(3):  # a rank that finishes early may take the folder away
             with suppress(FileNotFoundError):

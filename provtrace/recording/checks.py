@@ -1,4 +1,4 @@
-"""What an input must be before a step may start on it."""
+"""Checks an input's kind and checksum against its receipt, before a step may start."""
 
 from provtrace.errors import Refused
 from provtrace.recording.artifacts import Artifact

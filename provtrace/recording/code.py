@@ -1,4 +1,4 @@
-"""The code behind a command: the real program, its checksum and its commit."""
+"""Identifies the code behind a command: the real program, its checksum and its commit."""
 
 import os
 import re
@@ -29,7 +29,7 @@ _GIT_SECONDS = 2
 
 
 def real_program(command: Sequence[str]) -> Path | None:
-    """What is left once launchers such as `mpirun` and interpreters are looked through."""
+    """Find the program or script that a command runs, behind launchers such as `mpirun` and interpreters."""
     program = _executable(command[0])
     name, arguments = Path(command[0]).name, command[1:]
     if _LAUNCHER.fullmatch(name):
@@ -56,7 +56,7 @@ def code_version(path: Path | None) -> Version | None:
 
 
 def describe_code(path: Path | None, version: Version | None) -> dict[str, Any]:
-    """With the commit of the repository that holds the code or, failing that, the working folder."""
+    """The `code` attribute: path, checksum, and the commit of the code's repository or the working folder's."""
     own = [path.resolve()] if path and not _INTERPRETER.fullmatch(path.name) else []
     places = (folder for start in (*own, Path(working_folder() or "/")) for folder in (start, *start.parents))
     repository = next((folder for folder in places if os.path.exists(folder / ".git")), None)
@@ -69,7 +69,7 @@ def _unchanged_version(path: Path, stamp: Stamp) -> Version:
     return file_version(path)
 
 
-@lru_cache(16)  # a running Python program has loaded its code, so it is asked once
+@lru_cache(16)  # once a process, since a running Python program keeps the code that it loaded
 def _git(repository: Path) -> dict[str, Any]:
     git = ["git", "-C", str(repository), "--no-optional-locks", "-c", "core.fsmonitor=false"]
     status = ["status", "--porcelain=v2", "--branch", "--untracked-files=no"]

@@ -1,8 +1,10 @@
-"""Settings for a job, which has to run even if they are wrong."""
+"""Loads the settings for a job, which must run even if they are wrong."""
 
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,8 +15,31 @@ from provtrace.settings import Settings, layered, load_settings, read_config
 from provtrace.transport.destination import UNKNOWN_STORE
 
 
-def job_settings(flags: Mapping[str, Any] = {}) -> Settings:
-    """A typo in a group's config file must not fail a thousand queued jobs, nor send their records astray."""
+def job_settings(flags: Mapping[str, Any]) -> Settings:
+    """Load the settings, with a temporary home for a user who has none, as in some containers."""
+    try:
+        settings = _tolerant_settings(flags)
+        Path(settings.home).expanduser()
+    except RuntimeError:
+        return _tolerant_settings({**flags, "home": _temporary_home()})
+    return settings
+
+
+@cache
+def _temporary_home() -> str:
+    import tempfile
+
+    home = tempfile.mkdtemp(prefix="provtrace-home-")
+    warn(f"there is no home folder. Using {home} for now; set PROVTRACE_HOME.")
+    return home
+
+
+def _tolerant_settings(flags: Mapping[str, Any]) -> Settings:
+    """Load the settings, and warn of those that are wrong instead of failing.
+
+    A typo in a group's config file must not fail a thousand queued jobs, nor send their records to the wrong
+    store.
+    """
     try:
         return load_settings(flags)
     except UsageError as error:
@@ -24,6 +49,11 @@ def job_settings(flags: Mapping[str, Any] = {}) -> Settings:
 
 
 def _valid_settings(flags: Mapping[str, Any]) -> Settings:
+    """Load only the valid settings.
+
+    If a wrong one may have named the store or server, the destination is marked as unknown. The records then go
+    wherever the settings point once they are corrected.
+    """
     config = flags.get("config") or os.environ.get("PROVTRACE_CONFIG") or None
     in_file = _stated_in(config) if config else {}
     variables = {key: os.environ.get(f"PROVTRACE_{key.upper()}") for key in Settings.__struct_fields__}

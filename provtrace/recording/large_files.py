@@ -1,4 +1,4 @@
-"""Checksums of large files: worked out once, several at a time, and after the step is safely recorded."""
+"""Checksums large files: each once, several at a time, and only after the step is recorded."""
 
 import sys
 
@@ -10,7 +10,7 @@ from provtrace.schema.times import now
 
 
 def checksums(versions: list[Version], receipts: Receipts) -> dict[str, str]:
-    """By id. A file that has changed in the meantime is left out."""
+    """Return the checksums by id, leaving out any file that has changed since its version was taken."""
     known = {v.id: receipt.checksum for v in versions if (receipt := receipts.get(v.id)) and receipt.checksum}
     if unknown := [version for version in versions if version.id not in known]:
         for id, digest in _read(unknown).items():

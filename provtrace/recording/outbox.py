@@ -16,6 +16,7 @@ from provtrace.transport.spool import Spool
 
 _RETRY_SECONDS = 10
 _LINGER_SECONDS = 1
+_HEAD_START_SECONDS = 0.01
 
 
 class Outbox:
@@ -30,6 +31,7 @@ class Outbox:
         self._courier: threading.Thread | None = None
 
     def put(self, envelope: Envelope) -> None:
+        """Write a message to the spool, and have it sent if a broker or server is set."""
         with tolerated("a message is lost"):
             path = self._write(envelope)
             if self._settings.broker or self._settings.server:
@@ -39,7 +41,7 @@ class Outbox:
 
     @tolerated("the record may still wait in the spool")
     def wait(self) -> None:
-        """Until all is confirmed, a last try has failed, or `send_seconds` have passed."""
+        """Try once more to send everything, and wait at most `send_seconds`. Warn of what stays unsent."""
         with self._changed:
             self._retry_at = 0
             with suppress(RuntimeError):  # from 3.12, Python starts no thread while it exits
@@ -53,6 +55,7 @@ class Outbox:
                 warn(f"{cause} The record waits in {self._spool.folder} for: provtrace flush")
 
     def _write(self, envelope: Envelope) -> Path:
+        """Write to the spool or, if that fails, to a temporary one."""
         try:
             return self._spool.put(envelope)
         except ProvtraceError as error:
@@ -63,6 +66,7 @@ class Outbox:
             return self._spool.put(envelope)
 
     def _wake(self) -> None:
+        """Hand the unsent messages to the sending thread, unless a delivery failed a moment ago."""
         if time.monotonic() < self._retry_at:  # a delivery has just failed
             self._unsent += self._sending
             self._sending = []
@@ -75,7 +79,9 @@ class Outbox:
 
     @tolerated("the record waits in the spool")
     def _deliver(self) -> None:
-        """Ends when idle, since nothing would keep its connection alive through a long job."""
+        """Send messages as they come. The thread ends when idle, as its connection would not outlast a long job."""
+        with self._changed:  # importing a client now would compete with the step's start
+            self._changed.wait(_HEAD_START_SECONDS)
         from provtrace.transport.flush import flush, open_sender
 
         try:
@@ -109,6 +115,7 @@ class Outbox:
 
 
 def outbox_for(settings: Settings) -> Outbox:
+    """Return this process's outbox for these settings. The process waits for it as it exits."""
     return _outbox(settings, os.getpid())  # a forked child has none of its parent's threads
 
 

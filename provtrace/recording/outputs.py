@@ -1,4 +1,7 @@
-"""A run generates only what it wrote: not an untouched output, nor one that a call inside it recorded."""
+"""Works out which declared outputs a step really wrote.
+
+An untouched file does not count, nor does one that a call inside the step has recorded.
+"""
 
 import os
 import time
@@ -25,12 +28,16 @@ class Outputs:
         self._expected: list[tuple[Slot, Snapshot]] = []
 
     def expect(self, slot: Slot, late: bool = False, reported: bool = False) -> None:
-        """A `late` output may have been written already. A `reported` one is taken at the command's word."""
+        """Note an output's present state, to compare with after the step.
+
+        A `late` output is declared while the step runs, so it may have been written already. A `reported` one
+        comes from `$PROVTRACE_REPORT`, and counts as written.
+        """
         there = [] if reported else self._files(slot)
         self._expected.append((slot, Snapshot(path for path in there if not (late and self._is_new(path)))))
 
     def missing_folders(self) -> dict[str, list[str]]:
-        """Those that the step will have to make itself, as it must again when it is repeated."""
+        """The attribute that lists the output folders that do not exist yet, and that the step must make."""
         patterns = (
             pattern for slot, _ in self._expected for pattern in slot.patterns if "://" not in pattern
         )
@@ -39,6 +46,7 @@ class Outputs:
         return {"newFolders": missing} if missing else {}
 
     def written(self, exempt: Exempt, gaps: Gaps) -> list[Artifact]:
+        """Return the outputs that this step wrote."""
         self._expected = [(slot.reread(), before) for slot, before in self._expected]
         found, ours = [], set[Path]()
         for slot, before in self._expected:
@@ -50,6 +58,7 @@ class Outputs:
         return artifacts.read(found, exempt, gaps, only=ours - claimed)
 
     def fault(self) -> str | None:
+        """Say which output is missing or matches too many files, if any."""
         faults = (slot.fault(len(slot.members())) for slot, _ in self._expected)
         return next((f"The output {fault}." for fault in faults if fault), None)
 
@@ -86,6 +95,6 @@ class Outputs:
         return receipt is not None and self._activity in receipt.callers
 
     def _receipt(self, path: Path, mtime_ns: int) -> Receipt | None:
-        """The receipt for this very writing of the file."""
+        """The file's receipt, if the file has not been written again since."""
         receipt = self._receipts.get(path.resolve().as_uri())
         return receipt if receipt and receipt.mtime_ns == mtime_ns else None

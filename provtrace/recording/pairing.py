@@ -46,7 +46,7 @@ def _match(output: Artifact, index: _Index) -> list[Artifact]:
 
 
 def _keys(artifact: Artifact) -> list[tuple[str, str]]:
-    """From the surest sign to the weakest: what the wildcards matched, the stem, the last number."""
+    """The keys to match by, most reliable first: what the wildcards matched, the stem, the last number."""
     stem = re.sub(r"(\.[A-Za-z]\w*)+$", "", PurePath(artifact.member.spelling).name)
     numbers = re.findall(r"[0-9]+", stem)
     keys = {

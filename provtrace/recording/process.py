@@ -1,4 +1,4 @@
-"""Runs a command so that it cannot tell that it is wrapped: same streams, same signals, same end."""
+"""Runs a command transparently: its streams, signals and exit status pass through the wrapper."""
 
 import errno
 import os
@@ -23,7 +23,7 @@ _OUT_OF_RESOURCES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
 class Process:
-    """A command that runs exactly once, and whose end is this process's, whatever else fails."""
+    """A command that runs exactly once, whatever fails in recording. The wrapper exits as the command did."""
 
     def __init__(self, command: Sequence[str]) -> None:
         self.command, self.environment = list(command), dict(os.environ)
@@ -34,7 +34,7 @@ class Process:
         self._witness: _Witness | None = None
 
     def hold_signals(self) -> None:
-        """From now on no signal ends this process, so the command's end can still be recorded."""
+        """Forward signals to the command instead of dying of them, so that its end can still be recorded."""
         for number in _FORWARDED:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command must inherit
                 signal.signal(number, self._receive)
@@ -43,7 +43,7 @@ class Process:
         try:
             self._child = _spawn(self.command, self.environment)
         except OSError as error:
-            if error.errno in _OUT_OF_RESOURCES:  # in this process's place, it needs no more of them
+            if error.errno in _OUT_OF_RESOURCES:  # `end` then execs it, which needs no new process
                 raise
             self.status = 127 if error.errno == errno.ENOENT else 126
             warn(f"cannot run {self.command[0]}: {error.strerror}")
@@ -61,7 +61,7 @@ class Process:
         return self.status
 
     def end(self) -> NoReturn:
-        """Runs the command if nothing has, and ends as it does."""
+        """Exit as the command did. If it has not been started, replace this process with it."""
         if self.status is not None:
             _end_like(self.status)
         if self._child:
@@ -80,10 +80,10 @@ class Process:
 
 
 class _Witness:
-    """Tells a signal for this process alone from one for its whole group, which the command has had too.
+    """Tells whether a signal went to the whole process group, in which case it must not be forwarded.
 
-    A terminal and a scheduler send the second kind, and `mpirun` takes a repeat as an order to abort.
-    The witness is an idle member of the group with those signals blocked, so Linux lists them as pending.
+    Terminals and schedulers signal the group, and `mpirun` takes a repeated signal as an order to abort. The
+    witness is an idle process in the group with those signals blocked, so Linux lists them as pending.
     """
 
     def __init__(self) -> None:
@@ -120,7 +120,10 @@ class _Witness:
 
 
 def inherited_environment() -> dict[str, str]:
-    """In the C locale Python sets LC_CTYPE as it starts, which would change how the command reads text."""
+    """Return the environment that this process was started with.
+
+    In the C locale, Python adds LC_CTYPE to `os.environ`, which would change how the command reads text.
+    """
     with suppress(OSError):
         entries = Path("/proc/self/environ").read_bytes().split(b"\0")
         return dict(os.fsdecode(entry).split("=", 1) for entry in entries if entry.find(b"=") > 0)
@@ -145,7 +148,10 @@ def _end_like(status: int) -> NoReturn:
 
 
 def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    """Open files stay open, for make's jobserver. A script with no `#!` goes to sh, as it does in shells."""
+    """Start the command as a shell would: open files are inherited, and a script with no `#!` is run by sh.
+
+    make's jobserver relies on the open files.
+    """
     # If it stayed ignored here, the system would discard the command's status.
     was_ignored = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
     restore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN) if was_ignored else None

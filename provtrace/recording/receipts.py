@@ -1,4 +1,7 @@
-"""Notes that steps leave beside the spool for later steps, which may reach neither broker nor store."""
+"""Receipts: small files in the spool that say how each output was written.
+
+Later steps check their inputs against them, and so need no broker, server or store.
+"""
 
 from contextlib import suppress
 from hashlib import blake2b
@@ -22,7 +25,7 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Receipts:
-    """Keyed by a URI, a checksum, the name of a setup, or the id of a large file."""
+    """The receipts in one spool, keyed by a URI, a checksum, the name of a setup, or the id of a large file."""
 
     def __init__(self, spool: Path) -> None:
         self._spool = spool

@@ -17,7 +17,8 @@ from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 from provtrace.errors import MissingOutput, Refused, UsageError
 from provtrace.recording import calls
 from provtrace.recording.calls import Callers
-from provtrace.recording.recording import Plan, Recording, usable_settings
+from provtrace.recording.job_settings import job_settings
+from provtrace.recording.lifecycle import Declaration, Recording
 from provtrace.recording.slots import Arity, Slot
 from provtrace.recording.threads import off_the_loop
 from provtrace.recording.warn import tolerated, warn
@@ -31,16 +32,16 @@ _current: ContextVar["Step | None"] = ContextVar("provtrace.step", default=None)
 
 
 def _boundary(part: str = "the step") -> AbstractContextManager[None]:
-    """All that the recorder does happens within this, and the program's own code never does."""
+    """Turn the recorder's own failures into warnings. The program's code never runs inside this."""
     return tolerated(f"{part} is not recorded", unless=(Refused, MissingOutput))
 
 
 class Step:
-    """A context manager, for `with` or `async with`, and a decorator."""
+    """A step of a Python program. Use it with `with` or `async with`, or as a decorator."""
 
-    def __init__(self, plan: Plan | None = None, scenario: str | None = None) -> None:
-        """Without a plan, it records nothing."""
-        self._plan, self._scenario = plan, scenario
+    def __init__(self, declaration: Declaration | None = None, scenario: str | None = None) -> None:
+        """Use `provtrace.step` to make one. Without a declaration, it records nothing."""
+        self._declaration, self._scenario = declaration, scenario
         self._recording: Recording | None = None
         self._token: Token[Step | None] | None = None
         self._outer_callers: str | None = None
@@ -48,32 +49,38 @@ class Step:
     def input(
         self, paths: Paths, *, name: str | None = None, kind: str | None = None, arity: Arity | None = None
     ) -> Paths:
-        """Reads the files' versions now, so call it before changing them. Returns what it was given."""
+        """Declare files that the step reads, and return `paths` unchanged.
+
+        Their checksums are taken now, so call this before changing them.
+        """
         self._add("an input", lambda recording: recording.add_input(_slot(paths, name, kind, arity)))
         return paths
 
     def output(
         self, paths: Paths, *, name: str | None = None, kind: str | None = None, arity: Arity | None = None
     ) -> Paths:
-        """The files are read when the step ends. Returns what it was given."""
+        """Declare files that the step writes, and return `paths` unchanged. They are read when it ends."""
         self._add(
             "an output", lambda recording: recording.add_output(_slot(paths, name, kind, arity), late=True)
         )
         return paths
 
     def setup(self, name: PathLike) -> None:
+        """Declare a setup that the step relies on: a path, or the name under which a step built it."""
         self._add("a setup", lambda recording: recording.add_setup(os.fspath(name)))
 
     def parameters(self, values: Mapping[str, object] = {}, /, **more: object) -> None:
+        """Record parameters, given as a mapping or as keywords."""
         self._add("one of the parameters", lambda recording: recording.parameters.update({**values}))
         self._add("one of the parameters", lambda recording: recording.parameters.update(more))
 
     def results(self, values: Mapping[str, object] = {}, /, **more: object) -> None:
+        """Record results, given as a mapping or as keywords."""
         self._add("one of the results", lambda recording: recording.results.update({**values}))
         self._add("one of the results", lambda recording: recording.results.update(more))
 
     def environment(self) -> dict[str, str]:
-        """For a subprocess that is started from a thread or a task, so that this step is its caller."""
+        """The environment that makes this step a subprocess's caller. Pass it as `env` from a thread or task."""
         variables = dict(os.environ)
         self._add("a call", lambda recording: variables.update(recording.callers_inside.environment()))
         return variables
@@ -110,60 +117,65 @@ class Step:
         return None
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
-        """Each call is a step. Arguments that are numbers, text or paths are its parameters."""
+        """Make each call of a function a step. Arguments that are numbers, text or paths are its parameters."""
         with _boundary("the function"):
             return self._decorated(function)
         return function
 
     def _decorated(self, function: Callable[P, R]) -> Callable[P, R]:
-        if self._plan is None:
+        if self._declaration is None:
             return function
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise UsageError(
                 "A generator returns before it has run. Use `with provtrace.step(...)` around its use."
             )
         source = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", None)
-        plan = replace(
-            self._plan, name=self._plan.name or getattr(function, "__name__", type(function).__name__)
+        declaration = replace(
+            self._declaration,
+            name=self._declaration.name or getattr(function, "__name__", type(function).__name__),
         )
-        plan = replace(plan, code=Path(source)) if source else plan
+        declaration = replace(declaration, code=Path(source)) if source else declaration
 
         @wraps(function)
         def call(*arguments: P.args, **keywords: P.kwargs) -> R:
-            with self._for_call(plan, function, arguments, keywords):
+            with self._for_call(declaration, function, arguments, keywords):
                 return function(*arguments, **keywords)
 
         @wraps(function)
         async def call_async(*arguments: P.args, **keywords: P.kwargs) -> Any:
-            async with self._for_call(plan, function, arguments, keywords):
+            async with self._for_call(declaration, function, arguments, keywords):
                 return await cast(Any, function)(*arguments, **keywords)
 
         return cast(Callable[P, R], call_async) if inspect.iscoroutinefunction(function) else call
 
-    def _for_call(self, plan: Plan, function: Callable[..., object], arguments: Any, keywords: Any) -> "Step":
+    def _for_call(
+        self, declaration: Declaration, function: Callable[..., object], arguments: Any, keywords: Any
+    ) -> "Step":
         with _boundary("an argument"):
             bound = inspect.signature(function).bind(*arguments, **keywords)
             bound.apply_defaults()
             simple = {k: v for k, v in bound.arguments.items() if isinstance(v, int | float | str | Path)}
-            plan = replace(plan, parameters=simple | plan.parameters)
-        return Step(plan, self._scenario)
+            declaration = replace(declaration, parameters=simple | declaration.parameters)
+        return Step(declaration, self._scenario)
 
     def _add(self, part: str, add: Callable[[Recording], None]) -> None:
         with _boundary(part):
             if self._recording:
                 with self._recording.gaps.tolerating(part, unless=Refused):
                     add(self._recording)
-            elif self._plan:
+            elif self._declaration:
                 warn(f"{part} is not recorded: its step is not being recorded.")
 
     def _begin(self) -> None:
         self._recording = None
-        if self._plan:
+        if self._declaration:
             outer = _current.get()
             callers = (
                 outer._recording.callers_inside if outer and outer._recording else Callers.from_environment()
             )
-            self._recording = Recording(self._plan, usable_settings({"scenario": self._scenario}), callers)
+            self._recording = Recording(
+                self._declaration, job_settings({"scenario": self._scenario}), callers
+            )
             self._recording.start()
 
     def _end(self, error: BaseException | None) -> None:
@@ -229,30 +241,30 @@ def step(
     if callable(name):
         return step()(name)
     with _boundary():
-        plan = Plan(str(name), code=Path(sys._getframe(1).f_code.co_filename), **details)
-        with plan.gaps.tolerating("an input", unless=Refused):
-            plan.inputs = [Slot.parse(text) for text in _texts(inputs)]
-        with plan.gaps.tolerating("an output", unless=Refused):
-            plan.outputs = [Slot.parse(text) for text in _texts(outputs)]
-        with plan.gaps.tolerating("the pairing"):
-            plan.pair = (() if pair else None) if isinstance(pair, bool) else _texts(pair)
-        with plan.gaps.tolerating("one of the parameters"):
-            plan.parameters = dict(parameters)
-        with plan.gaps.tolerating("the command"):
-            plan.attributes = _program()
-        return Step(plan, scenario)
+        declaration = Declaration(str(name), code=Path(sys._getframe(1).f_code.co_filename), **details)
+        with declaration.gaps.tolerating("an input", unless=Refused):
+            declaration.inputs = [Slot.parse(text) for text in _texts(inputs)]
+        with declaration.gaps.tolerating("an output", unless=Refused):
+            declaration.outputs = [Slot.parse(text) for text in _texts(outputs)]
+        with declaration.gaps.tolerating("the pairing"):
+            declaration.pair = (() if pair else None) if isinstance(pair, bool) else _texts(pair)
+        with declaration.gaps.tolerating("one of the parameters"):
+            declaration.parameters = dict(parameters)
+        with declaration.gaps.tolerating("the command"):
+            declaration.attributes = _program()
+        return Step(declaration, scenario)
     return Step()
 
 
 def current_step() -> Step:
-    """The innermost step of this thread or task, for a decorated function to declare its files on."""
+    """Return the innermost step of this thread or task, on which a decorated function can declare files."""
     if (found := _current.get()) is None:
         warn("no step is being recorded here, so what is declared on it is left out.")
     return found or Step()
 
 
 def _program() -> dict[str, object]:
-    """How to run this program again. A notebook or a prompt has no such command."""
+    """The attributes that say how to run this program again. A notebook or a prompt has none."""
     is_script = hasattr(sys.modules["__main__"], "__file__") and "ipykernel" not in sys.modules
     return {"command": sys.orig_argv, "process": os.getpid()} if is_script else {}
 
@@ -273,6 +285,7 @@ def _texts(paths: PathLike | Iterable[PathLike]) -> list[str]:
 
 
 def _runs_alone() -> bool:
+    """Whether this is the main thread with no event loop, where no other step can interleave."""
     with suppress(RuntimeError):
         asyncio.get_running_loop()
         return False

@@ -1,4 +1,4 @@
-"""The file through which a wrapped command reports results and further outputs."""
+"""Reads `$PROVTRACE_REPORT`, the file in which a wrapped command reports results and further outputs."""
 
 import json
 import re
@@ -24,7 +24,7 @@ class Report(NamedTuple):
 
 
 def read_report(path: Path) -> Report:
-    """Lines of `NAME=VALUE` and JSON objects, in any mix. `output` and `outputs` name files."""
+    """Parse `NAME=VALUE` lines and JSON objects, in any mix. The keys `output` and `outputs` name files."""
     if path.stat().st_size > MAX_BYTES:
         raise BadFile(f"it may have {MAX_BYTES:,} bytes")
     report = Report({}, [])

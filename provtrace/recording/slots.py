@@ -1,4 +1,4 @@
-"""Declared inputs and outputs, `[NAME][:KIND][+|*]=PATH,GLOB,...`, and the files that they stand for."""
+"""Parses declared inputs and outputs, `[NAME][:KIND][+|*]=PATH,GLOB,...`, and expands them to files."""
 
 import glob
 import os
@@ -17,6 +17,8 @@ _WILDCARDS = re.compile(r"(\*+/?|\?|\[[^\]]+\])")
 
 
 class Member(NamedTuple):
+    """One path or URL that a slot expands to."""
+
     spelling: str
     """As the command would name it."""
     variable_part: str | None = None
@@ -28,6 +30,8 @@ class Member(NamedTuple):
 
 
 class Slot(NamedTuple):
+    """One declared input or output, such as the value of an `-i` option."""
+
     patterns: tuple[str, ...]
     name: str | None = None
     kind: str | None = None
@@ -38,7 +42,7 @@ class Slot(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Text that names real files means those files, whatever punctuation it has."""
+        """Parse a declaration. Text that names existing files is taken literally, whatever its punctuation."""
         declared = None if _expand(text) else _DECLARATION.fullmatch(text)
         if declared is None:
             return cls(_split(text), text=text)
@@ -48,7 +52,7 @@ class Slot(NamedTuple):
         return cls(_split(declared["paths"]), declared["name"], declared["kind"], arity, text)
 
     def reread(self) -> Self:
-        """An output may turn out to have a comma in its name, now that it exists."""
+        """Parse the text again after the step, since an output that now exists may have a comma in its name."""
         return self.parse(self.text) if self.text else self
 
     @property
@@ -60,18 +64,18 @@ class Slot(NamedTuple):
         )
 
     def members(self) -> list[Member]:
-        """Those that exist, in order, each once."""
+        """Expand the patterns to the paths that exist and the URLs, in order and each once."""
         unique: dict[str, Member] = {}
         for member in (member for pattern in self.patterns for member in _expand(pattern)):
             unique.setdefault(member.spelling if member.is_url else os.path.realpath(member.spelling), member)
         return list(unique.values())
 
     def named_paths(self) -> list[str]:
-        """Those that are spelled out, whether or not they exist yet."""
+        """The patterns that are not globs, whether or not they exist yet."""
         return [pattern for pattern in self.patterns if not _is_glob(pattern)]
 
     def fault(self, found: int) -> str | None:
-        """Why this many members will not do, if they will not."""
+        """Say what is wrong with finding this many members, or return None if nothing is."""
         title = f"{self.name}={','.join(self.patterns)}" if self.name else ",".join(self.patterns)
         if self.arity != "*":
             if missing := [path for path in self.named_paths() if not _expand(path)]:
@@ -113,5 +117,5 @@ def _expand(pattern: str) -> list[Member]:
 
 
 def _natural(path: str) -> list[str | int]:
-    """So that shard-2 comes before shard-10."""
+    """A sort key that puts shard-2 before shard-10."""
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", path))]

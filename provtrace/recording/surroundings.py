@@ -1,8 +1,7 @@
-"""Where a step runs, and for whom."""
+"""Describes where a step runs, and for whom: the host, the scheduler's job, the rank and the person."""
 
 import getpass
 import os
-import socket
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,7 +57,7 @@ def surroundings(settings: Settings) -> dict[str, Any]:
     patterns = [pattern for pattern in allowed if "*" in pattern]
     names = [name for name in os.environ if name in allowed or any(fnmatchcase(name, p) for p in patterns)]
     facts = {
-        "host": socket.gethostname(),
+        "host": os.uname().nodename,
         "directory": working_folder(),
         "job": _job(),
         "modules": [module for module in os.environ.get("LOADEDMODULES", "").split(":") if module],
@@ -68,7 +67,7 @@ def surroundings(settings: Settings) -> dict[str, Any]:
 
 
 def working_folder() -> str | None:
-    """None if it has been deleted."""
+    """The working folder, or None if it has been deleted."""
     try:
         return os.getcwd()
     except OSError:
@@ -76,11 +75,11 @@ def working_folder() -> str | None:
 
 
 def rank() -> Rank | None:
-    """None unless this process is one of several that were launched together."""
+    """This process's rank in an `mpirun` or `srun`, or None if it was launched alone."""
     job = _job()
     if number := _first(_MPI_RANKS):
         # A launcher that names no launch, as MPICH's does not, is at least the parent of its host's ranks.
-        launch = _first(_MPI_LAUNCHES) or job.get("step") or f"{socket.gethostname()} {os.getppid()}"
+        launch = _first(_MPI_LAUNCHES) or job.get("step") or f"{os.uname().nodename} {os.getppid()}"
         return Rank(number, f"{job} {launch}")
     several = (_first(("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS")) or "2") != "1"
     # A batch script has a rank too, but no step; the shell of an `salloc` has a step of the highest numbers.

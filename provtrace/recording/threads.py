@@ -1,4 +1,4 @@
-"""Uses threads where they can be had. A job may be at its limit of them, or be exiting."""
+"""Runs work in threads, or without them if the job is at its thread limit or is exiting."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ _HELPERS = 3
 
 
 def for_each(function: Callable[[T], None], items: Sequence[T]) -> None:
-    """Four at a time, at best. The function must not raise."""
+    """Call the function on each item, in up to four threads. The function must not raise."""
     waiting = list(reversed(items))
 
     def work() -> None:
@@ -30,7 +30,11 @@ def for_each(function: Callable[[T], None], items: Sequence[T]) -> None:
 
 
 async def off_the_loop(function: Callable[[], None]) -> None:
-    """Calls it exactly once. A shared executor that failed to start a thread might still call it later."""
+    """Call the function exactly once, in a thread if one can be started.
+
+    It uses an executor of its own, since a shared one that failed to start a thread might still make the call
+    later.
+    """
     import asyncio  # slow to import, and the wrapper has no use for these
     from concurrent.futures import ThreadPoolExecutor
     from contextvars import copy_context

@@ -1,4 +1,4 @@
-"""Recording never breaks the job: when it falls short, it says so and goes on."""
+"""Turns failures of recording into warnings, so that they never break the job."""
 
 import os
 import sys
@@ -13,6 +13,7 @@ Exceptions = type[Exception] | tuple[type[Exception], ...]
 
 
 def warn(text: str) -> None:
+    """Print one line to standard error, with secrets masked. It never raises."""
     with suppress(Exception):
         line = f"provtrace: {escape_controls(mask(text.encode(errors='backslashreplace').decode()))}\n"
         if sys.stderr is sys.__stderr__ and sys.__stderr__:
@@ -24,7 +25,7 @@ def warn(text: str) -> None:
 
 @contextmanager
 def tolerated(what: str, unless: Exceptions = ()) -> Iterator[None]:
-    """Any other exception ends the block, and costs a warning that starts with `what`."""
+    """Catch any exception but those in `unless`, and print a warning that starts with `what`."""
     try:
         yield
     except unless:
@@ -35,10 +36,11 @@ def tolerated(what: str, unless: Exceptions = ()) -> Iterator[None]:
 
 
 class Gaps(set[str]):
-    """The parts of a step that could not be recorded. The record names them, so as not to look complete."""
+    """The parts of a step that could not be recorded. The record lists them, so as not to look complete."""
 
     @contextmanager
     def tolerating(self, part: str, unless: Exceptions = ()) -> Iterator[None]:
+        """Like `tolerated`, and add `part` to the gaps if the block fails."""
         with tolerated(f"{part} is not recorded", unless):
             try:
                 yield

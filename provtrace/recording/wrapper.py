@@ -1,4 +1,4 @@
-"""`provtrace run`: a recording around a command."""
+"""Runs a command and records it, for `provtrace run`."""
 
 import os
 import signal
@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 from provtrace.errors import Refused
 from provtrace.recording import report
 from provtrace.recording.calls import Callers
+from provtrace.recording.job_settings import job_settings
+from provtrace.recording.lifecycle import Declaration, Recording
 from provtrace.recording.outbox import outbox_for
 from provtrace.recording.process import Process, inherited_environment
-from provtrace.recording.recording import Plan, Recording, usable_settings
 from provtrace.recording.warn import tolerated, warn
 from provtrace.settings import Settings
 
@@ -21,23 +22,23 @@ _STOPPING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signa
 _HANDED_DOWN = {"broker", "store", "server", "scenario", "person"}
 
 
-def wrap(command: Sequence[str], make_plan: Callable[[], Plan], flags: Mapping[str, Any]) -> NoReturn:
-    """The wrapper's boundary. All that it does besides running the command happens inside this block."""
+def wrap(command: Sequence[str], declare: Callable[[], Declaration], flags: Mapping[str, Any]) -> NoReturn:
+    """Record the command, and exit as it does. A failure other than `Refused` only costs a warning."""
     process = Process(command)
     with tolerated("the step is not recorded in full", unless=Refused):
         process.environment.setdefault(report.VARIABLE, os.devnull)
         with tolerated("the command may get another locale"):
             process.environment = {report.VARIABLE: os.devnull, **inherited_environment()}
-        plan = make_plan()
-        process.command = plan.attributes["command"] = _with_paths(command, plan)
-        _record(process, plan, usable_settings(flags))
+        declaration = declare()
+        process.command = declaration.attributes["command"] = _with_paths(command, declaration)
+        _record(process, declaration, job_settings(flags))
     process.end()
 
 
-def _record(process: Process, plan: Plan, settings: Settings) -> None:
+def _record(process: Process, declaration: Declaration, settings: Settings) -> None:
     with tolerated("calls inside the command get default settings"):
         process.environment |= _handed_down(settings)
-    recording = Recording(plan, settings, Callers.from_environment())
+    recording = Recording(declaration, settings, Callers.from_environment())
     process.environment |= recording.callers_inside.environment()
     if recording.is_recorded:
         process.hold_signals()
@@ -52,7 +53,7 @@ def _run(process: Process, recording: Recording) -> None:
         process.environment[report.VARIABLE] = str(report_file)
         try:
             status = process.run()
-        finally:  # the file goes away with this block, and the command may have yet to run
+        finally:  # if starting failed, `Process.end` runs the command after this file is deleted
             process.environment[report.VARIABLE] = os.devnull
         with recording.gaps.tolerating("the exit code"):
             _note_end(recording, status, process.signals)
@@ -64,7 +65,8 @@ def _run(process: Process, recording: Recording) -> None:
 
 
 def _see_off(process: Process, recording: Recording, settings: Settings) -> None:
-    for number in _STOPPING:  # the step is safe now, and the rest can be cut short
+    """Checksum large files and wait for delivery. A stop signal now ends the wrapper at once."""
+    for number in _STOPPING:  # the step is in the spool, so the rest may be cut short
         signal.signal(number, lambda *_: process.end())
     if _STOPPING.isdisjoint(process.signals):
         recording.add_large_checksums()
@@ -72,7 +74,7 @@ def _see_off(process: Process, recording: Recording, settings: Settings) -> None
 
 
 def _handed_down(settings: Settings) -> dict[str, str]:
-    """Calls inside the command belong where it does, in whatever folder they run."""
+    """The variables that make nested calls record to the same place, in whatever folder they run."""
     # A server that --store has overridden is handed down as empty, which unsets it.
     flags = {key: getattr(settings, key) or "" for key in settings.overridden & _HANDED_DOWN}
     if "store" in flags:
@@ -88,13 +90,13 @@ def _absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
-def _with_paths(command: Sequence[str], plan: Plan) -> list[str]:
-    """An argument that is just `{NAME}` becomes that input's or output's paths, one argument each."""
+def _with_paths(command: Sequence[str], declaration: Declaration) -> list[str]:
+    """Replace each argument that is just `{NAME}` with that input's or output's paths, one argument each."""
 
     def expand(word: str) -> list[str]:
         name = word[1:-1] if word.startswith("{") and word.endswith("}") else ""
-        inputs = [slot for slot in plan.inputs if name in (slot.name, "inputs")]
-        outputs = [slot for slot in plan.outputs if name in (slot.name, "outputs")]
+        inputs = [slot for slot in declaration.inputs if name in (slot.name, "inputs")]
+        outputs = [slot for slot in declaration.outputs if name in (slot.name, "outputs")]
         if not (inputs or outputs):
             return [word]
         paths = [member.spelling for slot in inputs for member in slot.members()]

@@ -1,1 +1,1 @@
-"""How messages travel: the spool on disk, and RabbitMQ."""
+"""Carries messages: the spool on disk, RabbitMQ, and HTTP to a provtrace server."""

@@ -1,4 +1,4 @@
-"""The broker's URL, read once for both AMQP clients, which each spell its TLS options in their own way."""
+"""Parses the broker's URL and its TLS options for both AMQP clients, pika and aio-pika."""
 
 import ast
 import ssl
@@ -29,7 +29,7 @@ class Address(NamedTuple):
 
 
 def read_address(url: str) -> Address:
-    """Raises `OSError` if an option is wrong, or names a file that cannot be used."""
+    """Split the URL from its TLS options. Raises `OSError` if one is wrong, or names an unusable file."""
     parts = urlsplit(url)
     options: dict[str, Any] = dict(parse_qsl(parts.query))
     try:

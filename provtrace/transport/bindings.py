@@ -1,8 +1,8 @@
-"""Keeps the queue bound to the scenarios' exchanges, which come and go, and says how far that works.
+"""Keeps the queue bound to the scenarios' exchanges as they come and go, and reports any gaps.
 
-Three things get a new exchange's messages to the queue. A policy makes `QUEUE.unrouted` its alternate
-exchange, which catches what nobody is bound for. An event has the queue bound at once. And a survey
-finds the exchanges that were made while no collector was there for the event.
+A new exchange's messages reach the queue in three ways. A policy makes `QUEUE.unrouted` its alternate exchange,
+which catches messages that match no binding. The broker's event for the new exchange triggers a binding at
+once. And a survey through the management API finds exchanges that were made while no collector ran.
 """
 
 import re
@@ -19,7 +19,7 @@ from provtrace.transport.management import Management, ManagementFails, Survey
 from provtrace.transport.patterns import is_pattern, matcher
 from provtrace.transport.queue import BrokerRefuses, Missing, Queue, connection_parameters
 
-# The broker logs each refusal, so a question that it answers with one is not asked every round.
+# The broker logs each refusal, so a request that it refuses is not repeated every round.
 _ASK_AGAIN_SECONDS = 10
 _TRUST_A_TOPIC_SECONDS = 600
 _MISSED_KEPT = 100
@@ -27,10 +27,10 @@ _NO_MANAGEMENT = "Set broker_management to RabbitMQ's management API."
 
 
 class Bindings:
-    """Lasts as long as the queue's connection."""
+    """Manages the queue's bindings for the life of one connection."""
 
     def __init__(self, queue: Queue, settings: Settings, last: Coverage) -> None:
-        """`last` is what the connection before this one found."""
+        """Declare the queue. `last` is the coverage that the previous connection found."""
         self._queue, self._settings = queue, settings
         self._last = Coverage.blank(queue.name, since=now()) if queue.declare() else last
         url = settings.broker_management
@@ -49,8 +49,11 @@ class Bindings:
             self._management.close()
 
     def tend(self, wanted: Collection[str], recorded: Coverage | None) -> Coverage:
-        """Bind what is wanted. `recorded` is what collectors noted before, or None if that is not known."""
-        if self._last.since > (recorded.since if recorded else 0):  # the broker has started afresh
+        """Bind the wanted exchanges and patterns, and return the state of each.
+
+        `recorded` is the coverage that the store holds, or None if the store has not answered.
+        """
+        if self._last.since > (recorded.since if recorded else 0):  # the queue is new, so old notes are void
             recorded = Coverage.blank(self._queue.name, self._last.since)
         noted = recorded or Coverage.blank(self._queue.name)
         before = noted.standings | self._last.standings
@@ -105,7 +108,7 @@ class Bindings:
         return self._events
 
     def _survey(self, scenarios: set[str]) -> tuple[Survey | None, dict[str, str | None]]:
-        """What the broker has, and for each scenario why a new exchange's first messages would be lost."""
+        """List what the broker has, and say for each scenario why a new exchange could lose its first messages."""
         survey = None
         try:
             if self._management is None:
@@ -124,6 +127,7 @@ class Bindings:
         self._queue.bind(self._queue.unrouted)
 
     def _of_pattern(self, gap: str | None) -> Standing:
+        """The state of a pattern, which needs the broker's events or its management API."""
         unheard = (
             "The collector is not told of new exchanges. Enable the plugin rabbitmq_event_exchange in this "
             "virtual host, and let the collector read amq.rabbitmq.event."
@@ -132,7 +136,7 @@ class Bindings:
         return Standing("listening" if self._events or self._management else "refused", gap)
 
     def _bind(self, name: str, is_named: bool, survey: Survey | None, may_create: bool) -> Standing | None:
-        """None if there is no such exchange."""
+        """Bind one exchange, and return its state, or None if it does not exist."""
         try:
             if not (name in survey.exchanges if survey else self._queue.has_exchange(name)):
                 self._types.pop(name, None)
@@ -175,7 +179,10 @@ class Bindings:
         return True
 
     def _left_over(self, noted: dict[str, Standing], survey: Survey | None) -> dict[str, Standing]:
-        """What is no longer wanted. A binding outlasts the setting that made it, though not its exchange."""
+        """Select the entries that are no longer wanted, but must still be reported.
+
+        Removing a scenario from the settings leaves its binding in place, until the exchange is deleted.
+        """
         bound = survey.bound if survey else set()
         for name in () if survey else noted:
             with suppress(BrokerRefuses):

@@ -24,16 +24,18 @@ _REST_PER_WORK = 5  # so that a broker with very many exchanges is not surveyed 
 
 
 class Orders(NamedTuple):
+    """What the consumer is told to collect."""
+
     scenarios: frozenset[str]
     recorded: Coverage | None
-    """What collectors have noted of the queue. None until the store has answered."""
+    """The queue's coverage, as the store has it. None until the store has answered."""
 
 
 class Consumer:
     def __init__(self, settings: Settings, report: Callable[[Orders, Coverage], None]) -> None:
-        """After each round of binding, `report` hears what came of the orders."""
+        """After each round of binding, `report` is called with the orders and the resulting coverage."""
         self.orders = Orders(frozenset(settings.collected_scenarios), None)
-        """Replace it at any time."""
+        """Another thread may replace this at any time."""
         self.coverage = Coverage.blank(settings.queue)
         self.is_connected = False
         self.waiting = 0
@@ -52,7 +54,7 @@ class Consumer:
         self._thread.join(timeout=3)
 
     def is_in_state(self, *states: str) -> bool:
-        """Whether it is connected, and each scenario that it was told to collect is in one of these."""
+        """Whether it is connected, and every scenario that it should collect is in one of these states."""
         standings = (self.coverage.standings.get(name) for name in self.orders.scenarios)
         return self.is_connected and all(each.state in states for each in standings if each)
 
@@ -85,9 +87,8 @@ class Consumer:
             while True:
                 deliveries.check()
                 began, orders = time.monotonic(), self.orders
-                coverage = bindings.tend(
-                    *orders
-                )  # again and again, since a deleted exchange loses its bindings
+                # Every round, since an exchange that is deleted and made again has lost its bindings.
+                coverage = bindings.tend(*orders)
                 self._report(orders, coverage)
                 self.waiting = queue.state().waiting
                 self._log_changes(coverage)

@@ -1,7 +1,7 @@
-"""One subscription to the queue, on a connection and a thread of its own.
+"""Receives the queue's messages, on a connection and a thread of its own.
 
-RabbitMQ's prefetch counts messages, whatever their size. So messages are put in the inbox by the thread
-that reads the socket, which stops reading while the inbox is full.
+RabbitMQ's prefetch limits the number of messages, and not their size. To bound memory, the thread that reads
+the socket also fills the inbox, and so stops reading while that is full.
 """
 
 import struct
@@ -24,7 +24,7 @@ _PREFETCHED_BATCHES = 4  # one at each stage of the pipeline
 
 
 class _Properties(pika.BasicProperties):
-    """pika rejects a message whose headers it cannot decode, though only the broker's own matter here."""
+    """Message properties that tolerate headers which pika cannot decode. Only `x-death` is needed here."""
 
     def decode(self, encoded: bytes, offset: int = 0) -> pika.BasicProperties:
         try:
@@ -62,7 +62,7 @@ class Deliveries:
         self._thread.join(timeout=2)
 
     def check(self) -> None:
-        """Returns once the broker has agreed to deliver, and raises what has ended that."""
+        """Wait until the subscription has started. If it has ended, raise the error that ended it."""
         if not self._answered.wait(self._settings.broker_timeout):
             raise TimeoutError("basic_consume timed out")
         if self._fault:
@@ -99,7 +99,7 @@ class Deliveries:
         self.inbox.put(envelope, method.delivery_tag, method.redelivered)
 
     def _receive_dead_letter(self, _channel: Channel, method: Any, properties: Any, body: bytes) -> None:
-        """The broker gave up on it, and wrote down where it had been published."""
+        """Take a message that the broker gave up on. Its `x-death` header has the original exchange and key."""
         message: Envelope | Unreadable = Unreadable(
             body, "a dead letter that does not say where it was published"
         )
@@ -124,5 +124,5 @@ class Deliveries:
 
 
 def _text(name: str | bytes) -> str:
-    """pika hands over as bytes a name that is not UTF-8."""
+    """Decode a name that pika left as bytes because it is not UTF-8."""
     return name if isinstance(name, str) else name.decode(errors="backslashreplace")

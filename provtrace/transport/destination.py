@@ -1,4 +1,4 @@
-"""The store or server that a message in the spool is meant for."""
+"""Identifies the store or server that a message in the spool is meant for."""
 
 import hashlib
 import json
@@ -20,12 +20,13 @@ _LOOPBACK = re.compile(r"^(127\.0\.0\.1|\[::1\])(?=:|$)")
 
 class Destination(NamedTuple):
     places: tuple[str, ...]
-    """Each server's URL with no login, or a file's path: in full, and from the spool, since both may move together."""
+    """URLs with no login, or a file's path: absolute, and relative to the spool, as the two may move together."""
     chosen: bool
-    """Whether a setting named the store."""
+    """False for the default store, which no setting named."""
 
     @classmethod
     def of(cls, settings: Settings, spool: Path) -> Self:
+        """The store in the settings."""
         if file := database_file(settings.store_address):
             places = [file.as_posix(), os.path.relpath(file, os.path.realpath(spool))]
         else:
@@ -34,7 +35,7 @@ class Destination(NamedTuple):
 
     @classmethod
     def of_server(cls, url: str) -> Self:
-        """Spellings of one URL give the same destination, with no login in it."""
+        """A provtrace server. Different spellings of its URL give one destination, which holds no login."""
         parts = urlsplit(url)
         host = _LOOPBACK.sub("localhost", parts.netloc.rpartition("@")[2].lower())
         host = host.removesuffix(f":{_PORTS.get(parts.scheme)}")
@@ -70,6 +71,7 @@ class Destination(NamedTuple):
 
 
 def _servers(address: str) -> list[str]:
+    """The normalised URL of each database server in a store's address, with no login."""
     scheme, _, rest = address.partition("://")
     engine = scheme.partition("+")[0].replace("bolt", "neo4j")
     servers, _, database = rest.rpartition("@")[2].partition("?")[0].lower().partition("/")

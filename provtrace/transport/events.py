@@ -1,4 +1,4 @@
-"""Binds the queue to an exchange the moment that it is made, as RabbitMQ's event exchange announces it."""
+"""Binds the queue to each new exchange as soon as RabbitMQ's event exchange announces it."""
 
 import re
 from contextlib import suppress
@@ -19,7 +19,7 @@ class Events:
     def __init__(self, queue: Queue, vhost: str, wanted: re.Pattern[str]) -> None:
         """Raises `BrokerRefuses` if the plugin is off, or its exchange may not be read."""
         self.wanted = wanted
-        """The exchanges to bind. Replace it at any time."""
+        """The exchanges to bind. Another thread may replace this at any time."""
         self._queue = Queue(queue.connection, queue.name)  # with a channel for the events' thread
         self._vhost = vhost
         self._unbound: set[str] = set()
@@ -39,13 +39,13 @@ class Events:
         return _drain(self._made)
 
     def take_overtaken(self) -> set[str]:
-        """Those of them where another queue was bound for provenance before ours was."""
+        """The new exchanges to which another queue was bound first, so that ours may have missed messages."""
         return _drain(self._overtaken)
 
     def _receive(self, channel: Channel, method: Any, properties: Any, _body: bytes) -> None:
         event = properties.headers or {}
         name = event.get("source_name") or event.get("name")
-        with suppress(AMQPError, OSError):  # the next round of binding meets it too, and reports it
+        with suppress(AMQPError, OSError):  # the next round of binding reports the error
             channel.basic_ack(method.delivery_tag)
             if event.get("vhost") == self._vhost and isinstance(name, str) and self.wanted.match(name):
                 self._hear(method.routing_key, name, event)

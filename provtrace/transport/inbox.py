@@ -1,4 +1,4 @@
-"""Where messages wait between the thread that receives them and the one that takes them in batches."""
+"""A bounded buffer between the thread that receives messages and the one that commits them in batches."""
 
 import threading
 import time
@@ -18,6 +18,8 @@ _IDLE_SECONDS = 0.2
 
 @dataclass(slots=True)
 class _Filling:
+    """A batch that may still be growing."""
+
     due: float
     messages: list[Envelope | Unreadable] = field(default_factory=list)
     bytes: int = 0
@@ -28,7 +30,7 @@ class _Filling:
 
 class Inbox:
     def __init__(self, settings: Settings, acknowledge: Callable[[int], None] = lambda tag: None) -> None:
-        """A batch is acknowledged by the tag of its last message."""
+        """`acknowledge` is called with the delivery tag of a committed batch's last message."""
         self._acknowledge = acknowledge
         self._size, self._seconds = settings.batch_size, settings.batch_seconds
         self._lock = threading.Lock()
@@ -38,7 +40,7 @@ class Inbox:
         self._is_closed = False
 
     def put(self, message: Envelope | Unreadable, tag: int = 0, is_repeat: bool = False) -> None:
-        """Waits for room, which holds back the sender. Once the inbox is closed, nothing more enters."""
+        """Add a message. While the inbox is full this blocks, which slows the sender. A closed inbox drops it."""
         weight = len(message.body) + _OVERHEAD_BYTES
         with self._lock:
             while self._bytes >= _MAX_BYTES and not self._is_closed:

@@ -1,4 +1,4 @@
-"""Copies the service's logs to an exchange. They are dropped sooner than hold up the service."""
+"""Copies the service's logs to an exchange. If the broker is slow, they are dropped, and the service goes on."""
 
 import logging
 import queue
@@ -12,7 +12,7 @@ from provtrace.settings import Settings
 from provtrace.transport.publisher import Publisher
 
 _BACKLOG = 10_000
-_IDLE_SECONDS = 20  # short of the broker's patience with a silent connection
+_IDLE_SECONDS = 20  # disconnect before the broker drops a silent connection
 
 
 class ExchangeHandler(logging.Handler):

@@ -22,7 +22,7 @@ _PRIORITY = -1000
 
 
 class ManagementFails(ProvtraceError):
-    """The management API is away, or says no."""
+    """The management API is unreachable, or refused the request."""
 
 
 class _Exchange(msgspec.Struct):
@@ -51,6 +51,8 @@ class _Policy(msgspec.Struct, rename="kebab"):
 
 
 class Survey(NamedTuple):
+    """The broker's exchanges and policies, and the exchanges that the queue is bound to."""
+
     exchanges: dict[str, _Exchange]
     bound: set[str]
     policies: list[_Policy]
@@ -73,7 +75,7 @@ class Management:
             auth=None if "@" in url else (broker.credentials.username, broker.credentials.password),
             verify=broker.ssl_options.context if broker.ssl_options else ssl.create_default_context(),
             timeout=settings.broker_timeout,
-            trust_env=False,  # a proxy would see the password, and AMQP goes past it too
+            trust_env=False,  # a proxy would see the password, and AMQP uses none either
         )
 
     def close(self) -> None:
@@ -91,7 +93,7 @@ class Management:
         )
 
     def catch_unrouted(self, scenario: str, survey: Survey) -> str | None:
-        """Have a policy send to the queue what nobody is bound for yet. Returns why none does, if so."""
+        """Set a policy that sends a scenario's unrouted messages to the queue. Returns why that fails, or None."""
         name, unrouted, failure = self._policy_name(scenario), self._queue.unrouted, None
         if name not in (policy.name for policy in survey.policies):
             regex = as_regex(scenario, self._queue.name)
@@ -113,7 +115,7 @@ class Management:
             self._call("DELETE", "policies", name)
 
     def has_other_takers(self, exchange: str) -> bool:
-        """Whether somebody else is bound for its provenance, which then passes the alternate exchange by."""
+        """Whether another queue is bound for its provenance, which then never reaches the alternate exchange."""
         return any(
             binding.destination != self._queue.name and takes_provenance(binding.routing_key)
             for binding in self._get(list[_Binding], "exchanges", exchange, "bindings", "source")

@@ -10,7 +10,10 @@ def is_pattern(scenario: str) -> bool:
 
 
 def as_regex(scenario: str, queue: str) -> str:
-    """For Python and for RabbitMQ alike. A pattern leaves out the broker's exchanges, and the queue's."""
+    """Translate a scenario's name or pattern to a regular expression that Python and RabbitMQ both read.
+
+    A pattern never matches the broker's own exchanges, or the queue's.
+    """
     spared = rf"(?!$|amq\.|{re.escape(queue)}\.(undecodable|unrouted)$)" if is_pattern(scenario) else ""
     return f"^{spared}{fnmatch.translate(scenario)}"
 

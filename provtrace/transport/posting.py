@@ -16,15 +16,16 @@ _LINE_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")  # in JSON, they can on
 
 
 class Poster(NamedTuple):
-    """What `Publisher` is to a broker."""
+    """Sends messages to a server, as `Publisher` does to a broker."""
 
     server: Server
 
     def send(self, envelopes: Sequence[Envelope]) -> list[Rejection | str | None]:
-        """For each envelope: None if it is stored, a `Rejection` if it is in the server's rejected list, or else
-        why the server would not take it.
+        """Post the envelopes, and return the outcome of each.
 
-        Raises what `Server.request` does. Sending the same envelopes again is harmless.
+        That is None if it is stored, a `Rejection` if it is in the server's rejected list, or else why the
+        server would not take it. Raises what `Server.request` does. Sending the same envelopes again is
+        harmless.
         """
         if not envelopes:
             return []
@@ -39,7 +40,7 @@ class Poster(NamedTuple):
         return [f"it is too large for {self.server.url}: {complaint}"]
 
     def _report(self, response: Response, count: int) -> IntakeReport:
-        """Raises unless the answer accounts for every message."""
+        """Decode the answer, and raise unless it accounts for every message."""
         if response.status != 200:
             raise ProvtraceError(f"The server {self.server.url} takes no messages: {response.complaint()}")
         with suppress(ValueError):

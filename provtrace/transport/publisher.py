@@ -1,4 +1,4 @@
-"""Publishes to RabbitMQ, persistently and with confirms, and never waits past a deadline."""
+"""Publishes persistent messages to RabbitMQ, and waits a limited time for their confirms."""
 
 import asyncio
 import logging
@@ -29,14 +29,17 @@ _FAILURES = (AMQPError, ChannelInvalidStateError, OSError, RuntimeError)
 _REFUSALS = (ChannelAccessRefused, ChannelNotFoundEntity, ChannelPreconditionFailed)
 _BROKER_MAX_BYTES = 16 * 2**20  # RabbitMQ's default
 
-# They log with tracebacks what they also raise for us to report.
+# Silence the libraries' logs: they print tracebacks for errors that they also raise, and that we report.
 for _library in ("aio_pika", "aiormq"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
     logging.getLogger(_library).propagate = False
 
 
 class _ThreadlessLoop(asyncio.SelectorEventLoop):
-    """Looks up host names in its own thread. A job sends as Python exits, when thread pools refuse work."""
+    """An event loop that resolves host names without a thread pool.
+
+    A job may send while Python exits, when thread pools refuse work.
+    """
 
     def run_in_executor(self, executor: object, func: Callable[..., Any], *args: Any) -> Any:  # type: ignore[override]
         future = self.create_future()
@@ -48,7 +51,7 @@ class Publisher:
     def __init__(self, url: str, timeout: float) -> None:
         self._url, self._timeout = url, timeout
         self._runner = asyncio.Runner(loop_factory=_ThreadlessLoop)
-        self._runner.get_loop().set_exception_handler(lambda loop, context: None)  # as with their logs
+        self._runner.get_loop().set_exception_handler(lambda loop, context: None)  # silenced too
         self._connection: AbstractConnection | None = None
         self._channel: AbstractChannel | None = None
 
@@ -60,7 +63,7 @@ class Publisher:
         self._runner.close()
 
     def send(self, envelopes: Sequence[Envelope]) -> list[str | None]:
-        """For each envelope, None once a queue holds it, or why none took it."""
+        """Publish the envelopes. Returns, for each, None once a queue holds it, or else why none took it."""
         try:
             return self._runner.run(asyncio.wait_for(self._send(envelopes), self._timeout))
         except _FAILURES as error:
@@ -73,7 +76,7 @@ class Publisher:
             raise BrokerUnavailable(f"Cannot publish to {without_password(self._url)}: {cause}.") from error
 
     async def _send(self, envelopes: Sequence[Envelope]) -> list[str | None]:
-        """One exchange at a time, since a refusal closes the channel under every message on it."""
+        """Publish to one exchange at a time, since a refusal closes the channel and fails every message on it."""
         refusals = [unsendable(envelope) for envelope in envelopes]
         places = defaultdict(list)
         for place, envelope in enumerate(envelopes):
@@ -87,6 +90,7 @@ class Publisher:
         return refusals
 
     async def _send_alike(self, envelopes: list[Envelope]) -> list[str | None]:
+        """Publish envelopes that all have the same exchange."""
         channel = await self._open_channel()
         outcomes = await asyncio.gather(*(_publish(channel, e) for e in envelopes), return_exceptions=True)
         failures = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
@@ -137,6 +141,7 @@ def _untaken(envelope: Envelope) -> str:
 
 
 def unsendable(envelope: Envelope) -> str | None:
+    """Say why no broker would take this envelope, or return None."""
     if max(len(envelope.exchange.encode()), len(envelope.routing_key.encode())) > MAX_NAME_BYTES:
         return f"an exchange or routing key has at most {MAX_NAME_BYTES} bytes. Put a long id in activity.id"
     if not envelope.exchange:

@@ -17,13 +17,13 @@ from provtrace.settings import Settings, without_password
 from provtrace.transport.address import read_address
 
 BINDING_KEY = f"#{KEY_SUFFIX}"  # `*.*` would miss a process id with a dot in it
-# RabbitMQ 4 drops a message on its 20th delivery by default, and 3 takes "unlimited", -1, for "once".
+# RabbitMQ 4 drops a message on its 20th delivery by default. -1 lifts that, but RabbitMQ 3 reads it as "once".
 _DELIVERY_LIMIT = 2**31 - 1
 _NOT_FOUND = 404
 
 
 class BrokerRefuses(ProvtraceError):
-    """The broker is there, and says no."""
+    """The broker is reachable, but refused the request."""
 
 
 class Missing(BrokerRefuses):
@@ -37,7 +37,7 @@ class QueueState(NamedTuple):
 
 
 class Queue:
-    """Everything that it declares is named after it, so one pattern grants the permissions."""
+    """The collectors' queue. All that it declares begins with the queue's name, so one permission covers it."""
 
     def __init__(self, connection: pika.Connection, name: str) -> None:
         self.name, self.connection = name, connection
@@ -80,9 +80,10 @@ class Queue:
             self._channel().queue_unbind(self.name, exchange, BINDING_KEY)
 
     def type_of(self, exchange: str) -> str | None:
-        """The type of an exchange that exists. None without permission to configure it.
+        """Find the type of an existing exchange, or return None without permission to configure it.
 
-        AMQP tells a type only in refusing another. The invalid argument makes sure that nothing is created.
+        AMQP reveals the type only in the error for redeclaring it as another. The invalid argument makes sure
+        that the declaration creates nothing.
         """
         try:
             with refusals():
@@ -112,7 +113,7 @@ class Queue:
         return found.message_count or 0, found.consumer_count or 0
 
     def _channel(self) -> Channel:
-        """Any refusal closes the channel that it came on."""
+        """An open channel. The broker closes a channel on any refusal, so it is reopened as needed."""
         if self._spare is None or not self._spare.is_open:
             self._spare = self.connection.channel()
         return self._spare
@@ -120,7 +121,7 @@ class Queue:
 
 @contextmanager
 def open_queue(settings: Settings) -> Iterator[Queue]:
-    """Within the block, the driver's errors are raised as `BrokerUnavailable`."""
+    """Connect to the broker. Within the block, the driver's errors are raised as `BrokerUnavailable`."""
     url = settings.require_broker()
     try:
         connection = pika.Connection(connection_parameters(url), timeout=settings.broker_timeout)
@@ -135,7 +136,7 @@ def open_queue(settings: Settings) -> Iterator[Queue]:
 
 
 def dead_letters_of(queue: str) -> str:
-    """The queue for the messages that the broker gives up on."""
+    """The name of the queue for the messages that the broker gives up on."""
     return f"{queue}.undecodable"
 
 
@@ -148,7 +149,7 @@ def connection_parameters(url: str) -> pika.URLParameters:
 
 @contextmanager
 def refusals() -> Iterator[None]:
-    """Raise what concerns just one exchange as `BrokerRefuses`."""
+    """Raise the errors that concern just one exchange as `BrokerRefuses`."""
     try:
         yield
     except ChannelClosedByBroker as error:

@@ -33,7 +33,7 @@ def counted_messages(count: int) -> str:
 
 
 class Spool:
-    """The folder, as one who has these settings writes to it and takes from it."""
+    """A spool folder. The settings decide where new messages are addressed to, and which ones are taken."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder, self._settings = folder, settings
@@ -46,6 +46,7 @@ class Spool:
         return cls(settings.spool_folder, settings)
 
     def put(self, envelope: Envelope) -> Path:
+        """Write a message durably, addressed to the broker, or else the server, or else the store."""
         try:
             make_private_folder(self.folder)
             path = self.folder / f"{time.time_ns()}-{os.urandom(8).hex()}{self._address()}"
@@ -55,7 +56,7 @@ class Spool:
         return path
 
     def waiting(self) -> list[Path]:
-        """Every message, oldest first."""
+        """List every message, oldest first."""
         try:
             names = os.listdir(self.folder)
         except FileNotFoundError:
@@ -65,7 +66,11 @@ class Spool:
         return [self.folder / name for name in sorted(names) if name.endswith(_ENDINGS)]
 
     def for_store(self, paths: Iterable[Path], or_unknown: bool = True) -> list[Path]:
-        """Those that the store in the settings takes. With a broker set, their job must have chosen it."""
+        """Select the messages for the store in the settings.
+
+        With a broker set, only those whose job named that store count. With none, `or_unknown` adds those whose
+        destination is not known.
+        """
         no_broker = self._settings.broker is None
 
         def is_taken(path: Path, store: Destination | None) -> bool:
@@ -76,11 +81,11 @@ class Spool:
         return [path for path, store in self._with_stores(paths) if is_taken(path, store)]
 
     def for_broker(self, paths: Iterable[Path]) -> list[Path]:
-        """All but those whose job chose a server or some other store."""
+        """Select the messages to publish: all but those whose job named a server or some other store."""
         return [path for path, store in self._with_stores(paths) if not self._is_kept_for(store)]
 
     def for_server(self, paths: Iterable[Path], or_unknown: bool = False) -> list[Path]:
-        """Those meant for the server in the settings, and optionally those whose destination is not known."""
+        """Select the messages for the server in the settings. `or_unknown` adds those with no destination."""
 
         def is_taken(path: Path, destination: Destination | None) -> bool:
             return (
@@ -90,7 +95,7 @@ class Spool:
         return [path for path, store in self._with_stores(paths) if self._server and is_taken(path, store)]
 
     def describe(self, paths: Iterable[Path]) -> list[str]:
-        """For each destination, a sentence on how many of these wait for it and how to deliver them."""
+        """Say, for each destination, how many of these messages wait for it and how to deliver them."""
 
         def fate(path: Path, destination: Destination | None) -> str:
             if destination and destination.is_server:
@@ -105,22 +110,23 @@ class Spool:
         return [f"The spool holds {counted_messages(count)} {text}" for text, count in fates.items()]
 
     def read(self, paths: Iterable[Path], size: int) -> Iterator[list[tuple[Path, Envelope | Unreadable]]]:
+        """Read the files in batches, skipping any that another process has delivered meanwhile."""
         return batched(self._read_each(paths), size, lambda entry: len(entry[1].body))
 
     def batches(self, size: int) -> Iterator[Batch]:
-        """One pass over the messages that are meant for the store in the settings."""
+        """Read, in one pass, the messages for the store in the settings."""
         for entries in self.read(self.for_store(self.waiting()), size):
             paths, messages = zip(*entries, strict=True)
             yield Batch(list(messages), partial(self.discard, paths))
 
     def discard(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            # In a sticky folder only its owner may; until then it is sent again, which is harmless.
+            # In a sticky folder only its owner may delete it. Until then it is sent again, which is harmless.
             with suppress(FileNotFoundError, PermissionError):
                 path.unlink()
 
     def _address(self) -> str:
-        """The end of a new file's name."""
+        """The end of a new file's name. The destination's description is written first, if it is missing."""
         if self._settings.broker:
             return _FOR_BROKER
         if self._settings.store == UNKNOWN_STORE and not self._server:
@@ -147,7 +153,11 @@ class Spool:
             return Destination((), chosen=True)
 
     def _is_kept_for(self, store: Destination | None) -> bool:
-        """A job with no settings may be on a node that reaches no broker, and relies on `flush` elsewhere."""
+        """Whether a message must wait for this store, and not be published.
+
+        With a broker set, one for a default store is published: its job had no settings, perhaps because its
+        node reaches no broker.
+        """
         if store is None or self._settings.broker is None:
             return store is not None
         return store.chosen and not self._is_own(store)

@@ -1,9 +1,8 @@
-"""One step, from its start to its end. The wrapper and the Python recorder are both thin layers on this."""
+"""Records one step from its start to its end, for both the wrapper and the Python recorder."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ from provtrace.recording.artifacts import Artifact
 from provtrace.recording.calls import Callers, CallTree, Frame, is_recorded
 from provtrace.recording.checks import check_input
 from provtrace.recording.code import code_version, describe_code
-from provtrace.recording.job_settings import job_settings
 from provtrace.recording.outbox import outbox_for
 from provtrace.recording.outputs import Outputs
 from provtrace.recording.pairing import pair
@@ -31,8 +29,8 @@ _MAX_ERROR = 1000
 
 
 @dataclass
-class Plan:
-    """What is known of a step before it starts."""
+class Declaration:
+    """What the user says of a step before it starts: the options of `provtrace run` or `provtrace.step`."""
 
     name: str
     service: str | None = None
@@ -52,46 +50,35 @@ class Plan:
     gaps: Gaps = field(default_factory=Gaps)
 
 
-def usable_settings(flags: Mapping[str, Any]) -> Settings:
-    """A container's user may have no home folder, and so no spool."""
-    try:
-        settings = job_settings(flags)
-        Path(settings.home).expanduser()
-    except RuntimeError:
-        return job_settings({**flags, "home": _temporary_home()})
-    return settings
-
-
-@cache
-def _temporary_home() -> str:
-    import tempfile
-
-    home = tempfile.mkdtemp(prefix="provtrace-home-")
-    warn(f"there is no home folder. Using {home} for now; set PROVTRACE_HOME.")
-    return home
-
-
 class Recording:
-    """Each part that fails is left out, and the rest is recorded. Only `Refused` is meant to leave it."""
+    """A step that is being recorded.
 
-    def __init__(self, plan: Plan, settings: Settings, callers: Callers) -> None:
-        """Checks the plan and reads the inputs. Raises `Refused` if the step may not start."""
-        if plan.alias is not None and not plan.alias.strip():
+    A part that cannot be recorded is left out with a warning. `Refused` is the only exception that it raises on
+    purpose.
+    """
+
+    def __init__(self, declaration: Declaration, settings: Settings, callers: Callers) -> None:
+        """Check the declaration and read the inputs. Raises `Refused` if the step may not start."""
+        if declaration.alias is not None and not declaration.alias.strip():
             raise Refused("The alias is empty.")
-        self.plan, self._settings, self._callers = plan, settings, callers
-        self.parameters, self.attributes = dict(plan.parameters), dict(plan.attributes)
+        self.declaration, self._settings, self._callers = declaration, settings, callers
+        self.parameters, self.attributes = dict(declaration.parameters), dict(declaration.attributes)
         self.results: dict[str, Any] = {}
-        self.gaps = Gaps(plan.gaps)
-        name = as_text(plan.name) if plan.name.strip() else "unnamed"
-        service = as_text(plan.service) if plan.service and plan.service.strip() else name
-        self.is_recorded = is_recorded(plan.name, plan.provenance, callers, settings)
+        self.gaps = Gaps(declaration.gaps)
+        name = as_text(declaration.name) if declaration.name.strip() else "unnamed"
+        service = (
+            as_text(declaration.service) if declaration.service and declaration.service.strip() else name
+        )
+        self.is_recorded = is_recorded(declaration.name, declaration.provenance, callers, settings)
 
         self._rank, token = None, os.urandom(8).hex()
         with self.gaps.tolerating("the launch that this rank is part of"):
             self._rank = surroundings.rank()
             token = self._token_of_ranks() or token
         self.frame = Frame(settings.scenario, service, f"{name}-{token}", name)
-        self.callers_inside = callers.inside(name, plan.provenance, self.frame if self.is_recorded else None)
+        self.callers_inside = callers.inside(
+            name, declaration.provenance, self.frame if self.is_recorded else None
+        )
         self._tree = CallTree(settings.spool_folder, (*callers.frames, self.frame))
         self._receipts = Receipts(settings.spool_folder)
         self._own_folders = settings.spool_folder.resolve(), Path(settings.home).expanduser().resolve()
@@ -101,29 +88,31 @@ class Recording:
         self._setups: dict[str, Json] = {}
         self._made: list[Artifact] = []
         self._outputs = Outputs(self.frame.id, self._receipts, self._own_folders)
-        for slot in plan.inputs:
+        for slot in declaration.inputs:
             with self.gaps.tolerating("an input", unless=Refused):
                 self.add_input(slot)
-        for setup in plan.setups:
+        for setup in declaration.setups:
             with self.gaps.tolerating("a setup", unless=Refused):
                 self.add_setup(setup)
-        if plan.inputs and (unknown := set(plan.pair or ()) - {slot.name for slot in plan.inputs}):
+        if declaration.inputs and (
+            unknown := set(declaration.pair or ()) - {slot.name for slot in declaration.inputs}
+        ):
             raise Refused(f"No input is named {min(unknown)!r}, so outputs cannot be paired with it.")
 
     def add_input(self, slot: Slot) -> None:
         found = artifacts.find(slot, self._own_folders)
         if fault := slot.fault(len(found)):
             raise Refused(f"The input {fault}.")
-        if self.is_recorded or slot.kind or self.plan.verify_checksum:
+        if self.is_recorded or slot.kind or self.declaration.verify_checksum:
             for artifact in artifacts.read(found, self._settings.not_secret, self.gaps):
-                check_input(artifact, self._receipts, self.plan.verify_checksum)
+                check_input(artifact, self._receipts, self.declaration.verify_checksum)
                 self._inputs.setdefault(artifact.id, artifact)
 
     def add_setup(self, name: str) -> None:
-        """The name that a step built it under, or else its path."""
+        """Add a setup, given its path or the name under which a step built it."""
         path = Path(name)
         receipt = self._receipts.get(f"setup:{name}")
-        if receipt is None and path.is_dir():  # an environment changes with use, yet is the one built
+        if receipt is None and path.is_dir():  # a built environment keeps its id, though use changes it
             receipt = self._receipts.get(folder_uri(path.resolve()))
         if receipt:
             self._setups[receipt.id] = {"id": receipt.id}
@@ -139,24 +128,24 @@ class Recording:
         self._outputs.expect(slot, **how)
 
     def add_error(self, error: BaseException) -> None:
-        """It is masked before it is cut, since half a URL could not be."""
+        """Record an exception. Its text is masked before it is cut, since masking could miss half a URL."""
         self.attributes["error"] = mask(self._plain(describe(error)), self._settings.not_secret)[:_MAX_ERROR]
 
     def start(self) -> None:
-        """Says that the step is running, so that it shows even if it is killed outright."""
-        for slot in self.plan.outputs:
+        """Report the step as running, so that it is on record even if the job is killed outright."""
+        for slot in self.declaration.outputs:
             with self.gaps.tolerating("an output", unless=Refused):
                 self.add_output(slot)
         if not self.is_recorded:
             return
         with tolerated("aliases and ranks cannot be checked", unless=Refused):
-            self._tree.join(self.plan.alias, self._rank and self._rank.number)
+            self._tree.join(self.declaration.alias, self._rank and self._rank.number)
         with self.gaps.tolerating("the place"):
             self.attributes |= surroundings.surroundings(self._settings)
             self.attributes |= self._outputs.missing_folders()
         with self.gaps.tolerating("the code"):
-            code = code_version(self.plan.code)
-            self.attributes["code"] = describe_code(self.plan.code, code)
+            code = code_version(self.declaration.code)
+            self.attributes["code"] = describe_code(self.declaration.code, code)
             if code and self._receipts.get(code.uri):  # a recorded step built the program
                 self._setups[code.id] = code.entity()
         with tolerated("the step's start is not recorded"):
@@ -164,7 +153,7 @@ class Recording:
             self._send({"status": "running"}, [])
 
     def finish(self, succeeded: bool) -> str | None:
-        """Records the end. Returns what is wrong with the outputs, which fails a step that went well."""
+        """Record the step's end and outputs. Returns what is wrong with the outputs, if that fails the step."""
         if not self.is_recorded:
             return None
         end, fault, outputs = now(), None, list[Json]()
@@ -180,7 +169,7 @@ class Recording:
         with self.gaps.tolerating("a redirection"):
             self.attributes |= artifacts.redirections(self._inputs.values(), self._made)
         with self.gaps.tolerating("the setup that it built"):
-            outputs += self._built(self.plan.builds) if succeeded else []
+            outputs += self._built(self.declaration.builds) if succeeded else []
         with tolerated("the step's end is not recorded"):
             self._send({"status": "succeeded" if succeeded else "failed", "endDate": iso(end)}, outputs)
         with tolerated("later steps cannot check this one's outputs"):
@@ -188,6 +177,7 @@ class Recording:
         return fault
 
     def add_large_checksums(self) -> None:
+        """Report the checksums of large files, which `finish` left out so as to record the step sooner."""
         with tolerated("large files get no checksum"):
             versions = [artifact.version for artifact in (*self._inputs.values(), *self._made)]
             large = [v for v in versions if v and v.stamp.size > LARGE_BYTES and not v.is_folder]
@@ -198,12 +188,15 @@ class Recording:
                     self._put({"describes": [{"id": id, "checksum": digest} for id, digest in found.items()]})
 
     def _token_of_ranks(self) -> str | None:
-        """Ranks that run one command on the same files agree on it. No secret goes into this hash."""
-        plan = self.plan
-        if not (self._rank and (plan.inputs or plan.outputs)):
+        """The id suffix shared by the MPI ranks that run one command on the same files, so that they are one activity.
+
+        None outside a parallel launch. Secrets are masked before they go into this hash.
+        """
+        declaration = self.declaration
+        if not (self._rank and (declaration.inputs or declaration.outputs)):
             return None
-        # Each on its own, so that none is too large to tell from another rank's.
-        parts = *vars(plan).values(), *plan.inputs, *plan.outputs
+        # Converted one by one, since a large value is cut short, which could hide a difference between ranks.
+        parts = *vars(declaration).values(), *declaration.inputs, *declaration.outputs
         declared = mask([self._plain(part) for part in parts], self._settings.not_secret)
         return file_name(repr((self._rank.launch, surroundings.working_folder(), declared, self._callers)))[
             :16
@@ -211,9 +204,9 @@ class Recording:
 
     def _describe_outputs(self, end: int) -> list[Json]:
         sources: dict[str, list[str]] = {}
-        if self.plan.pair is not None and self._made:
+        if self.declaration.pair is not None and self._made:
             with self.gaps.tolerating("the pairing"):
-                if not (sources := pair(list(self._inputs.values()), self._made, self.plan.pair)):
+                if not (sources := pair(list(self._inputs.values()), self._made, self.declaration.pair)):
                     warn("no output's name matches an input's, so each output derives from every input.")
         described = []
         for made in self._made:
@@ -227,6 +220,7 @@ class Recording:
         return described
 
     def _built(self, name: str | None) -> list[Json]:
+        """The output entity for the setup that `--builds` names, if any."""
         if name is None:
             return []
         id = f"setup:{as_text(name)}@{self.frame.id}"
@@ -235,12 +229,13 @@ class Recording:
         return [{"id": id, "name": as_text(name), "type": "provtrace:Setup"}]
 
     def _send(self, state: Json, outputs: list[Json]) -> None:
+        """Send a message with the step's present state."""
         values = {"parameters": self.parameters, "results": self.results, "attributes": self.attributes}
         activity = {
             "name": self.frame.name,
-            "type": plain(self.plan.type),
+            "type": plain(self.declaration.type),
             "startDate": iso(self._start),
-            "alias": plain(self.plan.alias),
+            "alias": plain(self.declaration.alias),
             **state,
         }
         for group, given in values.items():
@@ -271,6 +266,8 @@ class Recording:
         return converted
 
     def _plain(self, value: object) -> Any:
+        """Convert a value to JSON types, and mask the secrets from the environment in it."""
+
         def on_fault(unreadable: object, error: Exception) -> None:
             warn(f"a value of the type {type(unreadable).__name__} is not recorded: {describe(error)}")
 
