@@ -123,6 +123,9 @@ def test_tls_is_verified_also_through_a_proxy(tmp_path, monkeypatch):
     with listening(reply, context) as port, listening(proxy) as proxy_port:
         with pytest.raises(ServerUnavailable, match="SSL_CERT_FILE"):
             get(Server(f"https://127.0.0.1:{port}", "t", 60))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "typo.pem"))
+        with pytest.raises(UsageError, match="Cannot load SSL_CERT_FILE"):
+            get(Server(f"https://127.0.0.1:{port}", "t", 60))
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
         monkeypatch.setenv("no_proxy", "other.invalid")
         for scheme in ("http", "https"):

@@ -80,7 +80,10 @@ def flush(settings: Settings, watch: bool, meant_for: str | None) -> None:
             "No broker is set, and no server. Pass --broker amqp://HOST or --server https://HOST."
         )
     spool = Spool.of(settings)
-    former = Spool.of(replace(settings, server=meant_for and load_settings({"server": meant_for}, {}).server))
+    try:
+        former = Spool.of(replace(settings, server=load_settings({"server": meant_for}, {}).server))
+    except UsageError as error:
+        raise UsageError("--meant-for takes a server's URL, as `provtrace flush` prints it.") from error
 
     def routes(waiting: list[Path]) -> dict[Settings, list[Path]]:
         """The messages to send, under the settings that lead to their broker or server."""

@@ -234,7 +234,10 @@ def _login(header: str, address: SplitResult) -> dict[str, str]:
 
 @cache
 def _tls(certificates: str | None) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=certificates or None)
+    try:
+        return ssl.create_default_context(cafile=certificates or None)
+    except OSError as error:
+        raise UsageError(f"Cannot load SSL_CERT_FILE, {certificates}: {error.strerror}.") from error
 
 
 @contextmanager
