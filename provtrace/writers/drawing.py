@@ -19,6 +19,8 @@ _TEMPLATE: jinja2.Template = jinja2.Template(
 )
 _DOT_LOOKS = {"entity": ("ellipse", "#FFFC87"), "activity": ("box", "#9FB1FC"), "agent": ("house", "#FED37F")}
 _ROUNDING = 24
+_ARROWHEAD = 9
+_STACK_SHIFT = 4  # a group is drawn as two shapes, one behind the other
 _MARGIN = 14
 _MAX_LETTERS = 30
 
@@ -51,13 +53,8 @@ def svg(
         for n, shape in enumerate(sketch.shapes)
     ]
     curves = [
-        (
-            label,
-            _curve(
-                [_on_outline(placed[number[source]], tail), *bends, _on_outline(placed[number[target]], tip)]
-            ),
-        )
-        for (source, label, target), (tail, *bends, tip) in zip(arrows, layout.routes, strict=True)
+        (label, _curve(_joining(placed[number[source]], placed[number[target]], route)))
+        for (source, label, target), route in zip(arrows, layout.routes, strict=True)
     ]
     remarks = sketch.remarks if standalone else []
     return _TEMPLATE.render(
@@ -68,6 +65,7 @@ def svg(
         remarks=remarks,
         style=STYLE if standalone else None,
         clean=_clean,
+        stack_shift=_STACK_SHIFT,
     )
 
 
@@ -93,6 +91,20 @@ def dot(sketch: Sketch) -> str:
     return "\n".join([*lines, "}\n"])
 
 
+def _joining(source: _Placed, target: _Placed, route: list[Point]) -> list[Point]:
+    """Adjust a route's ends, so that it touches both shapes and its arrowhead is not hidden."""
+    tail, *bends, (x, y) = route
+    if target.shape.members and y > target.y:
+        target, y = target._replace(x=target.x + _STACK_SHIFT, y=target.y + _STACK_SHIFT), y + _STACK_SHIFT
+    x, y = _on_outline(target, (x, y))
+    from_x, from_y = route[-2]
+    if (
+        _ARROWHEAD < abs(from_y - y) < abs(from_x - x) / 2
+    ):  # so flat that the head would lie along the outline
+        bends.append((x + math.copysign(_ARROWHEAD, from_x - x), y + math.copysign(_ARROWHEAD, from_y - y)))
+    return [_on_outline(source, tail), *bends, (x, y)]
+
+
 def _on_outline(placed: _Placed, point: Point) -> Point:
     """Move an arrow's end from the box around an entity onto its rounded outline."""
     if placed.shape.kind != "entity":
@@ -101,7 +113,7 @@ def _on_outline(placed: _Placed, point: Point) -> Point:
     reach = placed.width / 2 - radius
     nearest = min(max(x, placed.x - reach), placed.x + reach)  # on the line between the two ends' centres
     share = radius / (math.dist(point, (nearest, placed.y)) or radius)
-    return round(nearest + share * (x - nearest), 1), round(placed.y + share * (y - placed.y), 1)
+    return nearest + share * (x - nearest), placed.y + share * (y - placed.y)
 
 
 def _curve(route: list[Point]) -> str:
@@ -112,10 +124,10 @@ def _curve(route: list[Point]) -> str:
         return ",".join(f"{a + share * (b - a):.1f}" for a, b in zip(corner, neighbour, strict=True))
 
     bends = (
-        f"L{towards(corner, before)} Q{corner[0]},{corner[1]} {towards(corner, after)}"
+        f"L{towards(corner, before)} Q{corner[0]:.1f},{corner[1]:.1f} {towards(corner, after)}"
         for before, corner, after in zip(route, route[1:], route[2:], strict=False)
     )
-    return " ".join(["M{},{}".format(*route[0]), *bends, "L{},{}".format(*route[-1])])
+    return " ".join(["M{:.1f},{:.1f}".format(*route[0]), *bends, "L{:.1f},{:.1f}".format(*route[-1])])
 
 
 def _clean(text: str) -> str:
