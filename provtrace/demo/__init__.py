@@ -29,7 +29,7 @@ class Ensemble(NamedTuple):
     beta: float
     generated_by: str
     upgraded_at: int
-    """The first configuration that openQCD 2.4 made."""
+    """The number of the first configuration that openQCD 2.4 made."""
 
 
 ENSEMBLES = (
@@ -40,11 +40,13 @@ ENSEMBLES = (
 
 
 def layers() -> list[Facts]:
+    """The community's workflow and the group's template."""
     names = ("workflow.yaml", "template.yaml")
     return [plans.read(yaml.safe_load(files(__name__).joinpath(name).read_text()), name) for name in names]
 
 
 def campaign() -> Iterator[Envelope]:
+    """The messages of all the jobs, in the order in which they ran."""
     jobs = _Jobs()
     for version in ("2.0", "2.4"):
         source = _data(f"src/openQCD-{version}.tar.gz", "Source")
@@ -91,6 +93,8 @@ def _configuration(jobs: "_Jobs", ensemble: Ensemble, number: int) -> Iterator[E
 
 
 class _Jobs:
+    """Builds the message for each job, and advances a made-up clock."""
+
     def __init__(self) -> None:
         self._clock = datetime(2026, 3, 2, 9, tzinfo=UTC)
         self._count = 0

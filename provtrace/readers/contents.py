@@ -1,4 +1,4 @@
-"""The named values inside parameter files, XML and HDF5, for rules to use."""
+"""Extracts named values from parameter files, XML and HDF5, for harvest rules to use."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def _parameters(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _xml(path: Path) -> Iterator[tuple[str, Any]]:
-    """`a.b` is the text of <b> in <a> under the root, `a.b@c` its attribute, and `a.b[2]` its next sibling."""
+    """Yield values by path: `a.b` is the text of <b> in <a>, `a.b@c` its attribute, and `a.b[2]` the second <b>."""
     from defusedxml import ElementTree
 
     if path.stat().st_size > MAX_XML_BYTES:
@@ -57,11 +57,11 @@ def _xml(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _hdf5(path: Path) -> Iterator[tuple[str, Any]]:
-    """Root attributes by name, others as `group/dataset@name`, and `group/dataset.shape`. No data is read."""
+    """Yield root attributes by name, others as `group/dataset@name`, and `group/dataset.shape`. It reads no data."""
     h5py = require("h5py", "hdf5")
     with h5py.File(path, "r", locking=False) as file:
         names: list[str] = []
-        # It follows no links, and stops once it is given a value.
+        # `visit` follows no links, and stops when the callback returns a value.
         file.visit(lambda name: True if len(names) > MAX_VALUES else names.append(name))
         for name, item in [("", file), *((name, file[name]) for name in names)]:
             for key, value in item.attrs.items():

@@ -1,4 +1,4 @@
-"""Files of messages: `{"exchange": ..., "routingKey": ..., "body": ...}`, one a line."""
+"""Reads files of messages, with one `{"exchange": ..., "routingKey": ..., "body": ...}` a line."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -27,7 +27,7 @@ def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
 def read_each(
     lines: Lines, read_line: Callable[[bytes], Iterable[T]], complaint: str = ""
 ) -> Iterator[T | Unreadable]:
-    """For every format with a record a line: whatever goes wrong with one line rejects that line alone."""
+    """Apply `read_line` to each line. A line on which it fails becomes an `Unreadable`, and the rest go on."""
     for place, line in lines:
         try:
             items: Iterable[T | Unreadable] = list(read_line(line))

@@ -1,4 +1,4 @@
-"""YAML that people write: plans and rules."""
+"""Reads the YAML files that people write by hand: plans and rules."""
 
 from typing import Any, TypeVar, get_origin
 
@@ -13,7 +13,7 @@ MAX_BYTES = 2**20
 
 
 def load(text: bytes, name: str) -> Any:
-    """Every value stays text, since a step may be named `no` and a version be 2.10."""
+    """Parse YAML, keeping every value as text, since a step may be named `no` and a version may be 2.10."""
     if len(text) > MAX_BYTES:
         raise BadFile(f"{name}: a YAML file may have {MAX_BYTES >> 20} MiB.")
     try:
@@ -23,7 +23,10 @@ def load(text: bytes, name: str) -> Any:
 
 
 def convert(fields: Any, model: type[S], place: str) -> S:
-    """Keys may have any letter case, an empty value is no value, and one item may stand for a list."""
+    """Validate fields against a model.
+
+    Keys may have any case, empty values are dropped, and one item may stand for a list.
+    """
     if isinstance(fields, dict):
         lists = {field.name for field in msgspec.structs.fields(model) if get_origin(field.type) is list}
         stated = {str(key).lower(): value for key, value in fields.items() if value not in (None, "")}

@@ -1,4 +1,4 @@
-"""OpenLineage events. A run is an activity, its job the service, and a data set an entity."""
+"""Reads OpenLineage events. A run becomes an activity, its job the service, and a data set an entity."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -84,9 +84,9 @@ def _items(event: _Event, settings: Settings) -> Iterator[Item]:
     match run.facets:
         case {"parent": {"run": {"runId": str(id)}, "job": {"namespace": str(namespace), "name": str(name)}}}:
             activity["parent"] = {"service": _qualified(namespace, name, settings), "id": id}
-    # An event that says nothing of the run's state may come long after its end.
+    # An event without a state may come long after the run ended, so its time must not become the end.
     time = {"timestamp" if activity["status"] else "startDate": event.event_time}
-    # All of a run's outputs derive from all its inputs, whichever events name them. Sent apart, they do.
+    # Inputs and outputs go in separate messages, so that all outputs derive from the inputs of all events.
     inputs, outputs = (
         [_entity(dataset, settings) for dataset in group or ()] for group in (event.inputs, event.outputs)
     )
@@ -110,7 +110,7 @@ def _entity(dataset: _Named, settings: Settings) -> dict[str, Any]:
 
 
 def _qualified(namespace: str, name: str, settings: Settings) -> str:
-    """Once they are joined, a password at the namespace's end could not be told from the name."""
+    """Join a namespace and a name. Mask first, or a password at the namespace's end would run into the name."""
     return f"{mask_id(namespace, settings.not_secret).rstrip('/')}/{name.lstrip('/')}"
 
 

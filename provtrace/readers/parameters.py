@@ -1,4 +1,4 @@
-"""Parameter files."""
+"""Reads a program's parameter file."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ MAX_FILE_BYTES = 2**20
 
 
 def read_parameters(path: Path) -> dict[str, Any]:
-    """JSON, YAML, TOML or INI by the file's suffix, and otherwise a name and its value on each line."""
+    """Read JSON, YAML, TOML or INI, by the file's suffix. Any other file has a name and its value on each line."""
     try:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"it must be a file of at most {MAX_FILE_BYTES:,} bytes")
@@ -78,7 +78,7 @@ def _ini(text: str) -> Any:
 
 
 def _columns(text: str) -> Any:
-    """`name value` lines under `[Section]` headings, as openQCD reads. Only a repeated name keeps its section."""
+    """Read openQCD's `name value` lines under `[Section]` headings. A repeated name gets its section as a prefix."""
     section, entries = "", []
     for line in filter(None, (line.partition("#")[0].strip() for line in text.splitlines())):
         if line.startswith("["):
@@ -92,7 +92,7 @@ def _columns(text: str) -> Any:
 
 
 def _unnamed_format(text: str) -> Any:
-    """Such as tmLQCD's `.input` and Sumatra's `.param`."""
+    """Read a file with an unknown suffix, such as tmLQCD's `.input` or Sumatra's `.param`."""
     if text.lstrip().startswith("{"):
         return _json(text)
     if text.lstrip().startswith(("<", "&")):

@@ -1,4 +1,4 @@
-"""Workflows and templates as YAML."""
+"""Reads a workflow or template from YAML."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""Masks a PROV document. Its records are kept whole, and so do not pass the door as messages do."""
+"""Masks a PROV document. Its records are stored as they are, so they miss the masking that messages get."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from provtrace.writers.prov import OURS
 
 
 def masked_document(document: ProvDocument, exempt: Exempt) -> ProvDocument:
-    """The same object, if it holds no secret."""
+    """Return the document with its secrets masked, or the very same object if it has none."""
     bundles = (document, *document.bundles)
     records = [(bundle, record) for bundle in bundles for record in bundle.get_records()]
     stated = [(bundle.identifier, record.identifier, record.attributes) for bundle, record in records]
@@ -53,7 +53,7 @@ def _content(value: object) -> Any:
 
 
 def _name(name: Any, exempt: Exempt) -> Any:
-    """A credential may lie in the namespace, in the local part or across both."""
+    """Mask an identifier. A credential may lie in its namespace, in its local part, or across both."""
     if name is None or (iri := mask_id(name.uri, exempt)) == name.uri:
         return name
     if not isinstance(name, QualifiedName):

@@ -1,4 +1,4 @@
-"""W3C PROV, in. Every record is kept whole, and those that bear on lineage enter the graph as well."""
+"""Imports a W3C PROV document. Every record is kept for export, and those about lineage also enter the graph."""
 
 import io
 import re
@@ -31,6 +31,7 @@ _XSD_WITHOUT_HASH = re.compile(rb"\b(prefix\s+xsd\s+<http://www\.w3\.org/2001/XM
 
 
 def read(text: bytes, syntax: str, name: str, settings: Settings) -> Iterator[Item]:
+    """Parse, mask and convert the document. Nothing is yielded unless all of it can be read."""
     try:
         document = masked_document(_parse(text, syntax, name), settings.not_secret)
         yield from list(_Import(document, settings).items())
@@ -114,7 +115,7 @@ class _Import:
         )
         parents = {iri: args[2].uri for iri, args in starts.items() if args[2] and args[2].uri in activities}
 
-        # A workflow claims the outputs of its steps too, but only a step's own inputs are their lineage.
+        # A workflow also claims to generate its steps' outputs. Drop that, or they would derive from all its inputs.
         claimed_below = set()
         for iri, ports in makings.items():
             for above in _ancestors(iri, parents):
@@ -136,6 +137,7 @@ class _Import:
                 yield from messages_for(self._settings.scenario, SERVICE, "activity", whole, self._settings)
 
     def _statement(self, bundle: ProvBundle, record: ProvRecord) -> Facts:
+        """Keep one record as a PROV-JSON document of its own."""
         alone = ProvDocument()
         holder = alone.bundle(_prefixed(bundle.identifier)) if bundle.identifier else alone
         attributes = [(_prefixed(key), _prefixed(value)) for key, value in record.attributes]
@@ -156,7 +158,11 @@ class _Import:
         )
 
     def _derivations(self, kind: QualifiedName, first: str, second: str) -> list[tuple[str, str]]:
-        """Lineage runs towards whichever of the two has a history. So files meet at their content."""
+        """The (effect, cause) links that a relation implies.
+
+        A specialisation or membership points to whichever end has a history. That joins CWLProv's files at the
+        entity for their content.
+        """
         made = self._has_history
         if kind == prov.PROV_DERIVATION:
             return [(first, second)]
@@ -176,7 +182,7 @@ class _Import:
         return {activity: sorted(found, key=encode) for activity, found in ports.items()}
 
     def _facts(self, body: Json, kind: type[Described], iri: str) -> Facts:
-        """The node is marked with its IRI, so an export knows to give its records and not a summary."""
+        """The nodes for an entity or agent, marked with its IRI so that an export writes its original records."""
         uid = kind.kind.uid(self._id(iri))
         marked: Node = kind(uid, self._id(iri), {"iri": (None, iri)})
         return Facts([*descriptions(body, self._settings), marked])
@@ -205,7 +211,7 @@ class _Import:
         }
 
     def _id(self, iri: str) -> str:
-        """Its IRI, unless it came from our own export, which says what its id was."""
+        """The node's id: its IRI or, in a document that provtrace exported, its original id."""
         return (
             str(min(self._attributes[iri].get(OURS["id"]) or [iri], key=str))
             if iri.startswith(OURS.uri)
@@ -229,12 +235,13 @@ _ENTITY_PLACES = {
 
 
 def _ends(record: ProvRecord) -> tuple[str | None, str | None]:
+    """The IRIs of a relation's subject and object, or an element's own IRI and None."""
     first, second = (record.identifier, None) if record.is_element() else record.args[:2]
     return (first.uri if first else None), (second.uri if second else None)
 
 
 def _prefixed(value: Any) -> Any:
-    """Records of many documents go out as one, which can have just one default namespace."""
+    """Give the default namespace a prefix, since an export joins documents that each may have their own."""
     if isinstance(value, Literal) and value.datatype:
         return Literal(value.value, _prefixed(value.datatype), value.langtag)
     if isinstance(value, QualifiedName) and not value.namespace.prefix:
@@ -263,7 +270,7 @@ def _grouped(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 def _sorted(value: Any) -> Any:
-    """PROV-JSON's lists are sets, so this makes equal records equal text."""
+    """Sort all lists, which are sets in PROV-JSON, so that equal records have equal text."""
     if isinstance(value, dict):
         return {key: _sorted(item) for key, item in value.items()}
     return sorted(map(_sorted, value), key=encode) if isinstance(value, list) else value

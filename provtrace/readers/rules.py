@@ -1,4 +1,4 @@
-"""Rules that say what file names, log lines and the values inside files mean."""
+"""Harvest rules, which say what file names, log lines and the values inside files mean."""
 
 import re
 from dataclasses import dataclass, field
@@ -29,12 +29,16 @@ class Data(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     checksum: str | None = None
     """A file on disk with another checksum is not the one that is meant."""
     guessed: bool = False
-    """Only its name suggests it, so it counts only if it exists and its parameters contradict nothing."""
+    """The file is only a guess from its name. It counts only if it exists and its parameters agree with the log."""
     has_parameters: bool = False
+    """Read the run's parameters from this file."""
 
 
 class Says(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """What a match tells of a run. `{name}` stands for a variable, and what names an unknown one is left out."""
+    """What a rule or line states about a run.
+
+    `{name}` stands for a variable. A value with an unknown variable is left out.
+    """
 
     inputs: list[Data] = []
     outputs: list[Data] = []
@@ -58,7 +62,7 @@ class Rule(Says, frozen=True, kw_only=True):
     service: str
     files: str | None = None
     program: str | None = None
-    """For system logs, in place of `files`."""
+    """A pattern for the program's name in a system log. It takes the place of `files`."""
     id: str | None = None
     type: str | None = None
     read: Literal["parameters", "xml", "hdf5"] | None = None
@@ -69,7 +73,7 @@ class Rule(Says, frozen=True, kw_only=True):
 
 @dataclass
 class Run:
-    """What has been gathered of one activity."""
+    """The facts gathered so far about one activity."""
 
     stated: dict[str, str] = field(default_factory=dict)
     values: dict[str, Variables] = field(
@@ -79,6 +83,7 @@ class Run:
     outputs: dict[Data, None] = field(default_factory=dict)
 
     def hear(self, says: Says, variables: Variables) -> None:
+        """Add what a matching rule or line states, with its variables filled in."""
         for key in ("code", "version", "person", "start", "end", "status"):
             if (text := fill(getattr(says, key), variables)) is not None:
                 self.stated[key] = text
@@ -94,7 +99,7 @@ class Run:
                     gathered[msgspec.structs.replace(data, **texts)] = None
 
     def body(self, rule: Rule) -> dict[str, Any]:
-        """A message, but for its inputs and outputs."""
+        """The body of the run's message, without its inputs and outputs."""
         stated = self.stated
         code = {
             key: stated[word]
@@ -115,6 +120,7 @@ class Run:
 
 
 def fill(template: str | None, variables: Variables) -> str | None:
+    """Replace each `{name}` by its variable. Return None if one of them is unknown."""
     if template is None or any(variables.get(name) is None for name in _VARIABLE.findall(template)):
         return None
     return _VARIABLE.sub(lambda match: str(variables[match[1]]), template)
@@ -125,7 +131,7 @@ def shipped() -> list[str]:
 
 
 def load_rules(name: str) -> list[Rule]:
-    """From a file, or else one of the shipped sets."""
+    """Load rules from a file, or one of the shipped sets by its name."""
     try:
         is_shipped = name in shipped() and not Path(name).is_file()
         text = (_SHIPPED / f"{name}.yaml" if is_shipped else Path(name).expanduser()).read_bytes()

@@ -1,4 +1,6 @@
-"""`sacct --parsable2`. Each attempt at a job is an activity, and its steps are its calls."""
+"""Reads the output of `sacct --parsable2`. Each attempt at a job is an activity, and the job's steps are its
+calls.
+"""
 
 import re
 from collections.abc import Iterator
@@ -28,7 +30,7 @@ _KEPT = (
 
 
 def recognises(line: bytes) -> bool:
-    """Whether it is the header. A job may be named `jobid` too, but its line has an id in digits."""
+    """Whether the line is sacct's header. A job may be named `jobid` too, but its line has a numeric cell."""
     cells = [cell.strip() for cell in line.lower().split(b"|")]
     has_ids = len(cells) > 1 and not {b"jobid", b"jobidraw"}.isdisjoint(cells)
     return has_ids and not any(cell[:1].isdigit() for cell in cells)

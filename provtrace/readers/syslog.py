@@ -1,4 +1,4 @@
-"""System logs: RFC 5424, RFC 3164, log files, and `journalctl -o json`."""
+"""Reads system logs: RFC 5424, RFC 3164, log files, and `journalctl -o json`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _RFC_5424 = re.compile(
     re.DOTALL,
 )
 _TAG = r"(?P<program>[^\s:\[]+)(?:\[(?P<pid>[^\]]*)\])?: ?"
-# Its own spelling of the time has no zone and seldom a year, so it is not read.
+# RFC 3164's own time format has no zone and seldom a year, so only an ISO time is read.
 _RFC_3164 = re.compile(
     rf"(?:{_PRIORITY})?(?:(?P<time>{_ISO})|[A-Za-z]{{3}} +\d\d? (?:\d{{4}} )?\d\d:\d\d:\d\d(?:\.\d+)?) "
     rf"(?:(?P<host>[^\s\[]*[^\s:\[]) )?{_TAG}(?P<text>.*)",
@@ -38,7 +38,7 @@ _MESSAGE = re.compile(r"\s*(?:(?P<key>\S+)\.)?provenance:?\s+(?P<body>\{.*)", re
 class Entry(NamedTuple):
     program: str
     text: str | None
-    """None if the journal has left it out."""
+    """None if journalctl left the message out for its length."""
     host: str | None = None
     pid: str | None = None
     time: str | None = None
@@ -54,7 +54,7 @@ def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
 
 
 def messages_in(line: bytes, rules: Sequence[Rule], settings: Settings) -> list[Envelope]:
-    """Most lines of a log say nothing of provenance, and give nothing."""
+    """The messages in one log line: an explicit one, or those that rules match. Most lines have none."""
     if (entry := parse(line)) is None:
         if b"provenance" in line:
             raise BadMessage("not a line of a system log")
@@ -99,6 +99,7 @@ def _from_journal(line: bytes) -> Entry | None:
 
 
 def _sent(entry: Entry, key: str | None, text: str, settings: Settings) -> Envelope:
+    """The envelope for a message that a program logged explicitly, after the word `provenance`."""
     body = msgspec.json.decode(text, type=dict[str, Any])
     if entry.time and "timestamp" not in map(fold_key, body):
         body["timestamp"] = entry.time
@@ -108,7 +109,7 @@ def _sent(entry: Entry, key: str | None, text: str, settings: Settings) -> Envel
 
 
 def _by_rule(entry: Entry, rule: Rule, settings: Settings) -> Iterator[Envelope]:
-    """Each line stands alone, and lines with the same `id` add up to one activity."""
+    """Yield a message for each of the rule's lines that matches. Those with the same `id` merge into one activity."""
     for line in rule.lines if rule.program and re.fullmatch(rule.program, entry.program) else ():
         if match := re.search(line.match, entry.text or ""):
             variables, run = entry._asdict() | match.groupdict(), Run()
@@ -123,7 +124,7 @@ def _by_rule(entry: Entry, rule: Rule, settings: Settings) -> Iterator[Envelope]
 
 
 def _entity(data: Data) -> dict[str, Any]:
-    """A path is another host's, so it is named and never read."""
+    """Describe an input or output. Its path may be on another host, so the file is never read."""
     path = PurePosixPath(data.path or "")
     uri = path.as_uri() if path.is_absolute() else None
     return {

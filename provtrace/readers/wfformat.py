@@ -1,7 +1,7 @@
-"""WfFormat 1.5, the workflow traces of WfCommons. Each task becomes one message.
+"""Reads WfFormat 1.5, the workflow traces of WfCommons. Each task becomes one message.
 
-Task and file ids are local to a run, and its name is not unique. So the run gets a name of its own,
-from its content, which serves as its tasks' service and as the prefix of its files' ids.
+Task and file ids are unique only within a run, and a run's name is not unique at all. So the run is named with a
+digest of its content. That name is its tasks' service, and the prefix of its files' ids.
 """
 
 import re
@@ -84,7 +84,7 @@ def _read(source: Source) -> Iterator[Envelope]:
 
 
 def _digest(document: dict[str, Any], settings: Settings) -> str:
-    """Of the content without its secrets, since a hash gives a weak password away."""
+    """Hash the trace after masking it, since a hash would let a weak password be guessed."""
     document = mask(document, settings.not_secret)
     workflow = document["workflow"]
     execution = workflow.get("execution") or {}
@@ -94,7 +94,7 @@ def _digest(document: dict[str, Any], settings: Settings) -> str:
 
 
 def _with_masked_command(executed: dict[str, Any], settings: Settings) -> dict[str, Any]:
-    """Only when joined to its program does an argument such as `-p` mark a password."""
+    """Mask a task's command as a whole, since an option such as `-p` marks a password only for some programs."""
     masked = mask(command := _command(executed), settings.not_secret)
     return executed if masked == command else executed | masked
 
@@ -107,7 +107,7 @@ class _Run:
         self._executed = {str(task.get("id")): task for task in self._execution.tasks}
         self._sizes = {file.id: file.size_in_bytes for file in specification.files}
 
-        # A parent that hands over no file still comes first. A token stands for that dependency.
+        # A task may depend on a parent without reading its files. A made-up entity then links the two.
         outputs = {task.id: set(task.output_files) for task in specification.tasks}
         self._awaited: dict[str, list[str]] = defaultdict(list)
         for task in specification.tasks:
@@ -158,12 +158,12 @@ class _Run:
 
 
 def _base_name(id: str) -> str:
-    """Cut from a URL, it might begin within the password."""
+    """The file's name. Mask first, since the last `/` of a URL may be inside its password."""
     return PurePosixPath(mask_id(id)).name
 
 
 def _step_name(task: _Task, executed: dict[str, Any]) -> str | None:
-    """The program, unless it is a whole script, as Nextflow's are: then the task's name is its step's."""
+    """The program's name or, if the program is a whole script as in Nextflow, the task's name."""
     match executed:
         case {"command": {"program": str(program)}} if re.fullmatch(r"\S+", program):
             return program
@@ -178,7 +178,7 @@ def _command(executed: dict[str, Any]) -> dict[str, str]:
 
 
 def _if_a_time(value: object) -> object:
-    """Traces spell times in ways that cannot be read safely. Those stay among the attributes."""
+    """The value, if it is an unambiguous time. Traces also have others, which stay among the attributes."""
     with suppress(ValueError):
         parse_time(value)
         return value

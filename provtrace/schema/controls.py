@@ -1,4 +1,4 @@
-"""Spelling out the characters that a terminal would obey or hide: controls, marks of direction and the like."""
+"""Escapes characters that a terminal would obey or hide, such as control codes and direction marks."""
 
 import json
 import re
@@ -16,7 +16,7 @@ def json_escape(character: str) -> str:
 
 
 def code_point_escape(character: str) -> str:
-    """As YAML's double quotes and Turtle have it."""
+    """The escape that Turtle and YAML's double-quoted strings use."""
     return f"\\u{ord(character):04X}" if character <= "\uffff" else f"\\U{ord(character):08X}"
 
 

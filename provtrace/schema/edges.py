@@ -1,4 +1,4 @@
-"""Edges point from what came later to what it rests on."""
+"""The labels of the graph's edges. An edge points back in time, from a result to what it depends on."""
 
 from enum import StrEnum
 
@@ -10,12 +10,12 @@ class Label(StrEnum):
     USED = "used"  # step -> entity
     RELIED_ON = "reliedOn"  # step, or paired output -> setup
 
-    # An output that names its own sources derives from those alone, so walks must not enter its step.
+    # A "paired" output lists its own sources and derives only from those, so walks must skip its step.
     DERIVED_FROM = "wasDerivedFrom"  # entity -> entity
     PAIRED_BY = "wasPairedBy"  # entity -> step
 
-    # Steps without inputs derive from their activity's input-only steps. Meeting at the activity
-    # takes one edge a step, where joining them directly would take one a pair.
+    # An output-only step derives from all the input-only steps of its activity. Linking them through the
+    # activity takes one edge for each step. Linking them directly would take one for each pair.
     DREW_ON = "drewOn"  # output-only step -> activity
     FED_BY = "wasFedBy"  # activity -> input-only step
 
@@ -30,4 +30,6 @@ Labels = tuple[Label, ...]
 Edge = tuple[Uid, Label, Uid]
 
 DERIVATION: Labels = (Label.GENERATED_BY, Label.USED, Label.DERIVED_FROM, Label.DREW_ON, Label.FED_BY)
+"""The edges that data flows along."""
 DEPENDENCE: Labels = (*DERIVATION, Label.RELIED_ON)
+"""The same, and the edges to setups such as a compiled code."""

@@ -1,4 +1,4 @@
-"""A message as it travels: unread bytes, with the exchange and routing key that they were sent to."""
+"""A message in transit: its unparsed body, with the exchange and routing key that it was sent to."""
 
 from typing import Any, Self
 
@@ -18,19 +18,20 @@ class Envelope(msgspec.Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, scenario: str, service: str, process: str, body: dict[str, Any]) -> Self:
-        """Address a body. Names that do not fit a routing key travel inside it instead."""
+        """Build the envelope for a body. If the names do not fit a routing key, they go into the body."""
         key = f"{service}.{process}{KEY_SUFFIX}"
         if "." in service or len(key.encode()) > MAX_NAME_BYTES:
-            if isinstance(activity := body.get("activity"), dict | None):  # else it is rejected for that
+            if isinstance(activity := body.get("activity"), dict | None):  # anything else is rejected later
                 body = body | {"activity": (activity or {}) | {"service": service, "id": process}}
-            # Once cut short, a credential could no longer be told by its syntax.
+            # Mask before truncating, since a truncated credential could no longer be recognised.
             key = f"{mask_id(service).replace('.', '_')[:25]}.{mask_id(process)[:25]}{KEY_SUFFIX}"
         return cls(scenario, key, msgspec.json.encode(body))
 
     @classmethod
     def from_json(cls, line: bytes, default_exchange: str = "") -> Self:
+        """Parse one line of a file of messages, or raise `BadMessage`."""
         try:
-            spelled = _SPELLED.decode(line)  # as we write it, which is four times as quick to read
+            spelled = _SPELLED.decode(line)  # our own spelling of the keys parses four times as fast
             return cls(spelled.exchange, spelled.routing_key, bytes(spelled.body))
         except (ValueError, RecursionError):
             return cls._from_any_spelling(line, default_exchange)
@@ -51,7 +52,7 @@ class Envelope(msgspec.Struct, frozen=True, gc=False):
         return msgspec.json.encode(_Line(self.exchange, self.routing_key, msgspec.Raw(self.body)))
 
     def masked(self, exempt: Exempt) -> "Envelope":
-        """Without its secrets. `exempt` is the setting `not_secret`."""
+        """A copy with its secrets masked. `exempt` is the setting `not_secret`."""
         key = self.routing_key
         if "@" in key or "=" in key:
             service, dot, process = key.removesuffix(KEY_SUFFIX).partition(".")
@@ -68,14 +69,14 @@ class Envelope(msgspec.Struct, frozen=True, gc=False):
 
 
 class Unreadable(msgspec.Struct, frozen=True):
-    """Bytes that stood where an envelope should have."""
+    """A line or record that could not be read as a message, and the reason."""
 
     body: bytes
     reason: str
 
 
 def fold_key(key: str) -> str:
-    """`startDate`, `StartDate` and `start_date` are one key."""
+    """Normalise a key, so that `startDate`, `StartDate` and `start_date` are equal."""
     return key.lower().replace("_", "")
 
 

@@ -1,4 +1,4 @@
-"""What one message says about the graph, as nodes ready to be merged."""
+"""Turns one message into the nodes that it describes, ready to be merged into the graph."""
 
 from datetime import datetime, tzinfo
 from functools import lru_cache
@@ -23,9 +23,9 @@ _entity_uid = Kind.ENTITY.uid
 
 
 def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
-    """The door that every source passes, where size is checked and secrets are masked.
+    """Check a message's size, mask its secrets, parse it, and return its nodes.
 
-    Raises `BadMessage` with the reason if the envelope holds no valid message.
+    Every source goes through here. Raises `BadMessage` with the reason if the message is not valid.
     """
     if may_be_too_large(envelope.body, settings):
         check_size(decode_body(envelope.body, settings.max_message_bytes), settings)
@@ -35,8 +35,8 @@ def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
 
 
 def descriptions(body: dict[str, Any], settings: Settings) -> list[Node]:
-    """The entities and agents that a body describes, with no step and no activity to show for it."""
-    # It tells of one node, so it cannot be split to fit a limit that was lowered.
+    """Return only the entities and agents that a body describes, without a step or an activity."""
+    # The body describes a single node and cannot be split, so a lowered limit must not apply.
     settings = replace(settings, max_message_entities=max_values(settings))
     nodes = facts_of(Envelope.of("-", "-", "-", body), settings)
     return [node for node in nodes if isinstance(node, Entity | Agent) and node is not _service("-")]
@@ -53,6 +53,8 @@ def _service(name: str) -> Agent:
 
 
 class _Facts:
+    """Collects the nodes of one message."""
+
     def __init__(self, envelope: Envelope, message: wire.Message, zone: tzinfo) -> None:
         self.envelope, self.message, self.zone = envelope, message, zone
         self.nodes: list[Node] = []
@@ -79,7 +81,7 @@ class _Facts:
         self.generation: Claims = {"generator": (self.time, self.activity_uid)}
         if made is not None:
             self.generation["created"] = made, made
-        if stamp is not None:  # it stands in for a missing start or end, but never crosses the other
+        if stamp is not None:  # it fills in a missing start or end, keeping start <= end
             start = min(stamp, stamp if end is None else end) if start is None else start
             end = max(stamp, start) if end is None else end
         self.start, self.end = start, None if activity.status == "running" else end
@@ -132,9 +134,10 @@ class _Facts:
     def _detailed(
         self, activity: Activity, agents: list[Uid], attributes: dict[str, Any], code: str | None
     ) -> Activity:
+        """Add what the message states about the activity beyond its identity and times."""
         stated = self.activity
         caller = self._caller(stated.parent) if stated.parent else None
-        if stated.alias and not caller:  # there is no call for it to name
+        if stated.alias and not caller:  # an alias names a call, so without a parent it is just an attribute
             attributes["alias"] = stated.alias
         return replace(
             activity,
@@ -151,12 +154,14 @@ class _Facts:
         )
 
     def _caller(self, parent: wire.Caller) -> Uid:
+        """Add a placeholder for the parent activity, which may not have reported yet."""
         scenario, service = parent.scenario or self.scenario, parent.service or self.service
         uid = Kind.ACTIVITY.uid(scenario, service, parent.id)
         self.nodes += _scenario(scenario), Activity(uid, parent.id, scenario=scenario, service=service)
         return uid
 
     def _port(self, entity: wire.Input | str, generated: bool) -> Port:
+        """Add the entity's node, and return the step's reference to it."""
         values = self.generation if generated else {}
         seen = self.time if generated or self.start is None else self.start
         made = self.time if generated else None
@@ -182,6 +187,7 @@ class _Facts:
         return Port(uid, entity.role, self._sources(entity) if isinstance(entity, wire.Output) else ())
 
     def _sources(self, output: wire.Output) -> Uids:
+        """The inputs that an output lists under `wasDerivedFrom`."""
         if not output.was_derived_from:
             return ()
         sources = set(output.was_derived_from)
@@ -198,7 +204,7 @@ class _Facts:
         }
 
     def _agents(self, agent: wire.Principal | None) -> list[Uid]:
-        """The agent, then those that it acted for."""
+        """Add the agent and the chain of those that it acted for, and return their uids in that order."""
         if agent is None:
             return []
         principals = self._agents(agent.acted_on_behalf_of)

@@ -1,4 +1,4 @@
-"""The one id of a file, whichever tool sees it. Overwriting a file makes a new version."""
+"""Gives a file or folder the same id in every tool. A file that is overwritten gets a new id."""
 
 import hashlib
 import os
@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import unquote_to_bytes, urlsplit
 
 LARGE_BYTES = 256 * 2**20
-"""Above this, a version is told by size and modification time: a job should not wait on terabytes."""
+"""A larger file is identified by its size and modification time, so that no job waits to hash terabytes."""
 
 
 class Stamp(NamedTuple):
-    """What changes when a file is written. Not its ctime, which `chmod` and `ln` change too."""
+    """The metadata that changes when a file is written. It omits ctime, which `chmod` and `ln` also change."""
 
     inode: int
     size: int
@@ -26,11 +26,12 @@ class Stamp(NamedTuple):
 
 
 class Version(NamedTuple):
-    """A file or folder as it is now. The path is real: absolute, and with no links in it."""
+    """A file or folder in its current state. The path is absolute, with symbolic links resolved."""
 
     path: Path
     stamp: Stamp
     tag: str
+    """The part of the id that tells versions apart, such as `sha256=...`."""
     checksum: str | None = None
     is_folder: bool = False
 
@@ -43,12 +44,13 @@ class Version(NamedTuple):
         return f"{self.uri}?{self.tag}"
 
     def entity(self) -> dict[str, Any]:
-        """As a message describes it."""
+        """The entity as it appears in a message."""
         described = {"id": self.id, "uri": self.uri, "name": as_text(self.path.name), "size": self.stamp.size}
         return described | ({"checksum": self.checksum} if self.checksum else {})
 
 
 def file_version(path: Path) -> Version:
+    """Identify a file by its checksum or, if it is large or unreadable, by its size and modification time."""
     path = path.resolve()
     stamp = Stamp.of(path)
     if stamp.size <= LARGE_BYTES:
@@ -59,7 +61,7 @@ def file_version(path: Path) -> Version:
 
 
 def folder_version(folder: Path, members: Iterable[Path]) -> Version:
-    """Told by its listing. Its files are entities of their own, and carry the content."""
+    """Identify a folder by the names, sizes and times of its files. No content is read."""
     stamps = {os.path.relpath(member, folder): Stamp.of(member) for member in members}
     listing = ascii(sorted((name, stamp.size, stamp.mtime_ns) for name, stamp in stamps.items()))
     total = Stamp(
@@ -71,7 +73,7 @@ def folder_version(folder: Path, members: Iterable[Path]) -> Version:
 
 
 def files_in(folder: Path, leaving_out: Iterable[Path] = ()) -> list[Path]:
-    """Its regular files at any depth, in order. Links to folders, and git's own files, are not followed."""
+    """List the regular files at any depth, sorted. It skips `.git`, and does not follow links to folders."""
     skipped = set(leaving_out)
     found = []
     for parent, folders, names in os.walk(folder):
@@ -91,12 +93,12 @@ def folder_uri(folder: Path) -> str:
 
 
 def path_of(uri: str | None) -> Path | None:
-    """None unless the URI names a file of this machine."""
+    """The local path of a `file:///` URI, or None for any other URI."""
     if not uri or not uri.startswith("file:///"):
         return None
     return Path(os.fsdecode(unquote_to_bytes(urlsplit(uri).path)))
 
 
 def as_text(name: str | Path) -> str:
-    """File names and arguments are bytes, and need not be UTF-8."""
+    """Make a file name or argument valid UTF-8, by escaping the bytes that are not."""
     return str(name).encode(errors="backslashreplace").decode()

@@ -1,4 +1,4 @@
-"""Uids: a hash of what identifies a node, behind two letters that say its kind."""
+"""Uids. A uid is a two-letter prefix for the node's kind, and a hash of what identifies the node."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ Uid = str
 
 
 class Kind(StrEnum):
-    """The values are the prefixes of uids, so a walk sorts what it reaches without loading it."""
+    """The kinds of node. Each value is a uid prefix, so a uid tells its kind without a look-up."""
 
     ENTITY = "en-"
     ACTIVITY = "ac-"
@@ -29,9 +29,11 @@ class Kind(StrEnum):
     TOKENS = "tk-"
 
     def uid(self, *identity: str | bytes) -> Uid:
+        """The uid of the node of this kind with this identity."""
         return self + blake2b(msgspec.json.encode(identity), digest_size=16).hexdigest()
 
     def among(self, uids: Iterable[Uid]) -> set[Uid]:
+        """Those of the uids that are of this kind."""
         return {uid for uid in uids if uid.startswith(self)}
 
 

@@ -1,4 +1,4 @@
-"""What every source yields."""
+"""The items that a source of provenance yields: messages, unreadable records, and ready-made nodes."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from provtrace.schema.nodes import Node
 
 
 class Facts(NamedTuple):
-    """What no message can state. The nodes are stored together."""
+    """Nodes that no message can express, such as a template. They are stored in one transaction."""
 
     nodes: list[Node]
     size: int = 0
@@ -17,4 +17,5 @@ Item = Envelope | Unreadable | Facts
 
 
 def weight(item: Item) -> int:
+    """The item's size in bytes, for limiting a batch."""
     return item.size if isinstance(item, Facts) else len(item.body)

@@ -1,4 +1,4 @@
-"""The one merge: commutative, associative and idempotent, so arrival order cannot matter."""
+"""Merges nodes. The merge is commutative, associative and idempotent, so arrival order does not matter."""
 
 from collections.abc import Callable, Iterable
 from typing import get_args
@@ -28,7 +28,7 @@ _WORSE = (None, *get_args(Status)).index
 
 
 def merge(a: Node, b: Node) -> Node:
-    """Join two accounts of the same node."""
+    """Combine two descriptions of the same node."""
     match a, b:
         case Entity(), Entity():
             return replace(
@@ -70,7 +70,7 @@ def merge(a: Node, b: Node) -> Node:
             return replace(a, fingerprints=a.fingerprints | b.fingerprints)
         case Rejected(), Rejected():
             return max(a, b, key=lambda rejected: (rejected.received, rejected.reason))
-    # The rest are fixed by their identity, unless two collectors read one message in different zones.
+    # Other nodes with one uid are equal, unless two collectors read a message in different time zones.
     return a if a == b else max(a, b, key=encode)
 
 
@@ -87,16 +87,19 @@ def _union(a: Uids, b: Uids) -> Uids:
 
 
 def _latest(a: Claims, b: Claims) -> Claims:
+    """For each key, keep the value that was stated last."""
     if not (a and b):
         return a or b
     return a | {key: _later(a[key], claim) if key in a else claim for key, claim in b.items()}
 
 
 def _later(a: Claim, b: Claim) -> Claim:
+    """The later claim. One without a time loses, and a tie goes to the greater JSON text."""
     if a[0] == b[0]:
         return max(a, b, key=encode)
     return a if a[0] == _known(max, a[0], b[0]) else b
 
 
 def _known(pick: Callable[[Time, Time], Time], a: Time | None, b: Time | None) -> Time | None:
+    """Apply `min` or `max`, ignoring a missing time."""
     return b if a is None else a if b is None else pick(a, b)

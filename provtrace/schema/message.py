@@ -55,7 +55,7 @@ def _or_id(model: Any) -> BeforeValidator:
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=Annotated[str, Field(min_length=1)] | float)]
 Moment = Annotated[datetime, PlainValidator(parse_time, json_schema_input_type=str | float)]
 _Item = TypeVar("_Item")
-# A complaint about each of 200,000 items would take a gigabyte.
+# Stop at the first bad item: an error for each of 200,000 would take a gigabyte.
 _List = Annotated[list[_Item], Field(fail_fast=True)]
 Values = dict[str, Any] | None
 
@@ -69,7 +69,7 @@ class Part(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _respell_keys(cls, data: Any) -> Any:
-        """Without this, `Input` would be kept as an attribute and its lineage silently lost."""
+        """Accept known keys in any case. Otherwise `Input` would become an attribute, and its lineage be lost."""
         if not isinstance(data, dict):
             raise ValueError("expected an object")
         spellings = _spellings(cls)
@@ -106,7 +106,7 @@ class Agent(Principal):
     """Who or what carried out the step."""
 
     id: Id | None = None  # type: ignore[assignment]
-    """The service, unless given."""
+    """By default, the name of the service."""
 
 
 Author = Annotated[Principal, _or_id(Principal)]
@@ -122,7 +122,7 @@ class Input(Described):
     size: Annotated[int, Field(ge=0)] | None = None
     creation_date: Moment | None = None
     role: str | None = None
-    """What the data was to this step."""
+    """The part that the data played in this step, such as `parameters`."""
     was_attributed_to: Annotated[_List[Author] | None, _many(Author)] = None
 
 
@@ -144,7 +144,7 @@ class Caller(BaseModel):
 
 
 class Activity(Described):
-    """The process that took the step."""
+    """The process that the message reports on."""
 
     id: Id | None = None
     """Overrides the routing key's process."""
@@ -161,7 +161,7 @@ class Activity(Described):
 
 
 def _entities(model: Any) -> WrapValidator:
-    """Bare ids stay text: they are most of what is sent, and a model for each would double its cost."""
+    """Validate a list of entities. A list of bare ids stays text, which halves the cost of the usual message."""
 
     def validate(value: object, describe: Callable[[object], Any]) -> Any:
         items = listed(value)
@@ -194,6 +194,6 @@ class Message(Part):
     setups: Inputs = ()
     """What the step relied on without reading it as data: a compiled code, an environment."""
     describes: Inputs = ()
-    """Data that the step neither used nor made, but has news of, such as a checksum."""
+    """Data that the step neither used nor made, but reports facts about, such as a checksum."""
     activity: Activity | None = None
     agent: Annotated[Agent, _or_id(Agent)] | None = None

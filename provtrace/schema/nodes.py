@@ -1,7 +1,6 @@
 """The nodes of the graph, as stores keep them.
 
-A node's edges and search terms are pure functions of the node, so merging nodes is all there is to
-merging graphs.
+A node's edges and search terms are computed from the node alone, so to merge nodes is to merge graphs.
 """
 
 from collections.abc import Iterable
@@ -22,10 +21,10 @@ Status = Literal["running", "succeeded", "failed"]
 _NOTHING = f"sha256:{sha256().hexdigest()}"
 
 Claim = tuple[Time | None, Any]
-"""A value, behind the time of the message that stated it."""
+"""A pair: the time of the message that stated a value, and the value."""
 Claims = dict[str, Claim]
 Uids = tuple[Uid, ...]
-"""A set, in order. A tuple costs a fraction of a `set`, and nothing when it is empty."""
+"""A set of uids, as a sorted tuple, which takes far less memory than a `set`."""
 
 
 def distinct(uids: Iterable[Uid]) -> Uids:
@@ -33,6 +32,7 @@ def distinct(uids: Iterable[Uid]) -> Uids:
 
 
 def unstamped(claims: Claims) -> dict[str, Any]:
+    """The values of the claims, without their times."""
     return {key: value for key, (_, value) in sorted(claims.items())}
 
 
@@ -40,14 +40,16 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lo
     uid: Uid
 
     def edges(self) -> list[Edge]:
+        """The edges to store for this node."""
         return []
 
     def terms(self) -> list[str]:
+        """The search terms to index this node under. The first is its kind."""
         return [self.uid[:3]]
 
 
 class Described(Node, frozen=True):
-    """An entity, an activity or an agent: the summary of all that messages said of it."""
+    """An entity, activity or agent: the merged summary of every message that mentions it."""
 
     kind: ClassVar[Kind]
     searched: ClassVar[tuple[str, ...]] = ("name", "type")
@@ -86,12 +88,15 @@ class Entity(Described, frozen=True):
 
     @property
     def content(self) -> str:
-        """The checksum of a file that has something in it. Empty for anything else."""
+        """The checksum, if this is a file that is not empty, and otherwise "". Copies are matched by it."""
         checksum = (self.value("checksum") or "").lower()
         return checksum if self.value("uri") and self.value("size") != 0 and checksum != _NOTHING else ""
 
     def recency(self) -> tuple[Time, bool, str]:
-        """Orders the versions at one URI. An edit in place reads one and makes the next at the same time."""
+        """A sort key that puts the latest version at a URI last.
+
+        An edit in place reads one version and writes the next at the same time. The written one is later.
+        """
         return self.last_seen or 0, self.made == self.last_seen, self.id
 
     def edges(self) -> list[Edge]:
@@ -129,10 +134,10 @@ class Activity(Described, frozen=True, kw_only=True):
     results: Claims = {}
     agents: Uids = ()
     delegations: Claims = {}
-    """For each agent, those that it acted for here, nearest first."""
+    """For each agent, the chain of those that it acted for in this activity, nearest first."""
     callers: Uids = ()
     aliases: Claims = {}
-    """For each caller, its name for the call."""
+    """For each caller, the name that it gave this call."""
 
     def edges(self) -> list[Edge]:
         edges = [(self.uid, Label.ASSOCIATED_WITH, agent) for agent in self.agents]
@@ -142,12 +147,12 @@ class Activity(Described, frozen=True, kw_only=True):
 
     @property
     def step_name(self) -> str:
-        """What it is one run of."""
+        """The name of the workflow step that this is a run of: its type, or else its service."""
         return self.value("type") or self.service
 
     @property
     def interval(self) -> tuple[Time, Time | None] | None:
-        """It has no end while the activity is running."""
+        """The start and end, or None if neither is known. The end is None while it is running."""
         start, end = self.start, self.end
         if end is None:
             return None if start is None else (start, None if self.status == "running" else start)
@@ -166,7 +171,7 @@ class Activity(Described, frozen=True, kw_only=True):
 
 
 class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """An entity's place among a step's inputs or outputs."""
+    """A step's reference to one of its inputs, outputs or setups."""
 
     entity: Uid
     role: str | None = None
@@ -174,7 +179,7 @@ class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Step(Node, frozen=True):
-    """One message. It is kept whole, so nothing that a summary supersedes is lost."""
+    """One message, kept whole. It preserves the values that later messages replace in the summaries."""
 
     activity: Uid
     routing_key: str
@@ -184,18 +189,18 @@ class Step(Node, frozen=True):
     inputs: list[Port] = []
     outputs: list[Port] = []
     agents: list[Uid] = []
-    """The stated agent, then those that it acted for."""
+    """The agent that the message names, then the chain of those that it acted for."""
     parameters: dict[str, Any] = {}
     setups: list[Port] = []
     attributes: dict[str, Any] = {}
     results: dict[str, Any] = {}
     start: Time | None = None
-    """Only if it is before `time`."""
+    """When the step began, if that differs from `time`."""
     code: str | None = None
-    """The name that it gave its agent, which for a program tells the version."""
+    """The name of the software agent, such as "openQCD 2.4", which usually includes the version."""
 
     def terms(self) -> list[str]:
-        """Values are indexed here, and not on the activity, whose summary has only the latest."""
+        """Index the values here, because the activity keeps only the latest of each."""
         terms = super().terms()
         for group in ("parameters", "attributes", "results"):
             if values := getattr(self, group):
@@ -249,14 +254,16 @@ class Statement(Node, frozen=True):
 
 
 class Plan(Node, frozen=True):
+    """A workflow or template."""
+
     id: str
     outline: Outline
     time: Time
-    """When it was imported. The latest version stands."""
+    """When it was imported. The latest import wins."""
 
 
 class Recall(Node, frozen=True):
-    """Says that some entities or activities are bad, and with them everything downstream."""
+    """Marks some entities or activities as bad, and so everything downstream of them."""
 
     targets: list[Uid]
     reason: str
@@ -266,6 +273,8 @@ class Recall(Node, frozen=True):
 
 
 class Fingerprint(NamedTuple):
+    """Identifies a redacted text without holding it: its length, the sum of its bytes, and a salted hash."""
+
     length: int
     total: int
     salt: str
@@ -273,13 +282,13 @@ class Fingerprint(NamedTuple):
 
 
 class Redactions(Node, frozen=True):
-    """There is one of these, and every write consults it."""
+    """The fingerprints of all redacted values. A store has one such node, and every write checks against it."""
 
     fingerprints: set[Fingerprint]
 
 
 class Subscription(Node, frozen=True):
-    """An exchange that collectors keep bound, besides those in their settings."""
+    """An exchange added by `provtrace listen`, which collectors bind besides those in their settings."""
 
     exchange: str
 
@@ -295,7 +304,7 @@ class Rejected(Node, frozen=True):
 
 
 class Note(Node, frozen=True):
-    """What the service remembers across restarts. It is no part of the graph, so no search or dump finds it."""
+    """State that the service keeps across restarts. It has no search terms, so no search or dump includes it."""
 
     def terms(self) -> list[str]:
         return []
@@ -306,17 +315,17 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
 
     state: Literal["listening", "missing", "deleted", "refused"]
     cause: str | None = None
-    """Why it is refused, or else how messages could still be lost."""
+    """Why it is refused or, if it is not, how messages could still be lost."""
 
 
 class Coverage(Note, frozen=True):
-    """What one queue on the broker collects."""
+    """Which exchanges one queue on the broker collects from."""
 
     since: Time = 0
-    """When the queue was made. What was known of an earlier one no longer holds."""
+    """When the queue was created. Notes on an earlier queue of that name no longer apply."""
     standings: dict[str, Standing] = {}
     missed: dict[str, Time] = {}
-    """Exchanges whose messages from before this time may have gone elsewhere."""
+    """For each exchange that was bound late, the time before which its messages may have been lost."""
 
     @classmethod
     def blank(cls, queue: str, since: Time = 0) -> Self:
@@ -324,7 +333,7 @@ class Coverage(Note, frozen=True):
 
 
 class Suspects(Note, frozen=True):
-    """For the digest of each message, how many attempts to store it were never finished, and why if known."""
+    """Messages that may be crashing the collector. For each digest: the unfinished attempts, and any known cause."""
 
     attempts: dict[str, tuple[int, str]] = {}
 

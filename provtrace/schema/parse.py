@@ -1,4 +1,4 @@
-"""From untrusted bytes to a message, or to the reason why not."""
+"""Parses and validates the untrusted bytes of a message, or raises `BadMessage` with the reason."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _TOO_DEEP = f"the body is nested more than {MAX_NESTING} levels deep. Flatten it
 
 
 def parse_body(body: bytes, max_bytes: int) -> tuple[Message, bytes]:
-    """The message, and its canonical bytes: the same whatever the spacing and the order of keys."""
+    """Return the message, and its canonical JSON, which ignores spacing and the order of keys."""
     data = decode_body(body, max_bytes)
     try:
         return Message.model_validate(data), msgspec.json.encode(data, order="sorted")
@@ -22,7 +22,7 @@ def parse_body(body: bytes, max_bytes: int) -> tuple[Message, bytes]:
 
 
 def explain(error: ValidationError) -> str:
-    """The first few faults, each behind the key that holds it."""
+    """Describe the first three validation errors, each with the key that it concerns."""
     faults = error.errors(include_url=False, include_input=False, include_context=False)
     return "; ".join(
         f"{'.'.join(map(str, fault['loc'])) or 'the body'}: {fault['msg'].removeprefix('Value error, ')}"
@@ -31,6 +31,7 @@ def explain(error: ValidationError) -> str:
 
 
 def decode_body(body: bytes, max_bytes: int) -> Any:
+    """Decode the JSON, within the limits on size and depth."""
     if len(body) > max_bytes:
         raise BadMessage(
             f"the body is too large: max_message_bytes is {max_bytes:,}. "

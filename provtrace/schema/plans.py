@@ -1,4 +1,4 @@
-"""A community's workflow, and a group's template that refines it: both are plans."""
+"""Plans. A workflow is a community's general outline of steps, and a template is a group's refinement of it."""
 
 from typing import Any, Literal
 
@@ -43,7 +43,7 @@ class Outline(msgspec.Struct, frozen=True, omit_defaults=True):
         return (set(step.after) or makers) - {name}
 
     def as_document(self, name: str) -> dict[str, Any]:
-        """As it is written in a file."""
+        """The plan in the shape of its YAML file."""
         fields = msgspec.to_builtins(self)
         return {
             fields.pop("layer"): name,

@@ -1,4 +1,4 @@
-"""Takes a leaked value out of nodes, knowing it only by a fingerprint, so that it is stored nowhere."""
+"""Removes a leaked value from nodes. The value is found by its fingerprint, so it need not be stored."""
 
 import json
 import os
@@ -36,7 +36,7 @@ _OUR_OWN_VALUES = {"generator", "agent", "principal", "registered_for", "created
 
 
 def fingerprints_of(value: str) -> set[Fingerprint]:
-    """One for each way that JSON spells it."""
+    """A fingerprint for each way in which JSON can escape the value."""
     escaped = json.dumps(value)[1:-1]
     spellings = {text.encode() for text in (value, encode(value)[1:-1], escaped, escaped.replace("/", "\\/"))}
     salt = os.urandom(16).hex()
@@ -44,7 +44,7 @@ def fingerprints_of(value: str) -> set[Fingerprint]:
 
 
 def identities(node: Node) -> list[str]:
-    """The texts that a node cannot lose and still be itself."""
+    """The texts that identify a node, and so cannot be redacted from it."""
     match node:
         case Activity():
             return [node.id, node.scenario, node.service]
@@ -56,6 +56,8 @@ def identities(node: Node) -> list[str]:
 
 
 class Redactor:
+    """Finds and masks the values that have these fingerprints."""
+
     def __init__(self, fingerprints: Iterable[Fingerprint]) -> None:
         self._fingerprints = sorted(fingerprints, reverse=True)  # longest first
 
@@ -64,7 +66,7 @@ class Redactor:
         return any(True for fingerprint in self._fingerprints for _ in _places(data, fingerprint))
 
     def scrub(self, node: Node) -> Node:
-        """The same object, if it holds none of the values."""
+        """Return the node with the values masked, or the very same object if it holds none."""
         if isinstance(node, Rejected):
             return self._rejected(node)
         if not self.is_in(document := encode(node)):
@@ -73,7 +75,7 @@ class Redactor:
         return node if encode(scrubbed) == document else scrubbed
 
     def _fields(self, node: Node) -> dict[str, Any]:
-        """Field by field, since uids and times may hold the value by chance."""
+        """Mask each field that holds users' text. Uids and times are skipped, as they may match by chance."""
         match node:
             case Described():
                 groups = (
@@ -147,7 +149,9 @@ class Redactor:
 
 
 def _places(data: bytes, fingerprint: Fingerprint) -> Iterator[int]:
-    """Only windows whose bytes add up right are hashed, and there are few."""
+    """Yield each offset at which the value occurs. Only windows with the right byte sum are hashed, and they are
+    few.
+    """
     length, total, salt, digest = fingerprint
     sums = [0, *accumulate(data)]
     windows = list(map(sub, sums[length:], sums))

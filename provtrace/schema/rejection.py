@@ -1,4 +1,4 @@
-"""What is kept of a message that cannot enter the graph: all but its secrets."""
+"""Builds the record of a rejected message, which keeps everything but its secrets."""
 
 import re
 
@@ -17,7 +17,7 @@ _QUOTATION = re.compile(r"""(?<!\w)(['"])(.+?)(?:\1|$)""", re.DOTALL)
 
 
 def rejection(message: Envelope | Unreadable, reason: str, settings: Settings) -> Rejected:
-    """The body is never parsed whole, since it may be one that exhausts memory."""
+    """Mask the message and the reason. The body is not parsed, since parsing may be what exhausted the memory."""
     names = (message.exchange, message.routing_key) if isinstance(message, Envelope) else ("", "")
     try:
         kept, reason = _masked(Envelope(*names, message.body), as_text(reason), settings.not_secret)
@@ -33,6 +33,7 @@ def rejection(message: Envelope | Unreadable, reason: str, settings: Settings) -
 
 
 def reason_for(error: Exception) -> str:
+    """The reason to record for an error. An unexpected one is reported as provtrace's own fault."""
     if isinstance(error, ProvtraceError | ValueError | RecursionError):
         return str(error)
     return f"provtrace failed on it ({type(error).__name__}: {error}). Please report that"
@@ -45,7 +46,7 @@ def _masked(message: Envelope, reason: str, exempt: Exempt) -> tuple[Envelope, s
 
 
 def _quoting_only(body: bytes, reason: str) -> str:
-    """A reason may quote just a piece of a secret, which no rule can know for one."""
+    """Mask each quotation in the reason that is not in the masked body, since it may be part of a secret."""
 
     def checked(quotation: re.Match[str]) -> str:
         return quotation[0] if quotation[2].encode() in body else MASK

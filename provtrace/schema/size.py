@@ -1,4 +1,7 @@
-"""How much a message asks of the collector's memory. Its bytes do not tell: a short id grows 300-fold."""
+"""Estimates the memory that a message needs, by counting its entities and values.
+
+Its length in bytes is no guide: a short id takes 300 times its length once it is a node.
+"""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -15,18 +18,22 @@ _NAME_LENGTH_PER_VALUE = 200
 
 class Size(NamedTuple):
     entities: int
-    """Each mention counts. So does each link that a paired output gets to a setup."""
+    """Mentions of entities. A setup counts again for each output that has `wasDerivedFrom`."""
     values: int
     """Attributes, parameters and results, each of which is indexed."""
 
 
 def max_values(settings: Settings) -> int:
-    """A step's own values cannot be split over messages, so lowering the limit leaves them their room."""
+    """The most values that a message may have. Values cannot be split over messages, so there is a floor."""
     return max(settings.max_message_entities, _MIN_VALUES)
 
 
 def may_be_too_large(body: bytes, settings: Settings) -> bool:
-    """A mention takes two bytes or more and a paired output 25, so a short body need not be counted."""
+    """A quick test by length alone. If it is false, the body is within the limits and needs no count.
+
+    A mention takes at least two bytes. The squared term covers the links between paired outputs (at least 25
+    bytes each) and setups.
+    """
     return (
         len(body) > settings.max_message_bytes
         or len(body) + len(body) ** 2 // 100 > settings.max_message_entities
@@ -34,6 +41,7 @@ def may_be_too_large(body: bytes, settings: Settings) -> bool:
 
 
 def check_size(data: Any, settings: Settings) -> None:
+    """Raise `BadMessage` if a decoded body has too many entities or values."""
     entities, values = size_of(data) if isinstance(data, dict) else (0, 0)
     limit, fix = settings.max_message_entities, "Split the step into several messages, or raise that setting"
     if entities > limit:
@@ -46,7 +54,7 @@ def check_size(data: Any, settings: Settings) -> None:
 
 
 def size_of(body: dict[str, Any]) -> Size:
-    """Of a body that need not be valid."""
+    """Count the entities and values in a body, which need not be valid."""
     entities = values = setups = paired = 0
     for key, stated in body.items():
         if (role := fold_key(key)) not in _ENTITY_LISTS:
@@ -67,7 +75,7 @@ def size_of(body: dict[str, Any]) -> Size:
 
 
 def _details(entity: dict[str, Any]) -> tuple[int, int, int]:
-    """How many sources, authors and values it has."""
+    """Count an entity's sources, authors and values."""
     sources = authors = values = 0
     for key, stated in entity.items():
         match fold_key(key):
@@ -92,7 +100,9 @@ def _principals(agent: object) -> int:
 
 
 def _values(value: object, name_length: int) -> int:
-    """As `terms.flattened` gives them. Each repeats the names above it, so long names count for more."""
+    """Count the values that `terms.flattened` would give. Each repeats its parents' names, so long names weigh
+    more.
+    """
     weight = 1 + name_length // _NAME_LENGTH_PER_VALUE
     if isinstance(value, dict) and value:
         return sum(_values(item, name_length + len(key)) for key, item in value.items())

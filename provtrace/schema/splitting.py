@@ -1,7 +1,7 @@
-"""Cuts a large step into messages within the limits, without changing its lineage.
+"""Splits a large step into messages that fit the size limits, without changing its lineage.
 
-Outputs in a message without inputs derive from all their activity's messages without outputs. So this is for
-senders whose activity is one step, which all of ours are.
+Inputs and outputs go into separate messages, and the graph joins them again through their activity. That is
+correct only if the activity has no other step, which holds for all of provtrace's own senders.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,10 @@ _SPARE_BYTES = 1000  # for the keys of the lists, and names that do not fit the 
 def messages_for(
     scenario: str, service: str, process: str, body: Json, settings: Settings, always_small: bool = False
 ) -> list[Envelope]:
-    """One message, if it fits. A sender that cannot know the collector's limits asks for `always_small`."""
+    """Return one envelope if the body fits the limits, and otherwise several.
+
+    A sender that cannot know the collector's limits passes `always_small`, which splits at 2,000 entities.
+    """
     whole = Envelope.of(scenario, service, process, body)
     if not may_be_too_large(whole.body, settings):
         return [whole]
@@ -55,7 +58,7 @@ class _Splitter:
         )
 
     def parts(self) -> Iterator[Json]:
-        """None, if what every part must repeat leaves no room."""
+        """Yield the smaller bodies. It yields none if the fields that each must repeat are too large already."""
         if min(self._room) <= 0:
             return
         lists = self._lists
@@ -73,10 +76,10 @@ class _Splitter:
         yield from self._packed([piece for output in paired for piece in self._pairings(output, setups)])
 
     def _pairings(self, output: Json, setups: list[str]) -> Iterator[Json]:
-        """A paired output needs its sources and the setups beside it. If they are too many, it is repeated."""
+        """Yield pieces for an output that lists its sources, each with some of those sources and of the setups."""
         sources = _sources(output)
         longest = max(len(msgspec.json.encode(id)) + 1 for id in (*sources, *setups))
-        # Each of them counts twice: as an entity, and as this output's link to it.
+        # Each source and setup counts twice: as an entity, and as this output's link to it.
         room = max(min(self._limit - 1, self._room[2] // 2 // longest) // 2, 1)
         setups_at_once = max(min(len(setups), room // 2), 1)
         sources_at_once = max(room - setups_at_once if setups else room, 1)
@@ -86,7 +89,7 @@ class _Splitter:
             yield {"inputs": some, "setups": needed, "outputs": [output | {"wasDerivedFrom": some}]}
 
     def _packed(self, pieces: list[Json]) -> Iterator[Json]:
-        """Joins neighbours for as long as they fit, and have the same setups if they have outputs."""
+        """Join consecutive pieces while they fit. Pieces with outputs are joined only if their setups are equal."""
         group: list[Json] = []
         load = [0, 0, 0]
         for piece in pieces:

@@ -1,4 +1,4 @@
-"""Search terms: short ASCII strings that every engine sorts alike, with numbers and times in order."""
+"""Search terms: short ASCII strings that every engine sorts alike. Numbers and times are encoded to sort in order."""
 
 import codecs
 import re
@@ -16,37 +16,37 @@ from provtrace.schema.times import Time
 _MAX_LENGTH = 200
 _escape = codecs.getencoder("unicode_escape")
 _NUMBER = re.compile(r"[-+]?(\d{1,300}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-# An interval is filed by its start, under the first of these lengths that it fits: from a second
-# to for ever. So those that overlap a window are a few ranges of starts.
+# An interval is indexed by its start, at the first of these levels that its duration fits: from one second
+# to unbounded. The intervals that overlap a window are then one range of starts at each level.
 _DURATIONS = (*(10**6 * 16**power for power in range(8)), 2**62)
 
 
 class Span(NamedTuple):
-    """The terms from `low` to `high`, both included."""
+    """A range of terms, from `low` to `high` inclusive."""
 
     low: str
     high: str
 
     @classmethod
     def of(cls, kind: Kind, field: str = "", value: str = "") -> Self:
-        """The nodes of a kind, or those of them that have this value."""
+        """Match all nodes of a kind, or those whose field has this value."""
         only = term(kind, field, value) if field else kind
         return cls(only, only)
 
     @classmethod
     def starting(cls, kind: Kind, field: str, prefix: str) -> Self:
-        """Those whose value starts like this. Past the length of a term it matches more, so check them."""
+        """Match values that start with the prefix. A very long prefix matches too much, so check the results."""
         low = term(kind, field, prefix)[:_MAX_LENGTH]
         return cls(low, low + "\x7f")
 
     @classmethod
     def between(cls, kind: Kind, field: str, low: float, high: float) -> Self:
-        """Numbers are compared as floats, so check them."""
+        """Match numbers in a range. They are compared as floats, so check the results."""
         return cls(number_term(kind, field, low), number_term(kind, field, high))
 
     @classmethod
     def overlapping(cls, kind: Kind, since: Time | None, until: Time | None) -> list[Self]:
-        """Those whose interval may overlap this one."""
+        """Match every interval that overlaps this one, and some that do not, so check the results."""
         last = 2**62 if until is None else until
         return [
             cls(
@@ -58,6 +58,7 @@ class Span(NamedTuple):
 
 
 def term(kind: Kind, field: str, value: str) -> str:
+    """The term for a field's value. A long one is truncated, and ends in a hash of the whole."""
     text = _escape(kind + f"{field}={value}")[0]
     if len(text) > _MAX_LENGTH:
         return text[:_MAX_LENGTH].decode() + blake2b(text, digest_size=16).hexdigest()
@@ -65,20 +66,21 @@ def term(kind: Kind, field: str, value: str) -> str:
 
 
 def number_term(kind: Kind, field: str, number: float) -> str:
-    """A float's bits sort as it does once the sign is flipped, and all the bits of a negative one."""
+    """The term for a number. Its bits sort in order once the sign bit is flipped, or all bits if it is negative."""
     clamped = float(max(-1e308, min(number, 1e308))) + 0.0  # adding zero turns -0.0 into 0.0
     (bits,) = struct.unpack(">Q", struct.pack(">d", clamped))
     return f"{term(kind, f'{field}#', '')}{bits ^ (2**64 - 1 if bits >> 63 else 2**63):016x}"
 
 
 def interval_term(kind: Kind, start: Time, end: Time | None) -> str:
-    """An interval with no end is still going on."""
+    """The term for a time interval. An `end` of None means that it is still going on."""
     duration = _DURATIONS[-1] if end is None else end - start
     level = bisect_left(_DURATIONS, duration)
     return _time_term(kind, level, start)
 
 
 def value_terms(kind: Kind, group: str, values: Mapping[str, Any]) -> list[str]:
+    """The terms for parameters, results or attributes. Text that looks like a number is indexed both ways."""
     terms = []
     for name, value in flattened(values):
         if (number := as_number(value)) is not None:
@@ -89,11 +91,12 @@ def value_terms(kind: Kind, group: str, values: Mapping[str, Any]) -> list[str]:
 
 
 def content_term(checksum: str, generated: bool) -> str:
+    """The term for a file's checksum. Generated files and others are indexed apart, to match copies to originals."""
     return term(Kind.ENTITY, "made" if generated else "found", checksum)
 
 
 def flattened(values: Mapping[str, Any], whole_lists: bool = False) -> Iterator[tuple[str, Any]]:
-    """Nested names are joined with dots. A list of text, such as the loaded modules, gives each item."""
+    """Yield each value with its dotted name. A list of text yields each item, unless `whole_lists` is set."""
     for name, value in values.items():
         if isinstance(value, dict) and value:
             yield from ((f"{name}.{inner}", item) for inner, item in flattened(value, whole_lists))
@@ -104,6 +107,7 @@ def flattened(values: Mapping[str, Any], whole_lists: bool = False) -> Iterator[
 
 
 def as_number(value: object) -> float | None:
+    """The value as a number, if it is one or is text that spells one."""
     if isinstance(value, str) and _NUMBER.fullmatch(value):
         return int(value) if value.lstrip("+-").isdigit() else float(value)
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None

@@ -1,4 +1,4 @@
-"""Times as messages spell them, and as the graph keeps them: whole microseconds since 1970, in UTC."""
+"""Parses the times in messages. The graph keeps a time as whole microseconds since 1970, in UTC."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -12,7 +12,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[./-](\d\d?)[./-](\d\d?)(.*)", re.DOTALL)
 
 
 def parse_time(value: object) -> datetime:
-    """Read Tracer's spelling, ISO 8601 or epoch seconds. The result has a zone only if the value has."""
+    """Parse ISO 8601, Tracer's `2026.03.01 12:00:00.000`, or seconds since 1970. A time without a zone stays so."""
     try:
         moment = _parse(value)
         if 1 < moment.year < 9999:  # so that no zone moves it out of range
@@ -40,6 +40,7 @@ def _parse(value: object) -> datetime:
 
 
 def to_time(moment: datetime, zone: tzinfo = UTC) -> Time:
+    """Convert to microseconds since 1970. `zone` applies if the moment has none."""
     return (datetime.combine(moment, moment.time(), moment.tzinfo or zone) - _EPOCH) // _MICROSECOND
 
 

@@ -1,4 +1,4 @@
-"""Parameters and results, from Python objects and from text, as plain JSON."""
+"""Converts parameters and results, from Python objects or from text, to plain JSON values."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,7 +18,7 @@ _TOO_LARGE = "(too large to record)"
 
 
 def from_text(text: str) -> Any:
-    """JSON if it is JSON, so `3.4` is a number and `007` stays text."""
+    """Parse the text as JSON, or else keep it as text. So `3.4` becomes a number, and `007` does not."""
     try:
         return msgspec.json.decode(text)
     except (ValueError, RecursionError):
@@ -26,7 +26,7 @@ def from_text(text: str) -> Any:
 
 
 def listed(value: object) -> list[Any]:
-    """One item, a list, or text that holds a JSON list."""
+    """Make a list from one item, a list, or text that holds a JSON list."""
     if isinstance(value, list):
         return value
     if isinstance(value, str) and value.lstrip().startswith("["):
@@ -37,7 +37,7 @@ def listed(value: object) -> list[Any]:
 
 
 def plain(value: object, on_fault: Callable[[object, Exception], None] = lambda *_: None) -> Any:
-    """What is too large, too deep or unreadable is replaced by a few words that say so."""
+    """Convert any object to a JSON value. A part that is too large, too deep or unreadable becomes a short note."""
     items = count()
 
     def converted(value: Any, depth: int) -> Any:
@@ -77,7 +77,7 @@ def _plain(value: Any, items: Iterator[int], depth: int, converted: Callable[[An
 
 
 def _elements(array: Any) -> int:
-    """NumPy's `size` is a number. PyTorch's is a method, which gives the shape."""
+    """Count an array's elements. NumPy's `size` is a number, and PyTorch's is a method that gives the shape."""
     size = getattr(array, "size", 0)
     size = size() if callable(size) else size
     return int(math.prod(size) if isinstance(size, Iterable) else size)
@@ -90,5 +90,5 @@ def _key(key: object) -> str:
 
 
 def _by_type(value: object) -> str:
-    """Its repr could be huge, or hold a secret."""
+    """Describe an object by its type alone, since its repr could be huge or hold a secret."""
     return f"({type(value).__name__})"

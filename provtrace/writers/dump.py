@@ -60,6 +60,7 @@ def _of_own_kind(document: str) -> Uids:
 
 
 def _stub(node: Described) -> Node:
+    """A minimal node with the same identity, which the full node merges into."""
     if isinstance(node, Activity):
         return Activity(node.uid, node.id, scenario=node.scenario, service=node.service)
     return Agent(node.uid, node.id)

@@ -1,4 +1,4 @@
-"""W3C PROV, out. What was imported as PROV goes out as it came."""
+"""Exports W3C PROV. Records that were imported as PROV are written as they came."""
 
 import re
 import warnings
@@ -136,6 +136,7 @@ class _Export:
     def _relate(
         self, relation: str, first: Uid, second: Uid, *more: object, extra: Mapping[Any, Any] = {}
     ) -> None:
+        """Add a relation once, if both its ends are in the export."""
         if (
             first in self._nodes
             and second in self._nodes
@@ -165,7 +166,7 @@ def _is_imported(node: Described) -> bool:
 
 
 def _attributes(namespace: Namespace, values: Mapping[str, Any]) -> Iterator[tuple[QualifiedName, Any]]:
-    """Names and text are escaped as far as the strictest of the syntaxes needs."""
+    """Turn values into PROV attributes, with names and text escaped enough for the strictest syntax."""
     for key, value in flattened(values, whole_lists=True):
         local = (
             re.sub(

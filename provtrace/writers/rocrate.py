@@ -1,4 +1,4 @@
-"""A Workflow Run RO-Crate, in the Process Run profile. It refers to the files, and does not hold them."""
+"""Exports a Workflow Run RO-Crate in the Process Run profile. It refers to the files, and does not contain them."""
 
 import shlex
 from collections import defaultdict
@@ -29,6 +29,7 @@ def _write(subject: Subject, file: IO[bytes]) -> None:
 
 
 def metadata(part: Extract, title: str) -> Json:
+    """The content of `ro-crate-metadata.json`."""
     by_activity: dict[Uid, list[RecordedStep]] = defaultdict(list)
     for step in part.steps:
         by_activity[step.activity.uid].append(step)
@@ -67,6 +68,7 @@ def metadata(part: Extract, title: str) -> Json:
 
 
 def _action(steps: list[RecordedStep], part: Extract) -> Iterator[Json]:
+    """Yield an activity's CreateAction, with its tool and parameters."""
     last = max(steps, key=lambda each: each.step.time or 0)
     activity, code = last.activity, last.code or last.activity.service
     tool = {"@id": f"#{Kind.AGENT.uid('code', code)}", "@type": "SoftwareApplication", "name": code}
@@ -103,7 +105,9 @@ def _action(steps: list[RecordedStep], part: Extract) -> Iterator[Json]:
 
 
 def _id(entity: Entity) -> str:
-    """A file's id is a URI, and tells its versions apart."""
+    """The entity's id in the crate: its own id if that is a URI, which tells a file's versions apart, or else its
+    uid.
+    """
     return entity.id if entity.id.startswith(("file:///", "http://", "https://")) else f"#{entity.uid}"
 
 

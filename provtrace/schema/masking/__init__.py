@@ -1,7 +1,8 @@
-"""Masks passwords and tokens. Jobs apply it before the spool, and the collector to all that it reads.
+"""Masks passwords and tokens. Jobs mask before they write to the spool, and the collector masks all that it
+reads.
 
-Values are masked on a guess, such as a name like `password`. Ids change only where they have a credential's
-syntax. Whatever holds no secret comes back unchanged, and masking twice changes nothing more.
+A value is masked on a hint, such as the name `password`. An id changes only where it has a credential's syntax.
+Text without a secret comes back unchanged, and masking twice is the same as masking once.
 """
 
 from provtrace.schema.masking.credentials import mask_id, stored_spellings

@@ -1,4 +1,4 @@
-"""Passwords on command lines, whether given as a list of words or as a shell would read them."""
+"""Finds passwords on command lines, given as a list of words or as shell text."""
 
 import re
 from collections.abc import Iterator
@@ -15,10 +15,13 @@ _USER_OPTIONS = ("-u", "--user", "--proxy-user")
 
 
 class _Options(NamedTuple):
+    """The options through which a program takes a password."""
+
     names: tuple[str, ...]
     secret: str = _ALL
-    """Its first group is the secret part of the option's value."""
+    """A pattern whose first group is the secret part of the option's value."""
     may_stand_apart: bool = True
+    """Whether the value may be the next word, as in `-p secret`, and not only joined, as in `-psecret`."""
 
 
 _OF_ANY_PROGRAM = _Options(_USER_OPTIONS, _AFTER_USER)
@@ -47,7 +50,7 @@ _QUOTED = r"""(?s)\\.|'([^']*+)'|"((?:[^"\\]++|\\.)*+)\""""
 
 
 class Command:
-    """Is given a command's words in turn."""
+    """Scans one command. Call `secret_in` with each of its words in order."""
 
     def __init__(self, exempt: Exempt) -> None:
         self._exempt = exempt
@@ -56,6 +59,7 @@ class Command:
         self._previous = ""
 
     def secret_in(self, word: str) -> Edit | None:
+        """The part of this word to mask, given the words before it."""
         previous, self._previous = self._previous, word
         if secret := self._after(previous, word) or self._within(word):
             self._previous = ""
@@ -94,6 +98,7 @@ class Command:
 
 
 def secrets_in_script(text: str, exempt: Exempt, start: int = 0, end: int | None = None) -> Iterator[Edit]:
+    """Find the passwords in shell text, including scripts quoted inside it."""
     command, end = Command(exempt), len(text) if end is None else end
     for word in re.compile(_WORD).finditer(text, start, end):
         if word[0] in ";|&\n":
@@ -110,7 +115,7 @@ def secrets_in_script(text: str, exempt: Exempt, start: int = 0, end: int | None
 
 
 def secrets_in_lists(text: str, exempt: Exempt) -> Iterator[Edit]:
-    """In commands as Python prints them, which its errors do: `['mysql', '-p...']`."""
+    """Find the passwords in commands that Python printed as lists, as in `['mysql', '-p...']`."""
     for printed in re.finditer(_PRINTED_LIST, text):
         command = Command(exempt)
         for word in re.compile(r"'([^']*+)'").finditer(text, *printed.span()):

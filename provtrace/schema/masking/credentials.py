@@ -1,4 +1,4 @@
-"""Credentials that are known by their syntax, in URLs and connection strings. Nothing else changes an id."""
+"""Finds credentials by their syntax, in URLs and connection strings. Only these are ever masked in an id."""
 
 import re
 from collections.abc import Iterator
@@ -33,6 +33,7 @@ _LONGEST_TRIED = 4000
 
 
 def mask_id(id: str, exempt: Exempt = ()) -> str:
+    """Mask the credentials in an id, and nothing else."""
     if not ("@" in id or "=" in id) or not may_hold_secret(id):
         return id
     return edited(id, credentials(id, exempt))
@@ -40,10 +41,10 @@ def mask_id(id: str, exempt: Exempt = ()) -> str:
 
 @lru_cache(64)
 def stored_spellings(id: str) -> tuple[str, ...]:
-    """The ids under which a store may hold what was sent as this one, starting with itself.
+    """List the ids under which a store may hold this one, starting with the id itself.
 
-    Any of its credentials may have been exempt, or stored before it was known as one. And one may have ended
-    at a `/`, where an OpenLineage namespace was joined to a name.
+    Each credential in it may have been masked, or left because it was exempt or not yet recognised. Its mask may
+    also have stopped at a `/`, where an OpenLineage namespace was joined to a name.
     """
     if len(id) > _LONGEST_TRIED or mask_id(id) == id:
         return tuple({id: None, mask_id(id): None})
@@ -65,7 +66,7 @@ def credentials(text: str, exempt: Exempt) -> Iterator[Edit]:
 
 
 def _in_settings(text: str, exempt: Exempt) -> Iterator[Edit]:
-    """`?name=value&` in a URL, `;name=value;` in ODBC and JDBC, and `name=value ` in libpq."""
+    """Find secrets in `?name=value&` (URLs), `;name=value;` (ODBC and JDBC) and `name=value ` (libpq)."""
     position = 0
     while setting := re.compile(_SETTING).search(text, position):
         name, position = setting[1], setting.end()
@@ -79,7 +80,7 @@ def _in_settings(text: str, exempt: Exempt) -> Iterator[Edit]:
             syntax = _VALUE_AMONG_WORDS
         else:
             continue
-        if separator == ";" and words == "pwd":  # here it is no folder, and no quantity
+        if separator == ";" and words == "pwd":  # in a connection string, it is always a password
             name = "password"
         if is_secret(name, "?", ()) and (value := re.compile(syntax).match(text, position)):
             position = value.end()

@@ -1,4 +1,4 @@
-"""Masks JSON as text, a token at a time. That takes little memory, and works on JSON that is broken."""
+"""Masks JSON as text, one token at a time. That needs little memory, and works on broken JSON too."""
 
 import json
 import re
@@ -22,11 +22,11 @@ _SKIPPED_DEPTH = 8
 _CONTAINER = reduce(
     lambda inner, _: rf"""[\[{{](?:[^"\[\]{{}}]++|"(?:[^"\\]++|\\.)*+"|{inner})*+[\]}}]""", range(4), "(?!)"
 )
-"""Nested up to four deep."""
+"""Matches a whole list or object that is nested up to four deep."""
 _CUT_URL = rb"""("[^"\s]*://[^"\s/:@]*+:)(?!\d++(?:/|$))[^"\s@]++\s*$"""
 _MAX_ROUNDS = 4
 _MAX_DEPTH = 100
-_DEPTH_OF_TEXT = 10  # JSON in text is read again, so it counts for more
+_DEPTH_OF_TEXT = 10  # JSON inside a string is scanned again, so it counts as this many levels
 
 _NAMING_KEYS = {"input", "inputs", "output", "outputs", "setups", "describes", "activity", "agent"}
 _ID_KEYS = {
@@ -45,11 +45,13 @@ _VALUE_KEYS = {"value", "values", "val", "parametervalue", "default"}
 
 
 class _Place(Enum):
+    """Where the scanner is in a message, which decides how strictly it masks."""
+
     MESSAGE = auto()
     NODE = auto()
     """An entity, activity or agent, or a list of them. Text here is an id."""
     COLUMNS = auto()
-    """Keys here name columns, such as `session_token`, and what they hold describes them."""
+    """A table's schema. A key such as `session_token` names a column here, and its value is a description."""
     VALUE = auto()
 
     def within(self, key: str) -> "_Place":
@@ -59,18 +61,19 @@ class _Place(Enum):
 
 
 def mask(value: Any, exempt: Exempt = ()) -> Any:
-    """Any JSON value, with its secrets masked at every depth."""
+    """Return any JSON value with its secrets masked, at every depth."""
     data = msgspec.json.encode(value)
     masked = _masked_bytes(data, _Place.VALUE, exempt)
     return value if masked == data else msgspec.json.decode(masked)
 
 
 def mask_message(body: bytes, exempt: Exempt) -> bytes:
+    """Mask a message's body. Its ids change only where they have a credential's syntax."""
     return _masked_bytes(body, _Place.MESSAGE, exempt)
 
 
 def mask_rejected(body: bytes, exempt: Exempt) -> bytes:
-    """Also minds what only a rejected body can be: cut off within a URL, or in UTF-16."""
+    """Mask a rejected body, which may also be in UTF-16, or be cut off in the middle of a URL."""
     if 3 * body.count(0) > len(body):
         narrow = body.replace(b"\0", b"")
         return body if (masked := mask_message(narrow, exempt)) == narrow else masked
@@ -117,7 +120,7 @@ class _Scanner:
         return self._position
 
     def _container(self, place: _Place, depth: int, is_item: bool = False) -> int:
-        """Reads the members of a list or an object, and returns where it ends."""
+        """Scan the members of a list or object, and return the position of its end."""
         key: str | None = None
         command, items = Command(self._exempt), 0
         label, labelled = "", None  # as in {"name": "PASSWORD", "value": "..."}, in either order
@@ -150,7 +153,7 @@ class _Scanner:
     def _member(
         self, token: re.Match[str], key: str | None, place: _Place, depth: int, command: Command
     ) -> tuple[str | None, tuple[int, int]]:
-        """Reads one value. Returns its text, unless it is a list or an object, and where it is."""
+        """Scan one value. Return its text (None for a list or object) and its position."""
         if token[0] in ("[", "{") and depth < _MAX_DEPTH:
             is_item = key is None and depth > 0
             end = self._skip_if_harmless(token.start(), depth) or self._container(place, depth + 1, is_item)
@@ -196,7 +199,7 @@ class _Scanner:
 
 
 def _decoded(token: str) -> str:
-    """What a string holds, even one with no end. Any other token is itself."""
+    """The content of a string token, even if its closing quote is missing. Other tokens are returned as they are."""
     if not token.startswith('"'):
         return token
     content = token[1:].removesuffix('"')
@@ -207,7 +210,7 @@ def _decoded(token: str) -> str:
 
 
 def _is_encodable(text: str) -> bool:
-    """A byte that was not UTF-8 is written back as it came, but half of an escaped pair cannot be."""
+    """Whether the text can be encoded again. An undecodable byte can be, but half of a surrogate pair cannot."""
     return re.search("[\ud800-\udc7f\udd00-\udfff]", text) is None
 
 

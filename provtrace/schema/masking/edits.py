@@ -14,12 +14,12 @@ class Edit(NamedTuple):
 
 
 def is_masked_at(text: str, position: int) -> bool:
-    """What follows a mask is no part of the secret, as the table is not in `password=***/orders`."""
+    """Whether a mask starts here. If so, what follows it is not secret, like the table in `password=***/orders`."""
     return re.compile(rf"{re.escape(MASK)}(?!\w)").match(text, position) is not None
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
-    """Edits that overlap become one, with the replacement of the outermost."""
+    """Apply the edits. Those that overlap become one, with the replacement of the outermost."""
     parts, position = list[str](), 0
     for start, end, replacement in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
         if start >= position:

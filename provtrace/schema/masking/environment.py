@@ -1,4 +1,7 @@
-"""The secrets in a job's variables. A shell has put them in place of `$MY_TOKEN`, where no name marks them."""
+"""Masks the values of a job's secret environment variables.
+
+By the time that provtrace sees a command, the shell has expanded `$MY_TOKEN`, and no name marks the value.
+"""
 
 import os
 from typing import Any
@@ -11,19 +14,19 @@ _SHORTEST_IN_PATH = 12  # a password may be `postgres`, and so may a scheme or a
 
 
 def mask_known(value: Any, exempt: Exempt) -> Any:
-    """Any JSON value, without the values of the variables whose names mark them as secret."""
+    """Mask, anywhere in a JSON value, the values of the variables whose names mark them as secret."""
     return _without(value, _secrets(exempt, suffixes=("_KEY",)))
 
 
 def mask_url(url: str, exempt: Exempt) -> str:
-    """A URL that a job declares is an id, so before its query only an unmistakable secret is masked."""
+    """Mask a URL that a job declares. It is an id, so before the `?` only long, unmistakable values are masked."""
     path, mark, query = mask_id(url, exempt).partition("?")
     unmistakable = [secret for secret in _secrets(exempt) if len(secret) >= _SHORTEST_IN_PATH]
     return f"{_without(path, unmistakable)}{mark}{mask_known(query, exempt)}"
 
 
 def _secrets(exempt: Exempt, suffixes: tuple[str, ...] = ()) -> list[str]:
-    """Longest first, since one may hold another."""
+    """The values of the secret variables, longest first, since one may contain another."""
     values = (
         value
         for name, value in os.environ.items()

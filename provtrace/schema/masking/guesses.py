@@ -1,4 +1,4 @@
-"""Secrets in free text: behind a name, in a well-known format, on a command line, or in a credential."""
+"""Finds secrets in free text: after a telling name, in a well-known format, on a command line, or in a credential."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from provtrace.schema.masking.edits import Edit, edited, is_masked_at
 from provtrace.schema.masking.names import Exempt, is_secret, is_secret_name, words_of
 from provtrace.schema.masking.urls import HOST_AND_PORT
 
-# A token's prefix alone says nothing: `hf_trades_by_minute` is a table, and `sk-learn` a library.
+# A prefix alone does not make a token: `hf_trades_by_minute` is a table, and `sk-learn` a library.
 _RANDOM = r"(?:[A-Za-z0-9]{30,}+|(?=[A-Za-z]*+\d)[A-Za-z0-9]{20,}+)"
 # As in `owner/model@main`.
 _REVISION = (
@@ -51,20 +51,23 @@ _DATABASE_NAME = (
 
 def mask_text(text: str, exempt: Exempt) -> str:
     shapes = (Edit(*match.span(1)) for pattern in _SHAPES for match in re.finditer(pattern, text))
-    # A credential's syntax tells best where it ends, so it goes first.
+    # Credentials go first, because their syntax shows most exactly where a secret ends.
     text = edited(text, [*credentials(text, exempt), *shapes])
     text = edited(text, _named_values(text, exempt))
     return edited(text, [*secrets_in_script(text, exempt), *secrets_in_lists(text, exempt)])
 
 
 def assigned_secret(word: str, exempt: Exempt) -> Edit | None:
-    """In an item of a list, the value of `NAME=VALUE` runs to the end, whatever spaces it has."""
+    """Find the secret in a list item `NAME=VALUE`. The value runs to the item's end, even if it has spaces."""
     match = re.fullmatch(_ASSIGNMENT, word) if "=" in word else None
     return Edit(*match.span(2)) if match and _is_literal_secret(match[1], match[2], exempt) else None
 
 
 def database_login(name: str, text: str, position: int = 0) -> Edit | None:
-    """The password of `user/password@database`, where the value's name says that it is no repository."""
+    """Find the password in `user/password@database`.
+
+    That looks like `owner/repository@tag`, so it counts only under a name that means a database.
+    """
     login = re.compile(f"""["']?{ORACLE_LOGIN}@""").match(text, position)
     return Edit(*login.span(1)) if login and re.search(_DATABASE_NAME, words_of(name)) else None
 
@@ -86,6 +89,6 @@ def _named_values(text: str, exempt: Exempt) -> Iterator[Edit]:
 
 
 def _is_literal_secret(name: str, value: str, exempt: Exempt) -> bool:
-    """Code only refers to its secrets, as in `TOKEN=$TOKEN` and `ON a.session_token = b.session_token`."""
+    """Whether the value is a secret itself, and not a reference such as `$TOKEN` or `b.session_token`."""
     is_reference = value.endswith(f".{name.rpartition('.')[2]}") or re.fullmatch(_PLACEHOLDER, value)
     return not is_reference and is_secret(name, value.strip("\\\"'"), exempt)

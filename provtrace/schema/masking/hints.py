@@ -1,4 +1,6 @@
-"""A quick test that lets most text skip the rules. Whatever a rule can match holds one of these hints."""
+"""A quick test that lets most text skip masking. Anything that a masking rule can match contains one of these
+hints.
+"""
 
 import re
 

@@ -11,9 +11,9 @@ MASK = "***"
 Exempt = tuple[str, ...]
 """The setting `not_secret`: names and patterns."""
 
-# Patterns in this package stay text until they are used, since most jobs would compile them for nothing.
+# Patterns in this package are compiled on first use, because most jobs never need them.
 
-# A name counts by its end, so `token_count`, `max_tokens` and `password_file` are left alone.
+# Only the end of a name counts, so `token_count`, `max_tokens` and `password_file` are left alone.
 _PASSWORD = (
     r"(pass_?(words?|wd|phrase|code)(_?\d+)?|(ssh|store|key)pass|secrets?|credentials?|authorization|cookies?"
     r"|(api|access|account|app|auth|secret|private|signing|encryption|master|subscription)_?key"
@@ -37,7 +37,7 @@ _LONGEST_NAME = 200
 
 
 def is_secret(name: str, value: str, exempt: Exempt) -> bool:
-    """`value` is text, or else is spelled as JSON."""
+    """Whether a value with this name is a secret. A value that is not text is given as JSON."""
     if not is_secret_name(name, exempt) or (value := value.lower()) in _NOTHING:
         return False
     words = words_of(name)
@@ -51,7 +51,7 @@ def is_secret_name(name: str, exempt: Exempt) -> bool:
 
 
 def is_exempt(name: str, exempt: Exempt) -> bool:
-    """In any letter case, with `-` for `_`, and whatever qualifies it, as in `--name` or `model.name`."""
+    """Whether `not_secret` lists the name. Case, `-` for `_`, and prefixes such as `--` or `model.` are ignored."""
     if not exempt:
         return False
     whole = _folded(name[-_LONGEST_NAME:])
@@ -60,7 +60,7 @@ def is_exempt(name: str, exempt: Exempt) -> bool:
 
 
 def words_of(name: str) -> str:
-    """`X-Api-Key`, `xApiKey` and `x.api.key` are all `x_api_key`."""
+    """Normalise a name: `X-Api-Key`, `xApiKey` and `x.api.key` all become `x_api_key`."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name[-_LONGEST_NAME:]).strip("_").lower()
 
 

@@ -1,4 +1,4 @@
-"""Finds the password in a URL. People leave `/`, `@` and `#` in it unescaped, and paths hold `@` too."""
+"""Finds the password in a URL, even if it has an unescaped `/`, `@` or `#`, or the path has an `@` too."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _USUAL_PORT = r"(?:543[23]|3306|1433|27017|6379|567[12])/"
 _VERSION = r"@v?\d++(?:\.\d++){0,2}+(?![\w.:-])"
 _HOST = r"[^@/?#;,']*+(?![@#])|[\w-]++[.:][\w.:-]*+#"
 _BARE_HOST = r"[\w-]*+[/?;,]"
-# The path of a database or a broker is a name, and never holds an address.
+# In these URLs the path is just a name, so a host that seems to be in the path is the real host.
 _SERVER_SCHEME = r"(?:postgres(?:ql)?|mysql|mariadb|mssql|mongodb|rediss?|amqps?)(?:\+\w+)?$"
 _SERVER = rf"{HOST_AND_PORT}|(?:[\w-]++\.)++[A-Za-z]++/"
 _TOKEN_AS_USER = r"(?=[\w-]*\d|gh._|glpat-|hf_)[\w-]{20,}+(?=(?::(?:x-oauth-basic|\*\*\*)?)?@)"
@@ -34,7 +34,7 @@ def url_passwords(text: str) -> Iterator[Edit]:
 
 
 def _end_of_password(scheme: str, rest: str, start: int) -> int:
-    """The place of the `@` before the host, or zero if there is no password."""
+    """The position of the `@` before the host, or zero if there is no password."""
 
     def follows(pattern: str, place: int) -> bool:
         return re.compile(pattern).match(rest, place) is not None

@@ -1,4 +1,4 @@
-"""Connections to a Dgraph cluster: its address, TLS, logging in, and moving on from an alpha that fails."""
+"""Connects to a Dgraph cluster's servers, its "alphas": the address, TLS, logging in, and failover."""
 
 import ssl
 from collections import deque
@@ -48,6 +48,7 @@ class Alphas:
         return client
 
     def move_on_from(self, server: str) -> None:
+        """Switch to the next alpha after this one has failed."""
         self._clients.pop(server, None)  # its login may have lapsed
         if server == self.current:
             self._servers.rotate(-1)

@@ -1,7 +1,7 @@
-"""Dgraph: a node a document, and a predicate a label.
+"""The Dgraph engine. Each document is a Dgraph node, and each edge label a predicate.
 
-Users' text reaches the server only as protobuf values and query variables. What is written into
-queries is our own: labels, and uids, which are hashes.
+Users' text reaches the server only as protobuf values and query variables. Only labels and uids, which are
+hashes, are written into the text of a query.
 """
 
 import random
@@ -107,7 +107,7 @@ class DgraphStore:
         return count
 
     def purge(self) -> None:
-        """Dgraph drops old versions when it compacts, and has no call to do so at once."""
+        """Do nothing: Dgraph drops old versions when it compacts, and cannot be told to do so now."""
 
     def close(self) -> None:
         self._alphas.close()
@@ -167,7 +167,7 @@ class DgraphStore:
         ) as error:
             inner = getattr(error, "exception", error)  # pydgraph wraps some of gRPC's errors
             cause = inner.details() if isinstance(inner, grpc.Call) else str(error) or type(error).__name__
-            # Only a refusal known to be final may cost a message its place in the graph.
+            # Reject a message only for an error that is known to be permanent. Others are retried.
             if "NQuad count in the request" in cause:
                 raise Unstorable(f"Dgraph refuses it: {cause}. Split the message") from error
             self._prepared = False  # what comes back may be an empty cluster
@@ -176,7 +176,7 @@ class DgraphStore:
 
 
 def _patiently(work: Callable[[], None]) -> None:
-    """Another writer can abort a transaction, or hold up the schema if both found the store empty."""
+    """Retry with back-off. Another writer can abort a transaction, or be creating the schema at the same time."""
     for attempt in range(_RETRIES):
         with suppress(pydgraph.AbortedError, pydgraph.RetriableError):
             return work()
@@ -185,7 +185,7 @@ def _patiently(work: Callable[[], None]) -> None:
 
 
 def build_mutation(change: Change, subjects: dict[Uid, str]) -> api.Mutation:
-    """The N-Quads for all of a change but its removals. `subjects` has Dgraph's ids for known uids."""
+    """Build the N-Quads for a change, apart from its removals. `subjects` maps known uids to Dgraph's own ids."""
     mutation = api.Mutation()
     add, delete = mutation.set.add, _deletions(mutation).add
     for uid, document in change.put.items():
@@ -212,7 +212,7 @@ def _select(txn: pydgraph.Txn, uids: Collection[Uid], fields: str) -> list[Any]:
 
 
 def _in_use(txn: pydgraph.Txn, labels: Labels) -> Labels:
-    """@recurse runs a task for each label at each level, even for one that no edge has."""
+    """The labels that some edge has. @recurse runs a task for each label at each level, even an unused one."""
     blocks = " ".join(f"{label}(func: has(pt.{label}), first: 1) {{ uid }}" for label in labels)
     found = msgspec.json.decode(txn.query(f"{{ {blocks} }}", timeout=turn.at_most(DEADLINE_SECONDS)).json)
     return tuple(label for label in labels if found[label])

@@ -1,7 +1,7 @@
-"""Neo4j: a node a document, labelled and with the properties that make Cypher natural.
+"""The Neo4j engine. Each document is a node, with a label and some properties for use in Cypher.
 
-Neo4j cannot index a list, so each term is a node of its own, with one sortable property. Writers take
-turns at the node that holds the format and the next position, which is all the isolation they need.
+Neo4j cannot index a list, so each search term is a node of its own, with one sortable property. Writers lock the
+node that holds the format version and the next position, so they run one at a time.
 """
 
 import logging
@@ -50,6 +50,8 @@ _MAX_STARTS = 8  # Neo4j searches from each start apart, so many of them would c
 
 
 class _Caption(msgspec.Struct):
+    """The fields of a document that are copied to properties of its node."""
+
     kind: str = msgspec.field(default="node", name="is")
     id: str | None = None
     scenario: str | None = None
@@ -137,13 +139,13 @@ class Neo4jStore:
         )
 
     def purge(self) -> None:
-        """Neo4j reuses freed space and prunes its transaction logs in its own time."""
+        """Do nothing: Neo4j reuses freed space and prunes its transaction logs by itself."""
 
     def close(self) -> None:
         self._driver.close()
 
     def cypher(self, query: str, parameters: dict[str, Any]) -> tuple[list[str], list[Any]]:
-        """The names of the columns, and the rows. The server refuses a write in a reading session."""
+        """Run a user's query in a read-only session. Return the names of the columns, and the rows."""
         with self._session(neo4j.READ_ACCESS) as session, session.begin_transaction() as txn:
             try:
                 result = txn.run(query, parameters)
@@ -154,7 +156,7 @@ class Neo4jStore:
             return list(result.keys()), msgspec.to_builtins(rows, enc_hook=str)
 
     def _read(self, query: str, **parameters: object) -> Any:
-        """One value a query, since the driver is slow at rows. It asks the leader, which has every commit."""
+        """Run a query on the leader, which has every commit. It returns one value, since rows are slow."""
         with self._session() as session:
             timed = neo4j.Query(query, timeout=turn.at_most(DEADLINE_SECONDS))
             return session.run(timed, parameters).values()[0][0]
@@ -184,7 +186,7 @@ class Neo4jStore:
 
 
 def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator[tuple[str, list[Any]]]:
-    """Each with its `$rows`. New documents take the positions after `last`."""
+    """Yield the Cypher statements for a change, each with its `$rows`. New documents get positions after `last`."""
     batches: dict[str, list[Any]] = defaultdict(list)
     new = count(last + 1)
     for uid, document in change.put.items():
@@ -207,7 +209,7 @@ def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator
         batches[f"{verb} SET n = row"].append(
             {"uid": uid, "position": position, "document": document, **properties}
         )
-    # What a new node has cannot be there yet, and needs no check.
+    # A new node's edges and terms cannot exist yet, so they get CREATE, which is quicker than MERGE.
     for source, label, target in dict.fromkeys(change.link):
         verb = "CREATE" if max(positions[source], positions[target]) > last else "MERGE"
         ends = "MATCH (a:Provtrace {uid: row[0]}), (b:Provtrace {uid: row[1]})"
@@ -223,6 +225,7 @@ def statements(change: Change, positions: dict[Uid, int], last: int) -> Iterator
 
 
 def _entries(terms: Collection[str], position: int, uid: Uid) -> list[str]:
+    """The index entries for a document's terms: the term, a tab, the position in hex, and the uid."""
     hit = f"\t{position:012x} {uid}"
     return [term + hit for term in set(terms)]
 
@@ -234,5 +237,5 @@ def _arrow(labels: Labels, reverse: bool, repeat: str = "") -> str:
 
 
 def _bounds(span: Span) -> dict[str, str]:
-    """A tab sorts before anything that a term can hold."""
+    """The range of entries for a span. A tab sorts before any character of a term."""
     return {"low": f"{span.low}\t", "high": f"{span.high}\t~"}

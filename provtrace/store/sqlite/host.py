@@ -1,8 +1,8 @@
-"""Keeps an SQLite file on one host at a time.
+"""Keeps an SQLite file from being open on two hosts at once.
 
-Its write-ahead log is coordinated through shared memory, so two hosts that open the file over a
-network file system would corrupt it. A marker beside the file has the name of the host that opened it last,
-and then signs by which that host is known under another name, as a re-created container has.
+SQLite coordinates its write-ahead log through shared memory, so two hosts on a network file system would corrupt
+it. A marker file beside the database names the host that opened it last. Further lines in the marker, its
+"signs", identify that host if its name changes, as a re-created container's does.
 """
 
 import socket
@@ -17,12 +17,13 @@ _LOCAL_FILE_SYSTEMS = {"bcachefs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "ove
 
 
 def claim_for_this_host(database: Path) -> None:
+    """Record that this host has the database open, or refuse if another host does."""
     marker, log = Path(f"{database}-host"), Path(f"{database}-wal")
     name, signs = socket.gethostname(), _signs(database)
     holder, *holders_signs = (marker.read_text().strip() if marker.exists() else "").split("\n")
     if holder == name:
         if holders_signs != signs:
-            with suppress(OSError):  # the marker is true enough, for one who may only read the folder
+            with suppress(OSError):  # a user who cannot write here may keep the old marker
                 _mark(marker, [name, *signs], database)
         return
     if set(signs) & set(holders_signs):
@@ -43,7 +44,7 @@ def _mark(marker: Path, lines: list[str], database: Path) -> None:
 
 
 def _signs(database: Path) -> list[str]:
-    """Two hosts that have one of these in common see each other's locks."""
+    """Facts about this machine. Two hosts that share one of them see each other's file locks."""
     try:
         kernel = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         mounts = [line.split() for line in Path("/proc/self/mounts").read_text(errors="replace").splitlines()]
@@ -55,6 +56,6 @@ def _signs(database: Path) -> list[str]:
 
 
 def _close_abandoned_log(database: Path) -> None:
-    """If its holder was killed, this connection is the last, and takes the log into the file."""
+    """Open and close the database. If its last user was killed, that moves the log into the file and deletes it."""
     with closing(sqlite3.connect(database)) as db:
         db.execute("PRAGMA schema_version")

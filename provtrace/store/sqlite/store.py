@@ -1,7 +1,7 @@
-"""The embedded store: one SQLite file.
+"""The SQLite engine.
 
-Python's driver gives up the interpreter at every row, and has to win it back from other threads. So a
-statement here writes many rows, and a query answers with one row of JSON.
+Python's driver releases the GIL at every row, and must then wait for it among the other threads. So each
+statement here writes many rows, and each query returns a single row of JSON.
 """
 
 import sqlite3
@@ -35,7 +35,7 @@ _ROWS_PER_STATEMENT = 1024
 _DOCUMENTS_PER_QUERY = 5000
 _STEPS_BETWEEN_CHECKS = 50_000
 
-# Edges and terms refer to keys given out in order, so their indexes grow at the end.
+# Edges and terms refer to nodes by sequential keys, so new entries go to the end of their indexes.
 _SCHEMA = (
     "CREATE TABLE nodes (key INTEGER PRIMARY KEY, uid TEXT NOT NULL, document TEXT NOT NULL)",
     uid_index.SCHEMA,
@@ -122,7 +122,7 @@ class SqliteStore:
                 connection.close()
 
     def _apply(self, change: Change, keys: dict[Uid, int]) -> None:
-        # OR FAIL spares each statement a journal of its own: a failure undoes the whole transaction anyway.
+        # Conflict clauses spare each statement its own journal. A failure undoes the whole transaction anyway.
         db, key_of = self._writer, keys.__getitem__
         (last,) = db.execute("SELECT coalesce(max(key), 0) FROM nodes").fetchone()
         new = list(filterfalse(keys.__contains__, change.put))
@@ -143,6 +143,7 @@ class SqliteStore:
         db.executemany("DELETE FROM nodes WHERE key = ?", removed)
 
     def _insert(self, insert: str, first: list[int], *other_columns: Iterable[object]) -> None:
+        """Insert rows that are given as columns, many to a statement."""
         width = 1 + len(other_columns)
         values: list[object] = [None] * (width * len(first))
         for place, column in enumerate((first, *other_columns)):
@@ -195,6 +196,7 @@ class SqliteStore:
             yield self._writer
 
     def _read(self, query: str, *parameters: object) -> Any:
+        """Run a query on a pooled connection, and decode its one JSON value."""
         with self._translated_errors():
             try:
                 reader = self._idle_readers.pop()
@@ -217,7 +219,7 @@ class SqliteStore:
 
 
 def _hop(key: str, labels: Labels, reverse: bool, label: str = "edges.label") -> tuple[str, str]:
-    """The join that follows edges from a key, and the column of their other end."""
+    """Return the SQL join that follows edges from a key, and the column that has their other end."""
     near, far = ("target", "source") if reverse else ("source", "target")
     names = ",".join(f"'{name}'" for name in labels)
     return f"CROSS JOIN edges ON edges.{near} = {key} AND {label} IN ({names})", f"edges.{far}"

@@ -21,20 +21,21 @@ _SLOT = f"given.value % {_SETTLED}"
 GIVEN = f"""json_each(?) AS given
     CROSS JOIN (VALUES (0), ({_SETTLED})) AS tier CROSS JOIN uids ON slot = tier.column1 + {_SLOT}
     CROSS JOIN nodes ON nodes.key = uids.node AND nodes.uid = given.key"""
-"""The `nodes` with some uids. Its parameter is made by `given`."""
+"""A FROM clause for the rows of `nodes` that have certain uids. `given` makes its one parameter."""
 
 
 def given(uids: Collection[Uid]) -> str:
+    """Encode uids, with their hashes, as the parameter of `GIVEN`."""
     return msgspec.json.encode(dict(zip(uids, _hashes(uids), strict=True))).decode()
 
 
 def add(db: sqlite3.Connection, new: Collection[Uid], last: int) -> None:
-    """The new uids have the keys after `last`."""
+    """Index new uids, whose keys follow `last`, and move the next slice of the recent tier to the settled one."""
     db.execute(
         f"INSERT OR FAIL INTO uids SELECT {_SLOT}, ? + given.key FROM json_each(?) AS given",
         [last + 1, msgspec.json.encode(_hashes(new)).decode()],
     )
-    # The slices go round once in so many nodes. A longer lap means more pages in the recent tier, and
+    # The slices cover the whole tier once every `lap` nodes. A longer lap means more pages in the recent tier, and
     # fewer in each settled slice; the square root balances the two.
     lap = 2 ** (last.bit_length() // 2 + 6)
     start, end = last % lap, last % lap + len(new)
