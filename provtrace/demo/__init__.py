@@ -40,13 +40,11 @@ ENSEMBLES = (
 
 
 def layers() -> list[Facts]:
-    """The community's workflow and the group's template."""
     names = ("workflow.yaml", "template.yaml")
     return [plans.read(yaml.safe_load(files(__name__).joinpath(name).read_text()), name) for name in names]
 
 
 def campaign() -> Iterator[Envelope]:
-    """The messages of all the jobs, in the order in which they ran."""
     jobs = _Jobs()
     for version in ("2.0", "2.4"):
         source = _data(f"src/openQCD-{version}.tar.gz", "Source")
