@@ -8,11 +8,11 @@ from itertools import islice
 from statistics import median
 
 from benchmarks.report import seconds
-from provtrace.demo import CORRUPTED, campaign, layers
+from provtrace.demo import CORRUPTED, campaign
 from provtrace.ingest.recalls import recall
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
-from tests.graphs import record, workload
+from tests.graphs import layers, record, workload
 from tests.program import Program
 
 QUESTIONS = {

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from provtrace.errors import ProvtraceError
+
 PRIVATE = 0o600
 
 _GROUP_FOLDER = stat.S_ISGID | stat.S_IWGRP  # no umask gives a folder the first of these
@@ -57,7 +59,24 @@ def replacing(path: Path, durable: bool = True, mode: int | None = None) -> Iter
         draft.unlink(missing_ok=True)
 
 
-def copy_permissions(original: Path, file: IO[bytes]) -> None:
+@contextmanager
+def writing_whole(path: Path, mode_if_new: int | None) -> Iterator[IO[bytes]]:
+    """Write a user's file so that a failure never replaces a good one. A pipe or device is written as it is."""
+    try:
+        if path.exists() and not path.is_file() and not path.is_dir():
+            with path.open("wb") as file:
+                yield file
+            return
+        path.parent.mkdir(exist_ok=True)
+        with replacing(path, mode=PRIVATE if path.exists() else mode_if_new) as file:
+            if path.exists():
+                _copy_permissions(path, file)
+            yield file
+    except OSError as error:
+        raise ProvtraceError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _copy_permissions(original: Path, file: IO[bytes]) -> None:
     """Open the file to those whom the original is open to, and to no other group."""
     status = original.stat()
     try:

@@ -17,6 +17,14 @@ class MissingOutput(ProvtraceError):
     """A step that ended well, but without an output that it must have."""
 
 
+class NotFound(ProvtraceError):
+    """Nothing recorded has that id, path or name."""
+
+
+class Ambiguous(ProvtraceError):
+    """An id that several nodes share."""
+
+
 class Forbidden(ProvtraceError):
     """The token is missing or unknown, or its role does not allow this."""
 
@@ -47,6 +55,10 @@ class TransactionFailed(StoreUnavailable):
 
 class Unstorable(ProvtraceError):
     """The store will never take this change."""
+
+
+class UnreadFile(ProvtraceError):
+    """The store's side needs more of a file's content to tell its version. The argument is the file's URI."""
 
 
 class Abandoned(BaseException):

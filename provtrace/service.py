@@ -11,12 +11,12 @@ import structlog
 
 from provtrace.collector.collector import Collector
 from provtrace.errors import ProvtraceError, StoreUnavailable
-from provtrace.ingest.reader import tune_interpreter
 from provtrace.logs import add_handler, configure_logs
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings, without_password
 from provtrace.store import Store, open_store
+from provtrace.tuning import tune_interpreter
 
 log = structlog.get_logger(__name__)
 
@@ -68,6 +68,7 @@ def _http_server(
     from provtrace.api.turns import Turns
     from provtrace.explorer.site import explorer
     from provtrace.library.health import Health
+    from provtrace.library.hosting import Host
     from provtrace.library.intake import Intake
     from provtrace.library.tokens import Tokens
     from provtrace.transport.http import SIGNATURE
@@ -79,8 +80,9 @@ def _http_server(
     intake, turns = Intake(store, settings), Turns(settings.max_query_seconds)
     health = Health(store, settings, intake, collector)
     guard = Guard(Tokens(store), settings)
-    pages = explorer(store, settings, health, turns, guard)
-    app = create_app(store, settings, intake, health, turns, guard, pages)
+    host = Host(store, settings)
+    pages = explorer(host, health, turns, guard)
+    app = create_app(host, intake, health, turns, guard, pages)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)

@@ -1,15 +1,20 @@
 """Short ways to build a graph from messages, and to read it back."""
 
+import io
 import json
 import random
 import time
 from itertools import count
 
 from provtrace.api.executor import Executor
+from provtrace.demo import PLANS
 from provtrace.graph.lookup import lookup
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.ingest.messages import ingest
+from provtrace.library.hosting import Host
+from provtrace.readers.recognise import read
+from provtrace.schema.access import OWNER
 from provtrace.schema.edges import Label
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
@@ -58,8 +63,22 @@ def record(store, *messages):
         assert ingest(store, batch, SETTINGS) == []
 
 
+def executor(store, settings=SETTINGS):
+    return Executor(Host(store, settings))
+
+
+def library(store):
+    """The questions, on a store that is already open."""
+    return Host(store, SETTINGS).visit(OWNER).library
+
+
+def layers():
+    """The demo's workflow and template."""
+    return [item for path in PLANS for item in read(io.BytesIO(path.read_bytes()), path.name, SETTINGS)]
+
+
 def ask(store, query, **variables):
-    response = Executor(store, SETTINGS)(query, variables)
+    response = executor(store)(query, variables)
     assert "errors" not in response, response
     return response["data"]
 

@@ -3,9 +3,8 @@
 import pytest
 from graphql import get_introspection_query
 
-from provtrace.api.executor import Executor
 from provtrace.settings import Settings
-from tests.graphs import SETTINGS, ask, ids, message, record, workload
+from tests.graphs import SETTINGS, ask, executor, ids, message, record, workload
 
 
 class Counting:
@@ -83,7 +82,7 @@ WALK = """query($after: String) { entity(id: "root") { downstream {
 def test_later_pages_of_a_walk_do_not_walk_again_and_a_first_page_is_fresh(sqlite):
     record(sqlite, message(input="root", output=list(range(20))))
     store = Counting(sqlite)
-    execute = Executor(store, SETTINGS)
+    execute = executor(store, SETTINGS)
 
     def page(execute, after=None):
         store.calls = 0
@@ -93,7 +92,7 @@ def test_later_pages_of_a_walk_do_not_walk_again_and_a_first_page_is_fresh(sqlit
     second, fewer_calls = page(execute, first["pageInfo"]["endCursor"])
     assert fewer_calls < calls
     assert len({*ids(first), *ids(second)}) == 20
-    assert page(Executor(sqlite, SETTINGS), first["pageInfo"]["endCursor"])[0] == second
+    assert page(executor(sqlite, SETTINGS), first["pageInfo"]["endCursor"])[0] == second
     record(sqlite, message(input="root", output="late"))
     assert page(execute)[0]["totalCount"] == 21
 
@@ -137,7 +136,7 @@ def nested(levels):
 )
 def test_a_runaway_query_is_told_which_limit_it_hit(sqlite, limit, query):
     record(sqlite, message(input=list(range(5)), output=list(range(5))), *workload(100))
-    response = Executor(sqlite, Settings(max_query_nodes=1000, max_query_visits=5000))(query)
+    response = executor(sqlite, Settings(max_query_nodes=1000, max_query_visits=5000))(query)
     assert response["data"] is None
     assert f"exceeds {limit}" in response["errors"][0]["message"]
 
@@ -149,14 +148,14 @@ def test_a_runaway_query_is_told_which_limit_it_hit(sqlite, limit, query):
         ('{ entity(id: "x") { upstream { entities(after: "1") { totalCount } } } }', "not a cursor"),
         ("{ entities(first: -1) { totalCount } }", "negative"),
         ('{ entity(id: "x") { upstream(depth: -1) { entities { totalCount } } } }', "negative"),
-        ("mutation { x }", "no mutations"),
+        ('mutation { withdraw(id: "a") { uid } }', "Only a query is run here"),
         ("", "no such query"),
         ("{", "Syntax Error"),
     ],
 )
 def test_a_wrong_query_is_explained(sqlite, query, cause):
     record(sqlite, message(output="x"))
-    assert cause in Executor(sqlite, SETTINGS)(query)["errors"][0]["message"]
+    assert cause in executor(sqlite, SETTINGS)(query)["errors"][0]["message"]
 
 
 def test_tools_can_read_the_schema(sqlite):

@@ -4,10 +4,10 @@ import re
 import jsonschema
 import pytest
 
-from provtrace.demo import campaign, layers
+from provtrace.demo import campaign
 from provtrace.ingest.messages import ingest
 from tests.generated import generated
-from tests.graphs import SETTINGS, ask, message, record
+from tests.graphs import SETTINGS, ask, layers, message, record
 from tests.program import ROOT
 from tests.test_message import WHOLE
 

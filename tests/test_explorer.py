@@ -11,9 +11,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from provtrace.demo import CORRUPTED, campaign, layers
+from provtrace.demo import CORRUPTED, campaign
 from provtrace.schema.identity import Kind
-from tests.graphs import message, record
+from tests.graphs import layers, message, record
 from tests.servers import CHROMIUM
 
 NASTY = ["<script>alert(1)</script>", "javascript:x", "a/../b?c#d", "=cmd()", '"><img src=x>\x00\\N']

@@ -2,10 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provtrace.api.executor import Executor
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span, interval_term, number_term
-from tests.graphs import SETTINGS, ask, ids, message, record, workload
+from tests.graphs import SETTINGS, ask, executor, ids, message, record, workload
 
 numbers = st.floats(-1e300, 1e300) | st.integers(-(2**53), 2**53)
 times = st.integers(-(10**16), 10**16) | st.integers(0, 10**8)
@@ -93,7 +92,7 @@ def test_finding(store):
 
 def test_a_broad_criterion_is_not_read_when_another_is_narrow(sqlite):
     record(sqlite, *workload(3000), *JOBS)
-    frugal = Executor(sqlite, type(SETTINGS)(max_query_visits=50))
+    frugal = executor(sqlite, type(SETTINGS)(max_query_visits=50))
     answer = frugal(
         '{ find(where: {scenario: "lab", parameter: "beta=3.4"}) { activities { nodes { id } } } }'
     )

@@ -2,11 +2,10 @@
 
 import pytest
 
-from provtrace.api.executor import Executor
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
-from tests.graphs import SETTINGS, ask, contents, downstream, ids, message, record, upstream
+from tests.graphs import SETTINGS, ask, contents, downstream, executor, ids, message, record, upstream
 
 
 def at(hour):
@@ -31,7 +30,7 @@ def test_uids_never_change(store):
 
 def test_an_activity_id_that_matches_several_is_an_error_that_lists_them(store):
     record(store, message("a.job"), message("b.job"), message("b.job", "other"), message("a.unique"))
-    (error,) = Executor(store, SETTINGS)('{ activity(id: "job", service: "b") { id } }')["errors"]
+    (error,) = executor(store, SETTINGS)('{ activity(id: "job", service: "b") { id } }')["errors"]
     assert "'lab'" in error["message"]
     assert "'other'" in error["message"]
     assert "service 'a'" not in error["message"]

@@ -7,15 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provtrace.graph.view import CachedGraph
 from provtrace.ingest.messages import ingest, prepare
-from provtrace.questions.recipe import recipe
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
 from provtrace.schema.splitting import messages_for
 from provtrace.settings import Settings
 from provtrace.store import open_store
-from tests.graphs import message, record, upstream
+from tests.graphs import library, message, record, upstream
 from tests.test_hostile_input import capped
 from tests.test_secrets import event
 
@@ -75,7 +73,7 @@ def test_a_fault_that_nobody_foresaw_rejects_one_message(sqlite, monkeypatch):
 
 
 def history(store, output):
-    made = recipe(CachedGraph(store), Kind.ENTITY.uid(output))
+    made = library(store).recipe(output)
     return upstream(store, output), [source.id for source in made.sources], made.regenerated
 
 

@@ -8,13 +8,13 @@ import pytest
 from prov.model import ProvDocument
 from rocrate.rocrate import ROCrate
 
-from provtrace.demo import campaign, layers
+from provtrace.demo import campaign
 from provtrace.errors import BadFile
 from provtrace.graph import extract
 from provtrace.graph.view import Graph
 from provtrace.readers.recognise import read
 from provtrace.writers import prov as prov_out
-from tests.graphs import SETTINGS, ask, contents, downstream, message, record, upstream
+from tests.graphs import SETTINGS, ask, contents, downstream, layers, message, record, upstream
 from tests.test_message import ODD_IDS, WHOLE
 
 EX = "http://example.org/"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from provtrace.demo import CORRUPTED, campaign, layers
-from tests.graphs import ask, ids, message, record
+from provtrace.demo import CORRUPTED, campaign
+from tests.graphs import ask, ids, layers, message, record
 
 
 @pytest.fixture

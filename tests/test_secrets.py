@@ -6,17 +6,17 @@ from unittest.mock import ANY
 import pytest
 from msgspec.structs import replace
 
-from provtrace.graph.lookup import Ambiguous, lookup
+from provtrace.errors import Ambiguous
+from provtrace.graph.lookup import lookup
 from provtrace.graph.view import Graph
 from provtrace.ingest.messages import ingest, retry, set_aside
 from provtrace.ingest.writer import write
-from provtrace.questions.search import search
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Entity
 from provtrace.settings import Settings
 from provtrace.writers import prov as prov_out
-from tests.graphs import SETTINGS, ask, contents, ids, message, record, upstream
+from tests.graphs import SETTINGS, ask, contents, ids, library, message, record, upstream
 from tests.test_import import messages, trace
 from tests.test_keeping_true import everything
 
@@ -93,7 +93,7 @@ def test_an_id_as_it_was_sent_finds_its_node(provtrace, sqlite):
     assert provtrace.names("downstream", URL) == ["table"]
     assert ids(provtrace.json("find", URL, "--kind", "entity")["entities"]) == [MASKED]
     assert ids(provtrace.json("find", "--agent", f"{URL}/agent")["activities"]) == [f"{MASKED}/a.b"]
-    assert MASKED in [node.id for node in search(Graph(sqlite), URL, 10).nodes]
+    assert MASKED in [node.id for node in library(sqlite).search(URL).nodes]
     query = 'query($id: String!) { activity(id: $id, scenario: "lab", service: "loader") { id } }'
     assert ask(sqlite, query, id=f"{URL}/job") == {"activity": {"id": f"{MASKED}/job"}}
 

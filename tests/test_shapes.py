@@ -1,7 +1,6 @@
 """Answers are complete, whatever the graph's shape."""
 
-from provtrace.api.executor import Executor
-from tests.graphs import SETTINGS, downstream, message, record, upstream
+from tests.graphs import SETTINGS, downstream, executor, message, record, upstream
 
 PAGE = """query($id: String!, $after: String) { entity(id: $id) { downstream {
     entities(first: 30000, after: $after) { totalCount nodes { id } pageInfo { hasNextPage endCursor } } } } }"""
@@ -16,7 +15,7 @@ def test_a_chain_10_000_deep(store):
 def test_a_fan_out_of_100_000(store):
     names = [f"leaf-{n}" for n in range(100_000)]
     record(store, message(input="root", output=names))
-    execute, seen, after, more = Executor(store, SETTINGS), [], None, True
+    execute, seen, after, more = executor(store, SETTINGS), [], None, True
     while more:
         page = execute(PAGE, {"id": "root", "after": after})["data"]["entity"]["downstream"]["entities"]
         assert page["totalCount"] == 100_000

@@ -1,79 +1,89 @@
-"""Turns the dataclasses that lineage/ answers with into GraphQL types, so each answer is defined once."""
+"""Derives GraphQL's types and fields from the library's answers and methods, so that each is defined once."""
 
-import dataclasses
-from collections.abc import Iterator
-from functools import cache, wraps
-from inspect import getdoc
+from collections.abc import Callable
+from functools import cache
+from inspect import Parameter, getdoc, signature
 from types import NoneType, UnionType
-from typing import Any, cast, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import strawberry
+from msgspec.structs import asdict
 from strawberry.scalars import JSON
 
 from provtrace.api import types
-from provtrace.api.cohort import Cohort
-from provtrace.api.fields import F
+from provtrace.api.fields import Info
 from provtrace.api.member import present
-from provtrace.api.reading import Info, Reading
-from provtrace.schema import nodes
+from provtrace.api.where import Where
+from provtrace.library.sighting import Ref
+from provtrace.questions import answers
+from provtrace.questions.annotation import parts_of
+from provtrace.questions.answers import Answer, Described
 
 _KNOWN: dict[Any, Any] = {
-    nodes.Entity: types.Entity,
-    nodes.Activity: types.Activity,
-    nodes.Agent: types.Agent,
-    nodes.Described: types.Node,
+    answers.Entity: types.Entity,
+    answers.Activity: types.Activity,
+    answers.Agent: types.Agent,
+    answers.Node: types.Node,
+    Ref: str,
     Any: JSON | None,
 }
 
 
-def answer(resolver: F) -> F:
-    """A field whose resolver takes `info`, and returns what lineage/ gave it."""
+def field_for(method: Callable[..., Any]) -> Any:
+    """A field that calls a method of the library. Its `**where` becomes the argument `where`."""
 
-    @wraps(resolver)
-    def resolve(*arguments: Any, info: Info, **keywords: Any) -> Any:
-        return _presented(info.context, resolver(*arguments, info=info, **keywords))
+    def resolve(info: Info, where: Where | None = None, **arguments: Any) -> Any:
+        return presented(info, method(info.context.library, **arguments, **(where.stated() if where else {})))
 
-    returned = _graphql_type(get_type_hints(resolver)["return"])
-    return cast(F, strawberry.field(resolve, description=getdoc(resolver), graphql_type=returned))
+    hints = get_type_hints(method)
+    parameters = [Parameter("info", Parameter.KEYWORD_ONLY, annotation=Info)]
+    for name, stated in [*signature(method).parameters.items()][1:]:
+        type, default = (
+            (Where | None, None) if name == "where" else (graphql_type(hints[name]), stated.default)
+        )
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=type))
+    resolve.__signature__ = signature(resolve).replace(parameters=parameters)  # type: ignore[attr-defined]
+    resolve.__name__ = method.__name__
+    return strawberry.field(resolve, description=getdoc(method), graphql_type=graphql_type(hints["return"]))
 
 
-def _graphql_type(annotation: Any) -> Any:
+def answering(answer: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Declare a field whose resolver returns `presented` of an answer with this annotation."""
+    return lambda resolver: strawberry.field(
+        resolver, description=getdoc(resolver), graphql_type=graphql_type(answer)
+    )
+
+
+def graphql_type(annotation: Any) -> Any:
     origin, arguments = get_origin(annotation), get_args(annotation)
+    if annotation in _KNOWN:
+        return _KNOWN[annotation]
     if origin is list:
-        return list[_graphql_type(arguments[0])]  # type: ignore[misc]
+        return list[graphql_type(arguments[0])]  # type: ignore[misc]
     if origin is UnionType:
-        return _graphql_type(next(argument for argument in arguments if argument is not NoneType)) | None
-    if dataclasses.is_dataclass(annotation):
-        return _mirror(cast(type, annotation))
-    return JSON if origin is dict else _KNOWN.get(annotation, annotation)
+        return graphql_type(next(argument for argument in arguments if argument is not NoneType)) | None
+    if origin is dict:
+        return JSON
+    return _mirror(annotation) if issubclass(annotation, Answer) else annotation
 
 
-def _presented(reading: Reading, whole: Any) -> Any:
-    """All the nodes of an answer are one cohort, so what is asked of them is batched too."""
-    uids = [node.uid for node in _nodes_in(whole)]
-    typed = dict(zip(uids, present(Cohort(reading, set(uids)), uids), strict=True))
+def presented(info: Info, whole: Any) -> Any:
+    """An answer in its GraphQL types. Its nodes are reached together, so what is asked of them is batched."""
+    uids = [part.uid for part in parts_of(whole) if isinstance(part, Described)]
+    typed = dict(zip(uids, present(info.context.browser.members(uids)), strict=True))
 
     def convert(value: Any) -> Any:
-        if isinstance(value, nodes.Node):
+        if isinstance(value, Described):
             return typed[value.uid]
-        if dataclasses.is_dataclass(value):
-            return _mirror(cast(type, type(value)))(
-                **{name: convert(item) for name, item in vars(value).items()}
-            )
+        if isinstance(value, Answer):
+            return _mirror(type(value))(**{name: convert(item) for name, item in asdict(value).items()})
         return [convert(item) for item in value] if isinstance(value, list) else value
 
     return convert(whole)
 
 
 @cache
-def _mirror(source: type) -> Any:
-    fields = {name: _graphql_type(annotation) for name, annotation in get_type_hints(source).items()}
+def _mirror(source: Any) -> Any:
+    hints = get_type_hints(source)
+    fields = {name: graphql_type(hints[name]) for name in source.__struct_fields__}
     return strawberry.type(type(source.__name__, (), {"__annotations__": fields}), description=source.__doc__)
-
-
-def _nodes_in(value: Any) -> Iterator[nodes.Node]:
-    if isinstance(value, nodes.Node):
-        yield value
-    elif dataclasses.is_dataclass(value) or isinstance(value, list):
-        for item in value if isinstance(value, list) else vars(value).values():
-            yield from _nodes_in(item)

@@ -12,18 +12,19 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route, Router
 
+from provtrace.api.calls import Calls
 from provtrace.api.executor import Executor
-from provtrace.api.guard import Guard, RequireKnownHost, RequireRole, allow_origins
+from provtrace.api.guard import Guard, RequireKnownHost, RequireRole, allow_origins, caller_of
 from provtrace.api.messages import receive_messages
 from provtrace.api.openlineage import receive_batch, receive_event
 from provtrace.api.responses import failure, json_response
 from provtrace.api.turns import Turns
-from provtrace.errors import Abandoned
+from provtrace.errors import Abandoned, UsageError
+from provtrace.library import wire
 from provtrace.library.health import Health
+from provtrace.library.hosting import Host
 from provtrace.library.intake import Intake
 from provtrace.schema.access import Role
-from provtrace.settings import Settings
-from provtrace.store import Store
 from provtrace.transport.intake_report import MESSAGES_PATH
 
 MAX_REQUEST_BYTES = 2**20
@@ -32,7 +33,7 @@ _INTAKES = {
     "/api/v1/lineage": receive_event,
     "/api/v1/lineage/batch": receive_batch,
 }
-_STATUS_BY_CODE = {"BAD_REQUEST": 400, "UNAVAILABLE": 503}
+_STATUS_BY_CODE = {"BAD_REQUEST": 400, "FORBIDDEN": 403, "UNAVAILABLE": 503}
 
 
 class _GraphQLRequest(msgspec.Struct, rename="camel"):
@@ -42,21 +43,22 @@ class _GraphQLRequest(msgspec.Struct, rename="camel"):
 
 
 def create_app(
-    store: Store,
-    settings: Settings,
+    host: Host,
     intake: Intake,
     health: Health,
     turns: Turns,
     guard: Guard,
     pages: Sequence[BaseRoute],
 ) -> Starlette:
+    settings = host.settings
+
     def needing(role: Role | None) -> list[Middleware]:
         return [Middleware(RequireRole, guard, role)]
 
     routes = [
         Route(
             "/graphql",
-            partial(_graphql, Executor(store, settings), turns),
+            partial(_graphql, Executor(host), turns),
             methods=["GET", "POST"],
             middleware=needing("read"),
             max_body_size=MAX_REQUEST_BYTES,
@@ -64,6 +66,13 @@ def create_app(
         *(
             Route(path, partial(receive, intake, settings), methods=["POST"], middleware=needing("send"))
             for path, receive in _INTAKES.items()
+        ),
+        Route(
+            wire.PATH + "{name}",
+            Calls(host, turns).answer,
+            methods=["POST"],
+            middleware=needing(None),
+            max_body_size=4 * settings.max_message_bytes,
         ),
         Route("/metrics", RequireRole(make_asgi_app(), guard, "read")),
         *pages,
@@ -84,10 +93,14 @@ async def _graphql(execute: Executor, turns: Turns, request: Request) -> Respons
     except (ValueError, RecursionError) as error:
         advice = 'GET /graphql?query=..., or POST {"query": "...", "variables": {}}'
         return json_response(failure(f"Not a GraphQL request: {error}. Use {advice}."), 400)
+    may_mutate = request.method == "POST" and request.query_params.get("only") != "queries"
+    asker = caller_of(request), request.headers.get(wire.ZONE_HEADER), may_mutate
     try:
         response = await turns.take(
-            request, partial(execute, asked.query, asked.variables, asked.operation_name)
+            request, partial(execute, asked.query, asked.variables, asked.operation_name, *asker)
         )
+    except UsageError as error:
+        response = failure(str(error))
     except Abandoned as reason:
         response = failure(reason.message, reason.code)
     code = response.get("errors", [{}])[0].get("extensions", {}).get("code")

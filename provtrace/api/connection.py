@@ -6,8 +6,7 @@ from typing import Generic, TypeVar
 import strawberry
 
 from provtrace.api.fields import field
-from provtrace.graph.paging import Page
-from provtrace.schema.identity import Uid
+from provtrace.library.browsing import Listing
 
 T = TypeVar("T")
 
@@ -28,25 +27,25 @@ class Item(Generic[T]):
 
 @strawberry.type(description="One page of a list. Pass `pageInfo.endCursor` as `after` for the next.")
 class Connection(Generic[T]):
-    page: strawberry.Private[Page]
-    present: strawberry.Private[Callable[[list[Uid]], list[T]]]
+    listing: strawberry.Private[Listing]
+    present: strawberry.Private[Callable[[], list[T]]]
 
     @field
     def total_count(self) -> int:
-        return self.page.total()
+        return self.listing.page.total()
 
     @field
     def nodes(self) -> list[T]:
-        return self.present(self.page.uids)
+        return self.present()
 
     @field
     def edges(self) -> list[Item[T]]:
-        cursors = map(self.page.cursor, self.page.uids)
-        return [Item(cursor=c, node=n) for c, n in zip(cursors, self.present(self.page.uids), strict=True)]
+        cursors = map(self.listing.page.cursor, self.listing.page.uids)
+        return [Item(cursor=c, node=n) for c, n in zip(cursors, self.present(), strict=True)]
 
     @field
     def page_info(self) -> PageInfo:
-        page = self.page
+        page = self.listing.page
         return PageInfo(
             has_next_page=page.has_next,
             has_previous_page=page.has_previous,

@@ -1,4 +1,4 @@
-"""Runs GraphQL against a store, within the limits."""
+"""Runs GraphQL through the library, within the limits."""
 
 import re
 from functools import partial
@@ -14,11 +14,12 @@ from strawberry.schema.exceptions import CannotGetOperationTypeError, InvalidOpe
 from strawberry.types.graphql import OperationType
 
 from provtrace.api.query import Query
-from provtrace.api.reading import LongAnswers, Reading
+from provtrace.api.recalls import Mutation
 from provtrace.api.types import BigInt
-from provtrace.errors import Abandoned, ProvtraceError
+from provtrace.errors import Abandoned, Forbidden, ProvtraceError
+from provtrace.library.hosting import Host
+from provtrace.schema.access import OWNER, Caller
 from provtrace.settings import Settings
-from provtrace.store import Store
 
 log = structlog.get_logger(__name__)
 
@@ -42,6 +43,7 @@ def build_schema(settings: Settings) -> strawberry.Schema:
     big_int = strawberry.scalar(name="BigInt", description="An integer of any size.", serialize=int)
     return _Schema(
         Query,
+        Mutation,
         config=StrawberryConfig(scalar_map={BigInt: big_int}),
         extensions=[
             partial(MaxTokensLimiter, settings.max_query_tokens),
@@ -52,32 +54,46 @@ def build_schema(settings: Settings) -> strawberry.Schema:
 
 
 class Executor:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
-        self._schema = build_schema(settings)
-        self._long_answers = LongAnswers()
+    def __init__(self, host: Host) -> None:
+        self._host, self._settings = host, host.settings
+        self._schema = build_schema(host.settings)
 
     def __call__(
-        self, query: str, variables: dict[str, Any] | None = None, operation: str | None = None
+        self,
+        query: str,
+        variables: dict[str, Any] | None = None,
+        operation: str | None = None,
+        caller: Caller = OWNER,
+        zone: str | None = None,
+        may_mutate: bool = False,
     ) -> dict[str, Any]:
-        """The GraphQL response."""
-        reading = Reading(self._store, self._settings, self._long_answers)
+        """The GraphQL response. Remarks on its answers are under `extensions`."""
+        visit = self._host.visit(caller, zone, annotated=False)
+        allowed = [OperationType.QUERY, *([OperationType.MUTATION] if may_mutate else [])]
         try:
-            result = self._schema.execute_sync(
-                query, variables, reading, None, operation, [OperationType.QUERY]
-            )
+            result = self._schema.execute_sync(query, variables, visit, None, operation, allowed)
         except Abandoned as reason:
             return failure(reason.message, reason.code)
-        except (CannotGetOperationTypeError, InvalidOperationTypeError, MissingQueryError):
-            return failure("The document has no such query. This API has no mutations or subscriptions.")
-        errors = [self._format(error) for error in result.errors or ()]
-        return {"data": result.data} | ({"errors": errors} if errors else {})
+        except InvalidOperationTypeError:
+            return failure(
+                "Only a query is run here. POST a mutation to a server's /graphql. There are no subscriptions."
+            )
+        except (CannotGetOperationTypeError, MissingQueryError):
+            return failure("The document has no such query.")
+        response: dict[str, Any] = {"data": result.data}
+        if result.errors:
+            response["errors"] = [*map(self._format, result.errors)]
+        if visit.remarks:
+            response["extensions"] = {"remarks": [*dict.fromkeys(visit.remarks)]}
+        return response
 
     def _format(self, error: GraphQLError) -> dict[str, Any]:
         for pattern, setting in _LIMIT_SETTINGS.items():
             if not error.path and re.search(pattern, error.message):
                 message = f"The query exceeds {setting} ({getattr(self._settings, setting):,}). Split it up."
                 return {"message": message, "extensions": {"code": "LIMIT"}}
+        if isinstance(error.original_error, Forbidden):
+            return {**error.formatted, "extensions": {"code": "FORBIDDEN"}}
         return dict(error.formatted)
 
 

@@ -1,75 +1,58 @@
 """Workflows and templates as GraphQL types. Each layer leads to the others."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self, cast
 
 import strawberry
 
-from provtrace.api.answers import answer
+from provtrace.api.answers import answering, presented
 from provtrace.api.connection import Connection
-from provtrace.api.fields import field
-from provtrace.api.member import nobody
-from provtrace.api.reading import Info, Reading
+from provtrace.api.fields import DEFAULT_PAGE, Info, extending, field
+from provtrace.api.member import connection
 from provtrace.api.types import Activity, Entity
-from provtrace.graph import plans as layers
-from provtrace.graph.paging import DEFAULT_PAGE
-from provtrace.graph.view import Graph
-from provtrace.questions.templates.check import Conformance, conformance, results_of
+from provtrace.library.browsing import Browser
+from provtrace.questions.templates.check import Conformance
 from provtrace.schema import nodes
-from provtrace.schema.identity import Uid
-
-
-@dataclass(frozen=True)
-class _Runs:
-    """The activities of a step or, with no step, the plan's results."""
-
-    plan: Uid
-    step: str | None = None
-
-    def __call__(self, graph: Graph, _start: object) -> set[Uid]:
-        plan = graph.load([self.plan], nodes.Plan)[self.plan]
-        return results_of(graph, plan) if self.step is None else layers.runs_of(graph, plan, self.step)
 
 
 @strawberry.type(description="A community's workflow, or a group's template that refines one.")
 class Plan:
-    reading: strawberry.Private[Reading]
+    browser: strawberry.Private[Browser]
     node: strawberry.Private[nodes.Plan]
     name: str
     layer: str
     description: str | None
 
     @classmethod
-    def of(cls, reading: Reading, node: nodes.Plan) -> Self:
-        reading.nodes.spend(1)
+    def of(cls, browser: Browser, node: nodes.Plan) -> Self:
+        browser.count()
         outline = node.outline
         return cls(
-            reading=reading, node=node, name=node.id, layer=outline.layer, description=outline.description
+            browser=browser, node=node, name=node.id, layer=outline.layer, description=outline.description
         )
 
     @field
     def steps(self) -> list["PlanStep"]:
-        return [PlanStep.of(self.reading, self.node, name) for name in layers.steps_in_order(self.node)]
+        return [PlanStep.of(self.browser, self.node, name) for name in self.browser.steps_in_order(self.node)]
 
     @field
     def refines(self) -> "Plan | None":
-        found = (plan for plan in self.reading.plans if plan.id == self.node.outline.refines)
-        return next((Plan.of(self.reading, plan) for plan in found), None)
+        found = (plan for plan in self.browser.plans() if plan.id == self.node.outline.refines)
+        return next((Plan.of(self.browser, plan) for plan in found), None)
 
     @field
     def refined_by(self) -> list["Plan"]:
         return [
-            Plan.of(self.reading, plan) for plan in self.reading.plans if plan.outline.refines == self.name
+            Plan.of(self.browser, plan) for plan in self.browser.plans() if plan.outline.refines == self.name
         ]
 
     @field
     def results(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
         """What its last steps have made. The lineage of each is a run."""
-        return nobody(self.reading).paged(_Runs(self.node.uid), first, after)
+        return connection(self.browser.runs(self.node, None, first, after))
 
-    @answer
-    def conformance(self, info: Info) -> Conformance:
-        return conformance(info.context.graph, self.node)
+    @answering(Conformance)
+    def conformance(self, info: Info) -> Any:
+        return presented(info, info.context.library.check_template(self.name))
 
 
 @strawberry.type
@@ -84,10 +67,10 @@ class PlanStep:
     parameters: list[str]
 
     @classmethod
-    def of(cls, reading: Reading, plan: nodes.Plan, name: str) -> Self:
+    def of(cls, browser: Browser, plan: nodes.Plan, name: str) -> Self:
         step = plan.outline.step(name)
         shown = ("description", "role", "code", "inputs", "outputs", "parameters")
-        return cls(plan=Plan.of(reading, plan), name=name, **{key: getattr(step, key) for key in shown})
+        return cls(plan=Plan.of(browser, plan), name=name, **{key: getattr(step, key) for key in shown})
 
     @field
     def after(self) -> list["PlanStep"]:
@@ -101,9 +84,32 @@ class PlanStep:
 
     @field
     def refined_by(self) -> list["PlanStep"]:
-        refined = layers.refinements(self.plan.reading.plans, self.plan.node, self.name)
-        return [PlanStep.of(self.plan.reading, *step) for step in refined]
+        refined = self.plan.browser.refinements(self.plan.node, self.name)
+        return [PlanStep.of(self.plan.browser, *step) for step in refined]
 
     @field
     def activities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Activity]:
-        return nobody(self.plan.reading).paged(_Runs(self.plan.node.uid, self.name), first, after)
+        return connection(self.plan.browser.runs(self.plan.node, self.name, first, after))
+
+
+@extending(Activity)
+def template_steps(root: Activity, info: Info) -> list[PlanStep]:
+    """The template steps that it is a run of."""
+    browser = info.context.browser
+    return [
+        PlanStep.of(browser, *step)
+        for step in browser.template_steps_of(cast(nodes.Activity, root.member.node))
+    ]
+
+
+@strawberry.type
+class Plans:
+    @field
+    def plans(self, info: Info) -> list[Plan]:
+        """Every workflow and template."""
+        return [Plan.of(info.context.browser, plan) for plan in info.context.browser.plans()]
+
+    @field
+    def plan(self, info: Info, name: str) -> Plan | None:
+        browser = info.context.browser
+        return next((Plan.of(browser, plan) for plan in browser.plans() if plan.id == name), None)

@@ -5,18 +5,14 @@ from typing import Any
 
 import strawberry
 
-from provtrace.api.cohort import Cohort
 from provtrace.api.connection import Connection
-from provtrace.api.fields import field
-from provtrace.api.member import listing, present
+from provtrace.api.fields import DEFAULT_PAGE, Info, field
+from provtrace.api.member import connection, present
+from provtrace.api.plans import Plans
 from provtrace.api.questions import Questions
-from provtrace.api.reading import Info, Reading
-from provtrace.api.types import Activity, Agent, Entity, Node, Scenario, checked_walk
-from provtrace.graph.lookup import lookup
-from provtrace.graph.paging import DEFAULT_PAGE
-from provtrace.graph.picture import picture
+from provtrace.api.recalls import Recalls
+from provtrace.api.types import Activity, Agent, Entity, Node, Scenario
 from provtrace.schema.identity import Kind
-from provtrace.schema.terms import Span
 
 
 @strawberry.enum
@@ -40,21 +36,21 @@ class Graph:
 
 
 @strawberry.type
-class Query(Questions):
+class Query(Questions, Plans, Recalls):
     @field
     def entity(self, info: Info, id: str) -> Entity | None:
-        return _one(info.context, id, Kind.ENTITY)
+        return _one(info, id, Kind.ENTITY)
 
     @field
     def activity(
         self, info: Info, id: str, scenario: str | None = None, service: str | None = None
     ) -> Activity | None:
         """An id that several activities share is an error that lists them."""
-        return _one(info.context, id, Kind.ACTIVITY, scenario, service)
+        return _one(info, id, Kind.ACTIVITY, scenario, service)
 
     @field
     def agent(self, info: Info, id: str) -> Agent | None:
-        return _one(info.context, id, Kind.AGENT)
+        return _one(info, id, Kind.AGENT)
 
     @field
     def graph(
@@ -67,42 +63,37 @@ class Query(Questions):
         service: str | None = None,
     ) -> Graph | None:
         """The lineage of an entity or activity, with the node itself and the edges."""
-        reading = info.context
-        start = lookup(reading.graph, id, (Kind.ENTITY, Kind.ACTIVITY), scenario, service)
-        if start is None:
+        browser = info.context.browser
+        if (start := browser.node(id, (Kind.ENTITY, Kind.ACTIVITY), scenario, service)) is None:
             return None
-        walks = [checked_walk(way, depth) for way in direction.value]
-        drawn = picture(reading.graph, [start.uid], walks, reading.nodes.limit)
-        reading.nodes.spend(len(drawn.edges))
+        members, edges = browser.picture(start, direction.value, depth)
         return Graph(
-            nodes=present(Cohort(reading, drawn.nodes), sorted(drawn.nodes)),
-            edges=[Edge(source=s, label=label, target=t) for s, label, t in sorted(drawn.edges)],
+            nodes=present(members), edges=[Edge(source=s, label=label, target=t) for s, label, t in edges]
         )
 
     @field
     def scenarios(
         self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None
     ) -> Connection[Scenario]:
-        return listing(info.context, Span.of(Kind.SCENARIO), first, after)
+        return connection(info.context.browser.every(Kind.SCENARIO, first, after))
 
     @field
     def entities(self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
-        return listing(info.context, Span.of(Kind.ENTITY), first, after)
+        return connection(info.context.browser.every(Kind.ENTITY, first, after))
 
     @field
     def activities(
         self, info: Info, scenario: str | None = None, first: int = DEFAULT_PAGE, after: str | None = None
     ) -> Connection[Activity]:
-        span = Span.of(Kind.ACTIVITY) if scenario is None else Span.of(Kind.ACTIVITY, "scenario", scenario)
-        return listing(info.context, span, first, after)
+        return connection(info.context.browser.every(Kind.ACTIVITY, first, after, scenario))
 
     @field
     def agents(self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Agent]:
-        return listing(info.context, Span.of(Kind.AGENT), first, after)
+        return connection(info.context.browser.every(Kind.AGENT, first, after))
 
 
 def _one(
-    reading: Reading, id: str, kind: Kind, scenario: str | None = None, service: str | None = None
+    info: Info, id: str, kind: Kind, scenario: str | None = None, service: str | None = None
 ) -> Any | None:
-    node = lookup(reading.graph, id, [kind], scenario, service)
-    return node and present(Cohort(reading, [node.uid]), [node.uid])[0]
+    member = info.context.browser.node(id, [kind], scenario, service)
+    return member and present([member])[0]

@@ -1,56 +1,90 @@
-"""Recalls as a GraphQL type."""
+"""Recalls in GraphQL: their type, the fields that lead to them, and the mutations."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import strawberry
 
-from provtrace.api.answers import answer
-from provtrace.api.fields import field
-from provtrace.api.member import nobody
-from provtrace.api.reading import Info, Reading
-from provtrace.api.types import Lineage
-from provtrace.graph import recalls
-from provtrace.graph.view import Graph
-from provtrace.graph.walk import Parts, Walk
+from provtrace.api.fields import Info, extending, field
+from provtrace.api.member import present
+from provtrace.api.types import Activity, Agent, Entity, Lineage, Node
 from provtrace.schema import nodes
-from provtrace.schema.identity import Uid
-
-
-@dataclass(frozen=True)
-class _Downstream:
-    targets: tuple[Uid, ...]
-
-    def __call__(self, graph: Graph, _start: object) -> Parts:
-        return Walk(downstream=True)(graph, self.targets)
+from provtrace.schema.times import iso
 
 
 @strawberry.type(
     description="Says that some data or activities are bad, and with them everything downstream."
 )
 class Recall:
-    reading: strawberry.Private[Reading]
     recall: strawberry.Private[nodes.Recall]
     uid: str
     reason: str
     by: str
     time: str | None
     withdrawn: str | None
+    withdrawn_by: str | None
 
     @classmethod
-    def of(cls, reading: Reading, recall: nodes.Recall) -> Self:
-        reading.nodes.spend(1)
-        return cls(reading=reading, recall=recall, **recalls.describe_recall(recall))
-
-    @answer
-    def targets(self, info: Info) -> list[nodes.Described]:
-        return list(info.context.graph.load(self.recall.targets, nodes.Described).values())
+    def of(cls, info: Info, recalls: list[nodes.Recall]) -> list[Self]:
+        info.context.browser.count(len(recalls))
+        return [
+            cls(
+                recall=r,
+                uid=r.uid,
+                reason=r.reason,
+                by=r.by,
+                time=iso(r.time),
+                withdrawn=iso(r.withdrawn),
+                withdrawn_by=r.withdrawn_by,
+            )
+            for r in recalls
+        ]
 
     @field
-    def affected(self) -> Lineage:
-        return Lineage(member=nobody(self.reading), whole=_Downstream(tuple(self.recall.targets)))
+    def targets(self, info: Info) -> list[Node]:
+        return present(info.context.browser.members(self.recall.targets))
 
-    @answer
-    def rerun(self, info: Info) -> list[nodes.Activity]:
+    @field
+    def affected(self, info: Info) -> Lineage:
+        return Lineage(reach=info.context.browser.affected(self.recall))
+
+    @field
+    def rerun(self, info: Info) -> list[Activity]:
         """In order, from the steps that made the bad data."""
-        return recalls.to_rerun(info.context.graph, self.recall)
+        return present(info.context.browser.to_rerun(self.recall))
+
+
+@extending(Node, Entity, Activity, Agent)
+def recalls(root: Node, info: Info) -> list[Recall]:
+    """The standing recalls that affect it."""
+    return Recall.of(info, root.member.recalls())
+
+
+@strawberry.type
+class Recalls:
+    @field
+    def recalls(self, info: Info) -> list[Recall]:
+        """Every recall, standing or withdrawn."""
+        return Recall.of(info, info.context.browser.recalls())
+
+
+@strawberry.type(description="Each needs a token with the role `curate`, and records that token's name.")
+class Mutation:
+    @field
+    def invalidate(
+        self, info: Info, id: str, reason: str, scenario: str | None = None, service: str | None = None
+    ) -> Recall:
+        """Recall data or an activity, and with it everything downstream, also what is recorded later."""
+        made = info.context.library.invalidate(id, reason, scenario=scenario, service=service)
+        return _stored(info, {made.uid})[0]
+
+    @field
+    def withdraw(
+        self, info: Info, id: str, scenario: str | None = None, service: str | None = None
+    ) -> list[Recall]:
+        """Withdraw the recall with this uid, or the recalls of some data or an activity."""
+        withdrawn = info.context.library.withdraw(id, scenario=scenario, service=service)
+        return _stored(info, {recall.uid for recall in withdrawn})
+
+
+def _stored(info: Info, uids: set[str]) -> list[Recall]:
+    return Recall.of(info, [recall for recall in info.context.browser.recalls() if recall.uid in uids])

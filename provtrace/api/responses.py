@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from starlette.responses import Response
 
-_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+NO_SNIFFING_OR_CACHING = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
 
 def failure(message: str, code: str = "BAD_REQUEST") -> dict[str, Any]:
@@ -15,4 +15,6 @@ def failure(message: str, code: str = "BAD_REQUEST") -> dict[str, Any]:
 
 
 def json_response(content: object, status: int = 200, headers: Mapping[str, str] = {}) -> Response:
-    return Response(msgspec.json.encode(content), status, {**_HEADERS, **headers}, "application/json")
+    return Response(
+        msgspec.json.encode(content), status, {**NO_SNIFFING_OR_CACHING, **headers}, "application/json"
+    )

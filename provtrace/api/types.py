@@ -1,32 +1,19 @@
 """The graph's nodes as GraphQL types."""
 
-from collections.abc import Callable, Collection
-from functools import cache
-from typing import TYPE_CHECKING, Annotated, NewType, cast
+from typing import NewType, cast
 
 import msgspec
 import strawberry
 from strawberry.scalars import JSON
-from strawberry.utils.str_converters import to_snake_case
 
 from provtrace.api.connection import Connection
-from provtrace.api.fields import field
-from provtrace.api.member import Member, listing, typed
-from provtrace.errors import UsageError
-from provtrace.graph import copies, jobs, relations, walk
-from provtrace.graph import plans as layers
-from provtrace.graph import steps as taken
-from provtrace.graph.paging import DEFAULT_PAGE
-from provtrace.graph.view import Graph, Question
+from provtrace.api.fields import DEFAULT_PAGE, Info, field
+from provtrace.api.member import connection, many, one, typed
+from provtrace.library.browsing import Member, Reach
 from provtrace.questions.answers import describe
 from provtrace.schema import nodes
-from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.terms import Span
-from provtrace.schema.times import iso
-
-if TYPE_CHECKING:
-    from provtrace.api.plans import PlanStep
-    from provtrace.api.recalls import Recall
+from provtrace.schema.identity import Kind
+from provtrace.schema.times import iso, iso_of
 
 BigInt = NewType("BigInt", int)
 
@@ -40,14 +27,6 @@ class Node:
     type: str | None
     attributes: JSON
 
-    @field
-    def recalls(self) -> list[Annotated["Recall", strawberry.lazy("provtrace.api.recalls")]]:
-        """The standing recalls that affect it."""
-        from provtrace.api.recalls import Recall  # which in turn has nodes
-
-        cohort = self.member.cohort
-        return [Recall.of(cohort.reading, recall) for recall in cohort.recalls.get(self.uid, ())]
-
 
 @strawberry.type(description="A piece of data.")
 class Entity(Node):
@@ -59,59 +38,59 @@ class Entity(Node):
     @field
     def was_generated_by(self) -> "Activity | None":
         """The activity of the latest generation."""
-        return self.member.one(relations.latest_generator)
+        return one(self.member, "latest_generator")
 
     @field
     def generations(self) -> list["Step"]:
         """Every step that generated it, oldest first."""
-        return self.member.many(relations.generations)
+        return many(self.member, "generations")
 
     @field
     def was_derived_from(self) -> list["Entity"]:
-        return self.member.many(walk.sources)
+        return many(self.member, "was_derived_from")
 
     @field
     def derivatives(self) -> list["Entity"]:
         """The reverse of `wasDerivedFrom`."""
-        return self.member.many(walk.derivatives)
+        return many(self.member, "derivatives")
 
     @field
     def was_used_by(self) -> list["Activity"]:
         """The reverse of `used`."""
-        return self.member.many(~relations.used)
+        return many(self.member, "was_used_by")
 
     @field
     def was_setup_of(self) -> list["Activity"]:
         """The reverse of `setups`."""
-        return self.member.many(~relations.setups)
+        return many(self.member, "was_setup_of")
 
     @field
     def inferred_copy_of(self) -> list["Entity"]:
         """The generated file that this one has the content of, if only one path can be meant."""
-        return self.member.many(copies.copied_from)
+        return many(self.member, "inferred_copy_of")
 
     @field
     def copy_candidates(self) -> list["Entity"]:
         """The generated files that this one may be a copy of. If they are at several paths, none is followed."""
-        return self.member.many(copies.copy_candidates)
+        return many(self.member, "copy_candidates")
 
     @field
     def inferred_copies(self) -> list["Entity"]:
-        return self.member.many(copies.copies)
+        return many(self.member, "inferred_copies")
 
     @field
     def was_attributed_to(self) -> list["Agent"]:
-        return self.member.many(relations.authors)
+        return many(self.member, "was_attributed_to")
 
     @field
     def upstream(self, depth: int | None = None) -> "Lineage":
         """All that it derives from, within `depth` derivations if that is given."""
-        return Lineage(member=self.member, whole=checked_walk(False, depth))
+        return Lineage(reach=self.member.walk(False, depth))
 
     @field
     def downstream(self, depth: int | None = None) -> "Lineage":
         """All that derives from it, within `depth` derivations if that is given."""
-        return Lineage(member=self.member, whole=checked_walk(True, depth))
+        return Lineage(reach=self.member.walk(True, depth))
 
 
 @strawberry.type(description="A process. Its fields sum up all of its steps.")
@@ -126,64 +105,56 @@ class Activity(Node):
 
     @field
     def used(self) -> list[Entity]:
-        return self.member.many(relations.used)
+        return many(self.member, "used")
 
     @field
     def setups(self) -> list[Entity]:
         """What it relied on without reading it as data: a compiled code, an environment."""
-        return self.member.many(relations.setups)
+        return many(self.member, "setups")
 
     @field
     def generated(self) -> list[Entity]:
         """The reverse of `wasGeneratedBy`, for every generation."""
-        return self.member.many(~relations.generators)
+        return many(self.member, "generated")
 
     @field
     def was_associated_with(self) -> "Agent | None":
         """The agent that was named last, or else the service."""
-        return self.member.one(taken.latest_agent)
+        return one(self.member, "latest_agent")
 
     @field
     def agents(self) -> list["Agent"]:
         """Every agent of its steps, with those that they acted for."""
-        return self.member.many(relations.associates)
+        return many(self.member, "agents")
 
     @field
     def steps(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection["Step"]:
-        return self.member.paged(~relations.step_activity, first, after)
+        return connection(self.member.page_of("steps", first, after))
 
     @field
     def job(self) -> "Activity | None":
         """The scheduler's record of the job that it ran in, which has the end of a step that was killed."""
-        return self.member.one(jobs.jobs)
-
-    @field
-    def template_steps(self) -> list[Annotated["PlanStep", strawberry.lazy("provtrace.api.plans")]]:
-        """The template steps that it is a run of."""
-        from provtrace.api.plans import PlanStep  # which in turn has activities
-
-        reading, activity = self.member.cohort.reading, cast(nodes.Activity, self.member.node)
-        return [PlanStep.of(reading, *step) for step in layers.template_steps_of(activity, reading.plans)]
+        return one(self.member, "job")
 
     @field
     def called_by(self) -> list["Call"]:
         """The calls that started it."""
-        return [Call(caller=caller, callee=self) for caller in self.member.many(relations.callers)]
+        return [Call(caller=caller, callee=self) for caller in many(self.member, "callers")]
 
     @field
     def calls(self) -> list["Call"]:
         """The calls that it made."""
-        return [Call(caller=self, callee=callee) for callee in self.member.many(~relations.callers)]
+        return [Call(caller=self, callee=callee) for callee in many(self.member, "callees")]
 
     @field
     def upstream(self, depth: int | None = None) -> "Lineage":
         """Its inputs, and all that they derive from."""
-        return Lineage(member=self.member, whole=checked_walk(False, depth))
+        return Lineage(reach=self.member.walk(False, depth))
 
     @field
     def downstream(self, depth: int | None = None) -> "Lineage":
         """Its outputs, and all that derives from them."""
-        return Lineage(member=self.member, whole=checked_walk(True, depth))
+        return Lineage(reach=self.member.walk(True, depth))
 
 
 @strawberry.type(description="A person, an organisation or a program.")
@@ -193,27 +164,27 @@ class Agent(Node):
     @field
     def acted_on_behalf_of(self) -> "Agent | None":
         """The agent that it acted for last."""
-        return self.member.one(relations.latest_principal)
+        return one(self.member, "latest_principal")
 
     @field
     def principals(self) -> list["Agent"]:
         """Every agent that it has acted for."""
-        return self.member.many(relations.principals)
+        return many(self.member, "principals")
 
     @field
     def delegates(self) -> list["Agent"]:
         """Every agent that has acted for it."""
-        return self.member.many(~relations.principals)
+        return many(self.member, "delegates")
 
     @field
     def activities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Activity]:
         """What it did, and what was done on its behalf."""
-        return self.member.paged(~relations.associates, first, after)
+        return connection(self.member.page_of("activities", first, after))
 
     @field
     def entities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
         """The reverse of `wasAttributedTo`."""
-        return self.member.paged(~relations.authors, first, after)
+        return connection(self.member.page_of("entities", first, after))
 
 
 @strawberry.type(description="One message, with its own inputs, outputs, parameters and people.")
@@ -233,23 +204,23 @@ class Step:
 
     @field
     def activity(self) -> Activity:
-        return cast(Activity, self.member.one(relations.step_activity))
+        return cast(Activity, one(self.member, "step_activity"))
 
     @field
     def inputs(self) -> list["Port"]:
-        return self._ports(self.step.inputs, relations.step_inputs)
+        return self._ports(self.step.inputs, "step_inputs")
 
     @field
     def outputs(self) -> list["Port"]:
-        return self._ports(self.step.outputs, ~relations.generations)
+        return self._ports(self.step.outputs, "step_outputs")
 
     @field
     def agents(self) -> list[Agent]:
         """Its agent, with those that the agent acted for."""
-        return self.member.many(taken.step_agents)
+        return many(self.member, "step_agents")
 
-    def _ports(self, ports: list[nodes.Port], question: Question) -> list["Port"]:
-        entities = {entity.uid: entity for entity in self.member.many(question)}
+    def _ports(self, ports: list[nodes.Port], relation: str) -> list["Port"]:
+        entities = {entity.uid: entity for entity in many(self.member, relation)}
         return [Port(entity=entities[port.entity], role=port.role) for port in ports]
 
 
@@ -282,48 +253,52 @@ class Call:
 
 @strawberry.type(description="What a walk or a search finds. A walk leaves out the node that it starts from.")
 class Lineage:
-    member: strawberry.Private[Member]
-    whole: strawberry.Private[Callable[[Graph, Collection[Uid]], walk.Parts]]
+    reach: strawberry.Private[Reach]
 
     @field
     def entities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
-        return self.member.paged(walk.Part(self.whole, "entities"), first, after)
+        return connection(self.reach.page_of("entities", first, after))
 
     @field
     def activities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Activity]:
         """The activities of the steps on the way."""
-        return self.member.paged(walk.Part(self.whole, "activities"), first, after)
+        return connection(self.reach.page_of("activities", first, after))
 
     @field
     def agents(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Agent]:
         """The agents of the steps on the way, with those that they acted for."""
-        return self.member.paged(walk.Part(self.whole, "agents"), first, after)
+        return connection(self.reach.page_of("agents", first, after))
 
 
 @strawberry.type(description="An exchange that messages were published to.")
 class Scenario:
-    member: strawberry.Private[Member]
     uid: str
     id: str
 
     @field
-    def activities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Activity]:
-        return listing(self.member.cohort.reading, Span.of(Kind.ACTIVITY, "scenario", self.id), first, after)
-
-
-def checked_walk(downstream: bool, depth: int | None) -> walk.Walk:
-    if depth is not None and depth < 0:
-        raise UsageError("`depth` cannot be negative. Leave it out to walk all the way.")
-    return walk.Walk(downstream, depth)
+    def activities(
+        self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None
+    ) -> Connection[Activity]:
+        return connection(info.context.browser.every(Kind.ACTIVITY, first, after, self.id))
 
 
 _TYPES: dict[type, type] = {nodes.Entity: Entity, nodes.Activity: Activity, nodes.Agent: Agent}
-_attribute = cache(to_snake_case)
+_TIMES = ("creation_date", "start_date", "end_date")
+_INFERRED = (
+    "recalls",
+    "inferred_copy_of",
+    "copy_candidates",
+    "job",
+)  # these are resolved only when asked for
 
 
 @typed.register
 def _described(node: nodes.Described, member: Member) -> object:
-    fields = {_attribute(key): value for key, value in describe(node).items()}
+    fields = {
+        name: iso_of(value) if name in _TIMES else value
+        for name, value in msgspec.structs.asdict(describe(node)).items()
+        if name not in _INFERRED
+    }
     return _TYPES[type(node)](member=member, **fields)
 
 
@@ -342,4 +317,4 @@ def _step(node: nodes.Step, member: Member) -> Step:
 
 @typed.register
 def _scenario(node: nodes.Scenario, member: Member) -> Scenario:
-    return Scenario(member=member, uid=node.uid, id=node.id)
+    return Scenario(uid=node.uid, id=node.id)

@@ -27,6 +27,8 @@ _COMMANDS = {
     "Ask": {
         "show": "show",
         "find": "find",
+        "search": "find",
+        "table": "table",
         "upstream": "walks",
         "downstream": "walks",
         "who": "who",

@@ -1,13 +1,8 @@
 """The options that select steps and data."""
 
 from collections.abc import Callable
-from functools import wraps
-from typing import Any
 
 import click
-
-from provtrace.graph.selection import Criteria
-from provtrace.settings import Settings
 
 _ONCE = {
     "type": ("TYPE", "The type, or a namespace: qcd:*."),
@@ -17,8 +12,8 @@ _ONCE = {
     "status": ("STATUS", "running, succeeded or failed."),
     "agent": ("ID", "Who ran it, or had it run."),
     "host": ("NAME", "Where it ran."),
-    "since": ("TIME", "Not over before this."),
-    "until": ("TIME", "Begun by this."),
+    "since": ("TIME", "Only what was running, or was created, at or after this time."),
+    "until": ("TIME", "Only what began at or before this time."),
 }
 _REPEATED = {
     "parameter": ("CONDITION", "beta, beta=3.4, beta=3..4 or 'beta<4'."),
@@ -29,16 +24,7 @@ _REPEATED = {
 
 
 def criteria_options(function: Callable[..., None]) -> Callable[..., None]:
-    @wraps(function)
-    def call(settings: Settings, /, **arguments: Any) -> None:
-        stated = {name: arguments.pop(name) for name in _ONCE | _REPEATED}
-        if host := stated.pop("host"):
-            stated["attribute"] += (f"host={host}",)
-        function(settings, criteria=Criteria.parse(settings.zone, **stated), **arguments)
-
-    decorated: Callable[..., None] = call
+    """They reach the command as the keywords that the library's methods take."""
     for name, (metavar, help) in reversed((_ONCE | _REPEATED).items()):
-        decorated = click.option(f"--{name}", metavar=metavar, help=help, multiple=name in _REPEATED)(
-            decorated
-        )
-    return decorated
+        function = click.option(f"--{name}", metavar=metavar, help=help, multiple=name in _REPEATED)(function)
+    return function

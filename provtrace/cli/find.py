@@ -1,36 +1,47 @@
-"""find."""
+"""The commands `find` and `search`."""
 
-from dataclasses import replace
+from typing import Any
 
 import click
 
+from provtrace.cli.connecting import kind_option, library_command
 from provtrace.cli.criteria import criteria_options
-from provtrace.cli.listing import parts_as_json, print_parts
-from provtrace.cli.options import command, json_option
-from provtrace.cli.output import print_json
-from provtrace.cli.reading import kind_option, open_graph
-from provtrace.graph.selection import Criteria
-from provtrace.questions.walks import Common
-from provtrace.settings import Settings
+from provtrace.cli.listing import print_found, print_nodes
+from provtrace.cli.options import json_option
+from provtrace.cli.output import note, print_json
+from provtrace.library.provenance import Provenance
 
 
-@command()
+@library_command()
 @click.argument("id", required=False)
 @kind_option
 @criteria_options
 @json_option
-def find(settings: Settings, id: str | None, kind: str | None, criteria: Criteria, as_json: bool) -> None:
+def find(lab: Provenance, as_json: bool, **where: Any) -> None:
     """Find entities, activities and agents.
 
     An entity is found by a parameter, scenario, agent or status if the step that generated it has that.
     """
-    with open_graph(settings) as graph:
-        found = replace(criteria, id=id)(graph)
-        kinds = {"entity": "entities", "activity": "activities", "agent": "agents"}
-        parts = Common(
-            *(getattr(found, part) if kind in (None, name) else set() for name, part in kinds.items())
+    found = lab.find(**where)
+    print_json(found) if as_json else print_found("Found", found)
+
+
+@library_command()
+@click.argument("text")
+@click.option(
+    "--limit", type=click.IntRange(1), default=50, help="The most to read from each index.  [default: 50]"
+)
+@json_option
+def search(lab: Provenance, text: str, limit: int, as_json: bool) -> None:
+    """Search ids, names, types, paths and parameters by their start."""
+    matches = lab.search(text, limit=limit)
+    if as_json:
+        print_json(matches)
+        return
+    print_nodes(f"{len(matches.nodes):,} found", matches.nodes)
+    if not (matches.nodes and matches.is_complete):
+        note(
+            "There are more. Type more of it, or raise --limit."
+            if matches.nodes
+            else "Nothing starts like this."
         )
-        if as_json:
-            print_json(parts_as_json(graph, parts))
-        else:
-            print_parts(graph, "Found", parts)

@@ -1,19 +1,22 @@
-"""Printing. Whatever a message said stays text on the terminal."""
+"""Printing, with control characters spelled out so that no recorded text can drive the terminal."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import IO
 
 import click
 import msgspec
 
 from provtrace.schema.controls import escape_controls, json_escape
+from provtrace.schema.times import iso_of
 
 _PADDED_WIDTH = 48
 
 
 def printable(value: object) -> str:
     """One line, with control characters spelled out."""
-    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    plain = iso_of(value) if isinstance(value, datetime) else value
+    text = plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
     return escape_controls(text).replace("\n", "\\n")
 
 
@@ -22,7 +25,11 @@ def print_json(value: object) -> None:
 
 
 def json_text(value: object) -> str:
-    return escape_controls(msgspec.json.format(msgspec.json.encode(value)).decode(), json_escape) + "\n"
+    """Long lists are written out in full."""
+    return (
+        escape_controls(msgspec.json.format(msgspec.json.encode(value, enc_hook=list)).decode(), json_escape)
+        + "\n"
+    )
 
 
 def for_output(content: bytes, file: IO[bytes]) -> bytes:
@@ -35,7 +42,7 @@ def heading(text: str) -> None:
 
 
 def note(text: str) -> None:
-    """An aside, kept out of what a pipe receives."""
+    """Print to standard error."""
     click.echo(printable(text), err=True)
 
 
@@ -45,8 +52,3 @@ def table(rows: Iterable[Sequence[object]], indent: int = 2) -> None:
     for row in cells:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
         click.echo((" " * indent + line).rstrip())
-
-
-def counted(count: int, noun: str) -> str:
-    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
-    return f"{count:,} {noun if count == 1 else plural}"

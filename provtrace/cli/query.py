@@ -1,19 +1,17 @@
-"""query."""
+"""The command `query`."""
 
 import sys
-from typing import Any
 
 import click
 import msgspec
 
-from provtrace.cli.options import command, json_option, split_assignment
+from provtrace.cli.connecting import library_command
+from provtrace.cli.options import json_option, split_assignment
 from provtrace.cli.output import print_json, table
-from provtrace.cli.reading import open_graph
-from provtrace.errors import UsageError
-from provtrace.settings import Settings
+from provtrace.library.provenance import Provenance
 
 
-@command()
+@library_command()
 @click.argument("text", metavar="QUERY")
 @click.option("--sparql", "language", flag_value="sparql", help="It is SPARQL, over the PROV-O view.")
 @click.option("--sql", "language", flag_value="sql", help="It is SQL, over the views of an SQLite store.")
@@ -24,7 +22,7 @@ from provtrace.settings import Settings
 @click.option("--variables", default="{}", metavar="JSON", help="Variables of any type.")
 @json_option
 def query(
-    settings: Settings, text: str, language: str | None, texts: tuple[str, ...], variables: str, as_json: bool
+    lab: Provenance, text: str, language: str | None, texts: tuple[str, ...], variables: str, as_json: bool
 ) -> None:
     """Print the answer to a query in GraphQL, SPARQL, SQL or Cypher.
 
@@ -36,42 +34,16 @@ def query(
         raise click.UsageError(f"--variables is not a JSON object: {error}") from error
     if text == "-":
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    with open_graph(settings) as graph:  # each language's library is slow to import, so only one is
-        if language == "sql":
-            from provtrace.questions import sql
-            from provtrace.store.sqlite import SqliteStore
-
-            if not isinstance(graph.store, SqliteStore):
-                raise UsageError("--sql needs an SQLite store. `export --format dump` and `import` make one.")
-            _print_rows(*sql.ask(graph.store.path, text), as_json)
-        elif language == "cypher":
-            if not hasattr(graph.store, "cypher"):
-                raise UsageError("--cypher needs a Neo4j store.")
-            columns, rows = graph.store.cypher(text, values)
-            _print_rows(columns, rows, as_json)
-        elif language == "sparql":
-            from provtrace.graph import extract
-            from provtrace.questions import sparql
-            from provtrace.writers import prov
-
-            answer = sparql.ask(lambda: prov.write(graph, extract.everything(graph), "turtle"), text)
-            if as_json or "results" not in answer:
-                print_json(answer)
-            else:
-                names = answer["head"]["vars"]
-                _print_rows(
-                    names,
-                    [[row.get(n, {}).get("value") for n in names] for row in answer["results"]["bindings"]],
-                )
+    if language in ("sql", "cypher"):
+        rows = lab.sql(text) if language == "sql" else lab.cypher(text, values)
+        print_json(list(rows)) if as_json else table([rows.columns, *rows.rows], 0)
+    elif language == "sparql":
+        answer = lab.sparql(text)
+        if as_json or "results" not in answer:
+            print_json(answer)
         else:
-            from provtrace.api.executor import Executor
-
-            print_json(response := Executor(graph.store, settings)(text, values))
-            sys.exit("errors" in response)
-
-
-def _print_rows(columns: list[str], rows: list[Any], as_json: bool = False) -> None:
-    if as_json:
-        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+            names, bindings = answer["head"]["vars"], answer["results"]["bindings"]
+            table([names, *([row.get(name, {}).get("value") for name in names] for row in bindings)], 0)
     else:
-        table([columns, *rows], 0)
+        print_json(response := lab.query(text, values))
+        sys.exit("errors" in response)

@@ -1,62 +1,63 @@
-"""recipe and diff."""
+"""The commands `recipe` and `diff`."""
 
-import os
 import shlex
 import sys
+from contextlib import suppress
 
 import click
 
-from provtrace.cli import listing
-from provtrace.cli.listing import SHOWN, label, print_nodes, print_omitted, short, some
-from provtrace.cli.options import command, json_option
-from provtrace.cli.output import counted, heading, note, print_json, printable, table
-from provtrace.cli.reading import Naming, open_graph
-from provtrace.graph import plans as layers
-from provtrace.graph.lookup import lookup
-from provtrace.graph.view import CachedGraph, Graph
-from provtrace.questions import diff as comparison
-from provtrace.questions import recipe as history
-from provtrace.questions.templates import needs as repeat
-from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Entity
+from provtrace.cli.connecting import library_command
+from provtrace.cli.listing import (
+    SHOWN,
+    label,
+    print_nodes,
+    print_omitted,
+    short,
+)
+from provtrace.cli.options import json_option
+from provtrace.cli.output import heading, note, print_json, printable, table
+from provtrace.errors import NotFound
+from provtrace.library.provenance import Provenance
+from provtrace.questions.answers import Entity
+from provtrace.questions.recipe import Recipe
+from provtrace.questions.templates.needs import Needs
+from provtrace.schema.files import as_text
 from provtrace.schema.terms import flattened
-from provtrace.settings import Settings
-from provtrace.writers import script
+from provtrace.wording import counted, some
 
 
-@command()
+@library_command()
 @click.argument("id", metavar="ID|PATH|TEMPLATE")
 @click.option("--script", "as_script", is_flag=True, help="Write a shell script that makes the result again.")
-@click.option("--template", "is_template", is_flag=True, help="The template, if an entity has the same name.")
+@click.option(
+    "--template", "is_template", is_flag=True, help="Take the template, if an entity has the same name."
+)
 @json_option
-def recipe(settings: Settings, id: str, as_script: bool, is_template: bool, as_json: bool) -> None:
+def recipe(lab: Provenance, id: str, as_script: bool, is_template: bool, as_json: bool) -> None:
     """List what it takes to make a result again, or to repeat a template."""
-    with open_graph(settings) as graph:
-        plan = layers.plan_named(graph, id)
-        if plan and not as_script and (is_template or not lookup(graph, id, [Kind.ENTITY])):
-            needs = repeat.needs(graph, plan)
-            print_json(listing.as_json(needs)) if as_json else _print_needs(needs)
-            return
-        answer = history.recipe(graph, _result(graph, id), whole_steps=as_script)
-        if not as_script:
-            print_json(listing.as_json(answer)) if as_json else _print_recipe(graph, answer)
-            return
-    sys.stdout.buffer.write(os.fsencode(script.script(answer)))
-    if obstacles := script.obstacles(answer):
-        note(f"The script needs editing: {some(obstacles)}.")
-        sys.exit(1)
+    if as_script:
+        script = lab.recipe_script(id)
+        sys.stdout.buffer.write(script.text.encode())
+        if script.obstacles:
+            note(f"The script needs editing: {some(script.obstacles)}.")
+            sys.exit(1)
+        return
+    answer = lab.template_recipe(id) if is_template else _of_result_or_template(lab, id)
+    if as_json:
+        print_json(answer)
+    else:
+        _print_recipe(answer) if isinstance(answer, Recipe) else _print_needs(answer)
 
 
-@command()
+@library_command()
 @click.argument("a", metavar="ID|PATH")
 @click.argument("b", metavar="ID|PATH")
 @json_option
-def diff(settings: Settings, a: str, b: str, as_json: bool) -> None:
+def diff(lab: Provenance, a: str, b: str, as_json: bool) -> None:
     """Show where two results' histories differ."""
-    with open_graph(settings) as graph:
-        answer = comparison.diff(graph, _result(graph, a), _result(graph, b))
+    answer = lab.diff(a, b)
     if as_json:
-        print_json(listing.as_json(answer))
+        print_json(answer)
         return
     heading(f"A is {label(answer.a)}, and B is {label(answer.b)}")
     for step in answer.steps:
@@ -70,15 +71,20 @@ def diff(settings: Settings, a: str, b: str, as_json: bool) -> None:
     _print_regenerated(answer.regenerated)
 
 
-def _result(graph: CachedGraph, id: str) -> Uid:
-    return listing.by_id(graph, Naming("entity", None, None).find(graph, id).uids)[0].uid
+def _of_result_or_template(lab: Provenance, id: str) -> Recipe | Needs:
+    try:
+        return lab.recipe(id)
+    except NotFound:
+        with suppress(NotFound):
+            return lab.template_recipe(as_text(id))
+        raise
 
 
-def _print_recipe(graph: Graph, answer: history.Recipe) -> None:
+def _print_recipe(answer: Recipe) -> None:
     sizes = f"{counted(len(answer.sources), 'source')}, {counted(len(answer.steps), 'step')}"
     heading(f"Recipe of {label(answer.result)}: {sizes}")
-    print_nodes(graph, "Sources", answer.sources)
-    alike = history.stages(answer)
+    print_nodes("Sources", answer.sources)
+    alike = answer.stages()
     for number, steps in enumerate(alike[:SHOWN], 1):
         first = steps[0]
         heading(f"{number}. {first.activity.step_name}{f', {len(steps):,} times' if len(steps) > 1 else ''}")
@@ -102,7 +108,7 @@ def _print_recipe(graph: Graph, answer: history.Recipe) -> None:
     _print_regenerated(answer.regenerated)
 
 
-def _print_needs(needs: repeat.Needs) -> None:
+def _print_needs(needs: Needs) -> None:
     heading(f"To repeat {needs.name}{f', start with: {some(needs.data, SHOWN)}' if needs.data else ''}")
     for number, step in enumerate(needs.steps, 1):
         heading(f"{number}. {step.step}: {counted(step.runs, 'run')} so far")

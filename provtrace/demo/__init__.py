@@ -7,16 +7,13 @@ way openQCD is upgraded, Charly generates one ensemble himself, and one configur
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
-from provtrace.readers import plans
 from provtrace.schema.envelope import Envelope
-from provtrace.schema.items import Facts
 
 SCENARIO = "lattice-campaign"
+PLANS = [Path(__file__).with_name(name) for name in ("workflow.yaml", "template.yaml")]
 CORRUPTED = "b340/cfg-3"
 UNVERIFIED = "b355/cfg-4"
 CONFIGURATIONS = 4
@@ -37,11 +34,6 @@ ENSEMBLES = (
     Ensemble("b346", 3.46, "alice", 3),
     Ensemble("b355", 3.55, "charly", 1),
 )
-
-
-def layers() -> list[Facts]:
-    names = ("workflow.yaml", "template.yaml")
-    return [plans.read(yaml.safe_load(files(__name__).joinpath(name).read_text()), name) for name in names]
 
 
 def campaign() -> Iterator[Envelope]:

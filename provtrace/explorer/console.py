@@ -10,9 +10,6 @@ from starlette.responses import Response
 
 from provtrace.api.executor import build_schema
 from provtrace.explorer.visit import Visit
-from provtrace.graph import latest as overview
-from provtrace.graph import relations
-from provtrace.schema.nodes import Entity
 from provtrace.settings import Settings
 
 _EXAMPLES = {
@@ -26,9 +23,8 @@ _EXAMPLES = {
 
 
 def console(visit: Visit) -> Response:
-    recent = [activity.uid for activity in overview.latest_activities(visit.graph, 5)]
-    made = visit.graph.load(sorted((~relations.generators)(visit.graph, recent))[:1], Entity)
-    id = json.dumps(next((entity.id for entity in made.values()), ""), ensure_ascii=False)
+    made = visit.library.recent_result()
+    id = json.dumps(made.id if made else "", ensure_ascii=False)
     examples = {
         name: print_ast(parse(query)).replace("$id", id)
         for name, query in _EXAMPLES.items()

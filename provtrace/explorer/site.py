@@ -9,15 +9,14 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from provtrace.api.guard import Guard
-from provtrace.api.reading import LongAnswers, Reading
 from provtrace.api.turns import Turns
 from provtrace.errors import Abandoned, ProvtraceError, UsageError
 from provtrace.explorer import console, home, nodes, questions, scenarios
 from provtrace.explorer.sign_in import ask_to_sign_in, sign_in
 from provtrace.explorer.visit import Visit, render
 from provtrace.library.health import Health
-from provtrace.settings import Settings
-from provtrace.store import Store
+from provtrace.library.hosting import Host
+from provtrace.schema.access import READER
 from provtrace.writers.drawing import STYLE
 
 _PAGES: dict[str, Callable[[Visit], Response]] = {
@@ -44,11 +43,11 @@ _HEADERS = {
 }
 
 
-def explorer(store: Store, settings: Settings, health: Health, turns: Turns, guard: Guard) -> list[BaseRoute]:
+def explorer(host: Host, health: Health, turns: Turns, guard: Guard) -> list[BaseRoute]:
     async def show(page: Callable[[Visit], Response], request: Request) -> Response:
         if refusal := await ask_to_sign_in(guard, request):
             return _guarded(refusal)
-        visit = Visit(request, Reading(store, settings, LongAnswers()), settings, health)
+        visit = Visit(request, host.visit(READER).library, health)
         try:
             return _guarded(await turns.take(request, partial(page, visit)))
         except ProvtraceError as error:

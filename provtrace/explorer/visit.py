@@ -1,8 +1,8 @@
 """One request for a page, and the rendering of its template."""
 
 import shlex
-from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, cast
 from urllib.parse import urlencode
 
@@ -10,18 +10,11 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from provtrace.api.reading import Reading
-from provtrace.errors import ProvtraceError, UsageError
-from provtrace.graph.lookup import KINDS, lookup
-from provtrace.graph.recalls import recalls_of
-from provtrace.graph.view import CachedGraph
+from provtrace.errors import UsageError
 from provtrace.library.health import Health
-from provtrace.questions.answers import title
-from provtrace.schema.identity import Kind
-from provtrace.schema.nodes import Described
+from provtrace.library.views import Views
 from provtrace.schema.terms import as_search_text, flattened
-from provtrace.schema.times import Time, iso
-from provtrace.settings import Settings
+from provtrace.schema.times import iso_of
 
 _MAX_TEXT = 2000
 
@@ -29,13 +22,8 @@ _MAX_TEXT = 2000
 @dataclass
 class Visit:
     request: Request
-    reading: Reading
-    settings: Settings
+    library: Views
     health: Health
-
-    @property
-    def graph(self) -> CachedGraph:
-        return self.reading.graph
 
     def text(self, name: str, default: str = "") -> str:
         return self.request.query_params.get(name) or default
@@ -45,30 +33,28 @@ class Visit:
             raise UsageError(f"`{name}` must be a whole number.")
         return int(text) if text else None
 
-    def node(self, *kinds: Kind, parameter: str = "id") -> Described:
-        if (node := lookup(self.graph, id := self.text(parameter), kinds or KINDS)) is None:
-            raise ProvtraceError(f"Nothing recorded has the id {id!r:.200}.")
-        return node
-
     def here(self, **changes: object) -> str:
         """This page's query, with some of it changed. None removes a part."""
         stated = self.request.query_params
         query = {key: stated.getlist(key) for key in stated} | changes
         return "?" + urlencode({key: value for key, value in query.items() if value is not None}, doseq=True)
 
-    def page(self, template: str, shown: Iterable[Described] = (), **context: Any) -> Response:
-        """`shown` are the nodes that it names, so that recalled ones are marked."""
-        return render(
-            template, visit=self, recalls=recalls_of(self.graph, {node.uid for node in shown}), **context
-        )
+    def page(self, template: str, **context: Any) -> Response:
+        return render(template, visit=self, **context)
 
 
 def render(template: str, status: int = 200, **context: Any) -> Response:
-    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render({"recalls": {}} | context), status)
+    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(context), status)
 
 
-def _when(time: Time | None) -> str:
-    return (iso(time) or "")[:19].replace("T", " ")
+def attachment(content: bytes, name: str, type: str) -> Response:
+    return Response(
+        content, headers={"Content-Disposition": f'attachment; filename="{name}"'}, media_type=type
+    )
+
+
+def _when(moment: datetime | None) -> str:
+    return (iso_of(moment or None) or "")[:19].replace("T", " ")
 
 
 def _value(value: object) -> str:
@@ -82,7 +68,6 @@ _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.filters |= {
-    "called": title,
     "when": _when,
     "value": _value,
     "number": "{:,}".format,

@@ -1,4 +1,4 @@
-"""Call trees."""
+"""Which activities called which."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Call(NamedTuple):
 
 
 def call_tree(graph: Graph, uid: Uid) -> list[Call]:
-    """The activity, under its callers and over all that it called, in the order of an outline."""
+    """The activity's callers, itself and all that it called, depth first."""
     labels = (Label.CALLED_BY,)
     above = graph.reach([uid], labels)
     activities = graph.load({uid, *above, *graph.reach([uid], labels, reverse=True)}, Activity)

@@ -1,4 +1,4 @@
-"""A recorded step and the scheduler's account of its job meet at the cluster, job id and attempt."""
+"""Matches a step with the scheduler's record of its job, by cluster, job id and attempt."""
 
 from collections.abc import Collection
 from typing import Any
@@ -7,7 +7,6 @@ from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, unstamped
 from provtrace.schema.terms import term
-from provtrace.schema.times import iso
 
 SERVICE = "slurm"
 _DAY = 86_400 * 10**6
@@ -36,10 +35,6 @@ def jobs_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Activity]:
 
 def jobs(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
     return {job.uid for job in jobs_of(graph, uids).values()}
-
-
-def job_remark(job: Activity) -> str:
-    return f"{job.value('name')} {_job(job).get('state')}" + (f" at {iso(job.end)}" if job.end else "")
 
 
 def _may_be_of(step: Activity, job: Activity) -> bool:

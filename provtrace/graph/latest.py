@@ -1,18 +1,13 @@
-"""What a store holds, at a cost that does not grow with the answer left out."""
+"""Reads the nodes that were recorded last, without reading the rest."""
 
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind
-from provtrace.schema.nodes import Activity, Node, Scenario
+from provtrace.schema.nodes import Activity, Node
 from provtrace.schema.terms import Span
 
 N = TypeVar("N", bound=Node)
-
-
-class ScenarioCount(NamedTuple):
-    scenario: Scenario
-    activities: int
 
 
 def latest(graph: Graph, span: Span, count: int, kind: type[N]) -> list[N]:
@@ -25,10 +20,3 @@ def latest(graph: Graph, span: Span, count: int, kind: type[N]) -> list[N]:
 def latest_activities(graph: Graph, count: int, field: str = "", value: str = "") -> list[Activity]:
     found = latest(graph, Span.of(Kind.ACTIVITY, field, value), count, Activity)
     return sorted(found, key=lambda activity: activity.start or 0, reverse=True)
-
-
-def scenario_counts(graph: Graph, count: int) -> list[ScenarioCount]:
-    scenarios = sorted(
-        latest(graph, Span.of(Kind.SCENARIO), count, Scenario), key=lambda scenario: scenario.id
-    )
-    return [ScenarioCount(s, graph.store.count(Span.of(Kind.ACTIVITY, "scenario", s.id))) for s in scenarios]

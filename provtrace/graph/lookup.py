@@ -1,9 +1,9 @@
-"""From what a user typed to the node that it means. Never a guess."""
+"""Finds the node that an id or uid names. An id that several share is an error."""
 
 from collections.abc import Collection
 from itertools import product, starmap
 
-from provtrace.errors import ProvtraceError
+from provtrace.errors import Ambiguous
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, is_uid
 from provtrace.schema.masking import mask_id, stored_spellings
@@ -12,16 +12,6 @@ from provtrace.schema.terms import Span
 
 KINDS = (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT)
 _LISTED = 20
-
-
-class Ambiguous(ProvtraceError):
-    def __init__(self, id: str, matches: list[Described]) -> None:
-        listed = sorted(map(_identify, matches))
-        more = f"; and {len(listed) - _LISTED:,} more" if len(listed) > _LISTED else ""
-        super().__init__(
-            f"The id {mask_id(id)!r:.100} matches {len(listed):,} nodes: {'; '.join(listed[:_LISTED])}{more}. "
-            "Give a scenario and service, or use a uid as the id."
-        )
 
 
 def lookup(
@@ -41,7 +31,7 @@ def lookup(
     if not matches and is_uid(id) and id.startswith(tuple(kinds)):
         matches += graph.load([id], Described).values()
     if len(matches) > 1:
-        raise Ambiguous(id, matches)
+        raise _ambiguous(id, matches)
     return matches[0] if matches else None
 
 
@@ -57,6 +47,15 @@ def _activities(graph: Graph, id: str, scenario: str | None, service: str | None
         if (not scenarios or activity.scenario in scenarios)
         and (not services or activity.service in services)
     ]
+
+
+def _ambiguous(id: str, matches: list[Described]) -> Ambiguous:
+    listed = sorted(map(_identify, matches))
+    more = f"; and {len(listed) - _LISTED:,} more" if len(listed) > _LISTED else ""
+    return Ambiguous(
+        f"The id {mask_id(id)!r:.100} matches {len(listed):,} nodes: {'; '.join(listed[:_LISTED])}{more}. "
+        "Give a kind, scenario or service, or use a uid as the id."
+    )
 
 
 def _identify(node: Described) -> str:

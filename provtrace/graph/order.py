@@ -1,4 +1,4 @@
-"""Puts things after what they need, and otherwise in the order of a key. Cycles are harmless."""
+"""A topological sort that breaks ties by a key, and tolerates cycles."""
 
 import heapq
 from collections import defaultdict

@@ -1,17 +1,20 @@
-"""Paging arguments and cursors."""
+"""Pages of long answers, and their cursors."""
 
 import re
+import threading
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from provtrace.errors import UsageError
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
 from provtrace.store import Store
 
-DEFAULT_PAGE = 100
+_REMEMBERED_UIDS = 1_000_000
 
 
 class Page(NamedTuple):
@@ -44,7 +47,7 @@ class Window:
 
     def find(self, store: Store, span: Span) -> Page:
         """A page of an index."""
-        size = DEFAULT_PAGE if self.first is None else self.first
+        size = self.first or 0
         hits = store.find(span, size + 1, int(self._cursor(r"(\d{1,18})")) if self.after else 0)
         cursors = {hit.uid: str(hit.position) for hit in hits[:size]}
         return Page(
@@ -55,3 +58,20 @@ class Window:
         if match := re.fullmatch(pattern, self.after or ""):
             return match[1]
         raise UsageError("`after` is not a cursor of this list. Pass the previous page's `endCursor`.")
+
+
+class LongAnswers:
+    """Answers that someone is paging through, so that each later page need not walk the graph again."""
+
+    def __init__(self) -> None:
+        self._answers: LRUCache[object, list[Uid]] = LRUCache(_REMEMBERED_UIDS, getsizeof=len)
+        self._lock = threading.Lock()
+
+    def get(self, key: object) -> list[Uid] | None:
+        with self._lock:
+            return self._answers.get(key)
+
+    def keep(self, key: object, uids: list[Uid]) -> None:
+        if len(uids) <= _REMEMBERED_UIDS:
+            with self._lock:
+                self._answers[key] = uids

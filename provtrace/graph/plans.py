@@ -1,7 +1,8 @@
-"""Workflows, templates and runs. Their links are worked out on reading, so either may arrive first."""
+"""Links runs to templates and workflows. This is done on reading, so either may arrive first."""
 
 from collections.abc import Collection, Iterator
 
+from provtrace.errors import NotFound
 from provtrace.graph.order import in_order
 from provtrace.graph.selection import Criteria
 from provtrace.graph.view import Graph
@@ -10,12 +11,14 @@ from provtrace.schema.nodes import Activity, Plan
 from provtrace.schema.terms import Span
 
 
-def plans(graph: Graph) -> list[Plan]:
+def all_plans(graph: Graph) -> list[Plan]:
     return sorted(graph.scan(Span.of(Kind.PLAN), Plan), key=lambda plan: plan.id)
 
 
-def plan_named(graph: Graph, name: str | None) -> Plan | None:
-    return None if name is None else graph.load([uid := Kind.PLAN.uid(name)], Plan).get(uid)
+def plan_named(graph: Graph, name: str) -> Plan:
+    if not (found := graph.load([uid := Kind.PLAN.uid(name)], Plan)):
+        raise NotFound(f"There is no template or workflow named {name!r:.200}. See: provtrace template")
+    return found[uid]
 
 
 def steps_in_order(plan: Plan) -> list[str]:
@@ -24,7 +27,7 @@ def steps_in_order(plan: Plan) -> list[str]:
 
 
 def is_run_of(activity: Activity, plan: Plan, name: str) -> bool:
-    """By the step's type and service, of which an activity with no type needs just the second."""
+    """Whether its type and service are the step's. An activity with no type is matched by service alone."""
     step, type = plan.outline.step(name), activity.value("type")
     if plan.outline.scenario not in (None, activity.scenario):
         return False
@@ -45,7 +48,9 @@ def refinements(among: list[Plan], workflow: Plan, name: str) -> list[tuple[Plan
 def runs_of(graph: Graph, plan: Plan, name: str) -> set[Uid]:
     """The activities of a template's step, or of all the template steps that refine a workflow's."""
     if plan.outline.layer == "workflow":
-        return set().union(*(runs_of(graph, *refined) for refined in refinements(plans(graph), plan, name)))
+        return set().union(
+            *(runs_of(graph, *refined) for refined in refinements(all_plans(graph), plan, name))
+        )
     step, scenario = plan.outline.step(name), plan.outline.scenario
     if step.service:
         searches = [Criteria(service=step.service, scenario=scenario)]
@@ -68,7 +73,7 @@ def template_steps_of(activity: Activity, among: list[Plan]) -> list[tuple[Plan,
 
 def steps_depending_on(graph: Graph, parameters: Collection[str]) -> Iterator[tuple[Plan, str]]:
     """The template steps that take any of these parameters, and the steps after them."""
-    for plan in plans(graph) if parameters else ():
+    for plan in all_plans(graph) if parameters else ():
         touched: set[str] = set()
         for name in steps_in_order(plan) if plan.outline.layer == "template" else ():
             step = plan.outline.step(name)

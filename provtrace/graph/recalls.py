@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
 
 from provtrace.graph import relations
 from provtrace.graph.subgraph import Subgraph
@@ -11,16 +10,10 @@ from provtrace.graph.walk import Lineage, Walk
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Described, Recall
 from provtrace.schema.terms import Span
-from provtrace.schema.times import iso
 
 
 def all_recalls(graph: Graph) -> list[Recall]:
     return sorted(graph.scan(Span.of(Kind.RECALL), Recall), key=lambda recall: recall.time)
-
-
-def describe_recall(recall: Recall) -> dict[str, Any]:
-    fields = {"uid": recall.uid, "reason": recall.reason, "by": recall.by}
-    return {**fields, "time": iso(recall.time), "withdrawn": iso(recall.withdrawn)}
 
 
 def standing(graph: Graph) -> list[Recall]:
@@ -28,7 +21,7 @@ def standing(graph: Graph) -> list[Recall]:
 
 
 def recalls_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Recall]]:
-    """For each of these entities and activities that is affected, by which. It reads only their ancestry."""
+    """The recalls that affect each of these entities and activities. It reads only what is upstream of them."""
     asked = Kind.ENTITY.among(uids) | Kind.ACTIVITY.among(uids)
     if not (asked and (recalls := standing(graph))):
         return {}
@@ -42,7 +35,7 @@ def recalls_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Recall]]:
 
 
 def way_from(graph: Graph, recall: Recall, uid: Uid) -> list[Described]:
-    """From what was recalled to a node that it affects."""
+    """A shortest path from what was recalled to a node that it affects."""
     subgraph = Subgraph(graph, Walk(downstream=False)(graph, [uid]))
     trails = subgraph.trails(recall.targets, downstream=True)
     ends = sorted(trails.keys() & {uid, *(~relations.step_activity)(graph, Kind.ACTIVITY.among([uid]))})
@@ -55,7 +48,7 @@ def affected(graph: Graph, recall: Recall) -> Lineage:
 
 
 def to_rerun(graph: Graph, recall: Recall) -> list[Activity]:
-    """In order, from the steps that made the bad data."""
+    """The activities to run again, in order, starting with those that made the bad data."""
     makers = relations.latest_generator(graph, Kind.ENTITY.among(recall.targets))
     later = Subgraph(graph, affected(graph, recall)).activities_in_order()
     first = sorted(graph.load(makers, Activity).values(), key=lambda activity: activity.start or 0)

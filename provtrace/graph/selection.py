@@ -1,4 +1,4 @@
-"""Finds nodes from the indexes. The narrowest criterion supplies candidates, and all of them judge."""
+"""Selects nodes: looks up the most selective criterion in the index, then filters by the rest."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -18,6 +18,12 @@ from provtrace.schema.nodes import Activity, Agent, Described, Entity, Status, u
 from provtrace.schema.terms import Span
 from provtrace.schema.times import Time, parse_time, to_time
 
+Selection = dict[str, list[str]]
+"""Criteria as they were written: `{"service": ["fit"], "parameter": ["beta=3.4", "tau<2"]}`."""
+
+_SINGLE = ("id", "name", "type", "scenario", "service", "status", "agent", "host", "since", "until")
+_REPEATED = ("parameter", "attribute", "result", "code")
+
 
 @dataclass(frozen=True)
 class Criteria:
@@ -35,23 +41,29 @@ class Criteria:
     agent: str | None = None
 
     @classmethod
-    def parse(cls, zone: tzinfo, **written: Any) -> Self:
-        """From text, as a command line or a query gives it."""
+    def parse(cls, zone: tzinfo, selection: Selection) -> Self:
+        """Read criteria from text. A time with no zone of its own is in `zone`."""
+        if unknown := selection.keys() - {*_SINGLE, *_REPEATED}:
+            known = ", ".join([*_SINGLE, *_REPEATED])
+            raise UsageError(f"Nothing is selected by {min(unknown)!r:.60}. Use any of: {known}.")
+        if many := [key for key in _SINGLE if len(selection.get(key, ())) > 1]:
+            raise UsageError(f"`{many[0]}` takes one value. End it in * to match a prefix.")
         groups: dict[str, Group] = {"parameter": "parameters", "attribute": "attributes", "result": "results"}
-        conditions = [
-            Condition.parse(group, text) for key, group in groups.items() for text in written.pop(key) or ()
-        ]
-        conditions += map(Condition.on_code, written.pop("code") or ())
-        for key in ("since", "until"):
+        conditions = [Condition.parse(groups[key], text) for key in groups for text in selection.get(key, ())]
+        conditions += map(Condition.on_code, selection.get("code", ()))
+        written: dict[str, Any] = {key: text for key in _SINGLE for text in selection.get(key, ())}
+        if host := written.pop("host", None):
+            conditions.append(Condition.parse("attributes", f"host={host}"))
+        for key in written.keys() & {"since", "until"}:
             try:
                 written[key] = to_time(parse_time(written[key]), zone) if written[key] else None
             except ValueError as error:
                 raise UsageError(f"{key}: {error}.") from error
-        if written["status"] and (status := written.pop("status").lower()):
-            if status not in get_args(Status):
+        if written.get("status"):
+            written["status"] = written["status"].lower()
+            if written["status"] not in get_args(Status):
                 raise UsageError(f"A status is one of {', '.join(get_args(Status))}.")
-            written["status"] = status
-        if (written["type"] or "").endswith(":"):
+        if written.get("type", "").endswith(":"):
             written["type"] += "*"
         return cls(conditions=tuple(conditions), **written)
 
@@ -72,12 +84,14 @@ class Criteria:
 
 
 class Found:
+    """What matches the criteria. Each kind is looked up only when it is read."""
+
     def __init__(self, graph: Graph, criteria: Criteria) -> None:
         self._graph, self._criteria = graph, criteria
 
     @cached_property
     def steps(self) -> set[Uid]:
-        """Each is judged by its own values and people, so one step of a process is found without the rest."""
+        """The steps that match by their own values and agents, whatever the rest of their activity has."""
         candidates = self._candidates(Kind.ACTIVITY)
         activities = Kind.ACTIVITY.among(candidates) | relations.step_activity(
             self._graph, Kind.STEP.among(candidates)
@@ -94,7 +108,7 @@ class Found:
 
     @cached_property
     def entities(self) -> set[Uid]:
-        """What only an activity can have, such as a parameter, is asked of the step that generated them."""
+        """The entities that match. A parameter, status or the like is tested on the step that generated them."""
         of_maker = self._criteria.of_activities_alone
         if not of_maker:
             return self._admitted(self._candidates(Kind.ENTITY))
@@ -121,7 +135,7 @@ class Found:
         return self._graph.within(choices[0])
 
     def _choices(self, kind: Kind) -> list[list[Span]]:
-        """For each criterion, the spans that hold all that meet it."""
+        """For each criterion, the ranges of the index in which its matches lie."""
         criteria = self._criteria
         fields = ("id", "name", "type", *(("scenario", "service", "status") if kind == Kind.ACTIVITY else ()))
         patterns = {field: getattr(criteria, field) for field in fields}

@@ -1,4 +1,4 @@
-"""A step as questions read it: what it says itself, and its activity where it is silent."""
+"""A step together with its activity, which supplies whatever the step does not state."""
 
 from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
@@ -18,7 +18,7 @@ class RecordedStep(NamedTuple):
 
     @property
     def agents(self) -> list[Uid]:
-        """The agent, then those that it acted for here. Whom it acted for elsewhere is no part of this."""
+        """The agent, then those that it acted for in this activity."""
         agent, *principals = self.step.agents or [responsible_agent(self.activity)]
         if not principals and agent in self.activity.delegations:
             principals = self.activity.delegations[agent][1]
@@ -41,7 +41,7 @@ class RecordedStep(NamedTuple):
 
     @property
     def code(self) -> str | None:
-        """The program and whatever tells its version, in a line."""
+        """The program's name, version, checksum and commit, in one line."""
         code = self.values("attributes").get("code")
         if not isinstance(code, dict):
             return as_search_text(code) if code else None

@@ -1,4 +1,4 @@
-"""A lineage with its edges in memory, for questions about the ways through it."""
+"""A lineage with its edges in memory, to find paths through it and to order its steps."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection
@@ -34,7 +34,7 @@ class Subgraph:
                 self._effects[cause].append(uid)
 
     def trails(self, start: Collection[Uid], downstream: bool) -> Trails:
-        """An activity stands for its steps."""
+        """Search breadth first from the start, in which an activity stands for its steps."""
         activities = Kind.ACTIVITY.among(start)
         seeds = (set(start) - activities | (~step_activity)(self._graph, activities)) & self.nodes
         trails: Trails = dict.fromkeys(sorted(seeds))
@@ -66,7 +66,7 @@ class Subgraph:
         return [uid for uid, _ in groupby(shown)]
 
     def activities_in_order(self) -> list[Activity]:
-        """Each after those whose results it takes."""
+        """The activities, each after those whose outputs it reads."""
         steps = self._graph.load(Kind.STEP.among(self.nodes), Step)
         needs = {uid: [*self._causes.get(uid, ()), *self._paired_by.get(uid, ())] for uid in self.nodes}
         ordered = in_order(needs, lambda uid: (steps[uid].time or 0) if uid in steps else -(2**63))

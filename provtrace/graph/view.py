@@ -58,13 +58,13 @@ class Graph:
 
 
 Question = Callable[[Graph, Collection[Uid]], set[Uid]]
-"""Asked of many nodes, it answers for all of them together, in as many store calls as for one."""
+"""Maps a set of nodes to a set of nodes, in as many store calls for many as for one."""
 
 
 class CachedGraph(Graph):
-    """Asks the store nothing twice.
+    """A graph that remembers what it has read.
 
-    Once a question has been put for many nodes together, it can be put for each alone at no store call.
+    After a question about many nodes, the same question about any one of them needs no store call.
     """
 
     def __init__(self, store: Store, on_visit: Callable[[int], None] = lambda count: None) -> None:
@@ -83,10 +83,12 @@ class CachedGraph(Graph):
 
     def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
         ask = super().edges
-        return self._recall(self._edges[labels, reverse], uids, lambda missing: ask(missing, labels, reverse))
+        return self._remembered(
+            self._edges[labels, reverse], uids, lambda missing: ask(missing, labels, reverse)
+        )
 
     def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
-        return self._recall(self._terms, terms, super().having)
+        return self._remembered(self._terms, terms, super().having)
 
     def within(self, spans: Iterable[Span]) -> set[Uid]:
         self._on_visit(len(uids := super().within(spans)))
@@ -108,7 +110,7 @@ class CachedGraph(Graph):
             closed |= everything
         return reached
 
-    def _recall(self, known: _Lists, keys: Collection[str], ask: Callable[[list[str]], _Lists]) -> _Lists:
+    def _remembered(self, known: _Lists, keys: Collection[str], ask: Callable[[list[str]], _Lists]) -> _Lists:
         if missing := [key for key in keys if key not in known]:
             found = ask(missing)
             known |= {key: found.get(key, []) for key in missing}

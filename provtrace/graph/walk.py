@@ -1,4 +1,4 @@
-"""Upstream and downstream: the closure of derivation, through setups and copies."""
+"""Walks upstream or downstream, along derivations, setups and copies."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from propcache.api import cached_property
 
+from provtrace.errors import UsageError
 from provtrace.graph.copies import copied_from, copies
 from provtrace.graph.relations import step_activity
 from provtrace.graph.steps import load_steps
@@ -15,6 +16,8 @@ from provtrace.schema.identity import Kind, Uid
 
 
 class Parts(Protocol):
+    """The uids that a walk or a search has found, by kind."""
+
     @property
     def entities(self) -> set[Uid]: ...
     @property
@@ -63,8 +66,12 @@ class Walk:
     """How many derivations to follow. None is all of them."""
     labels: Labels = DEPENDENCE
 
+    def __post_init__(self) -> None:
+        if self.depth is not None and self.depth < 0:
+            raise UsageError("`depth` cannot be negative. Leave it out to walk all the way.")
+
     def __call__(self, graph: Graph, start: Collection[Uid], including: bool = False) -> Lineage:
-        """From entities, steps or activities. An activity stands for all of its steps."""
+        """Walk from entities, steps or activities. With `including`, the start is part of the answer."""
         activities = Kind.ACTIVITY.among(start)
         seeds = set(start) - activities | (~step_activity)(graph, activities)
         first = (

@@ -1,9 +1,7 @@
 """A second process that prepares batches. If it dies or hangs, the caller prepares the batch itself."""
 
-import gc
 import multiprocessing
 import signal
-import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +14,7 @@ from provtrace.ingest.messages import Prepared, joined, prepare
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.items import Item
 from provtrace.settings import Settings
+from provtrace.tuning import tune_interpreter
 
 _SLICE = 128
 _PATIENCE_SECONDS = 30
@@ -55,13 +54,6 @@ class Reader:
 
     def kill(self) -> None:
         self._process.kill()
-
-
-def tune_interpreter() -> None:
-    """Tune the garbage collector, the allocator and thread switching for bulk ingestion."""
-    gc.set_threshold(40_000)  # a batch makes many objects and no cycles; any higher, and pauses get long
-    bytes(2**24)  # after freeing a block this large, glibc reuses smaller ones instead of calling mmap
-    sys.setswitchinterval(0.0005)  # by default, a thread waits up to 5 ms for the GIL after a store call
 
 
 def _serve(pipe: Connection, settings: Settings) -> None:

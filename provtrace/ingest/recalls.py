@@ -11,12 +11,12 @@ from provtrace.schema.times import now
 from provtrace.store import Store
 
 
-def recall(store: Store, targets: Iterable[Uid], reason: str, by: str) -> Recall:
+def new_recall(targets: Iterable[Uid], reason: str, by: str) -> Recall:
+    """A recall that is yet to be written."""
     time, ordered = now(), sorted(targets)
-    made = Recall(Kind.RECALL.uid(str(time), *ordered), ordered, reason, by, time)
-    write(store, [made])
-    return made
+    return Recall(Kind.RECALL.uid(str(time), *ordered), ordered, reason, by, time)
 
 
-def withdraw(store: Store, recalls: Iterable[Recall]) -> None:
-    write(store, [replace(standing, withdrawn=now()) for standing in recalls])
+def withdraw(store: Store, recalls: Iterable[Recall], by: str) -> list[Recall]:
+    write(store, withdrawn := [replace(each, withdrawn=now(), withdrawn_by=by) for each in recalls])
+    return withdrawn

@@ -1,4 +1,4 @@
-"""The one way that anything leaves the graph."""
+"""Removes a leaked value from everything stored."""
 
 from collections.abc import Iterator
 

@@ -1,34 +1,177 @@
-"""A node's own fields, as GraphQL and `--json` both show them."""
+"""What answers are made of: entities, activities and agents, as Python, `--json` and GraphQL all show them."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, ClassVar, overload
 
-from provtrace.schema.nodes import Activity, Agent, Described, Entity, unstamped
-from provtrace.schema.times import iso
+import msgspec
 
-
-def describe(node: Described) -> dict[str, Any]:
-    fields = {"uid": node.uid, "id": node.id, "name": node.value("name"), "type": node.value("type")}
-    match node:
-        case Entity():
-            fields |= {key: node.value(key) for key in ("uri", "checksum", "size")}
-            fields["creationDate"] = iso(node.value("created"))
-        case Activity():
-            fields |= {
-                "scenario": node.scenario,
-                "service": node.service,
-                "status": node.status,
-                "startDate": iso(node.start),
-                "endDate": iso(node.end),
-                "parameters": unstamped(node.parameters),
-                "results": unstamped(node.results),
-            }
-        case _:
-            fields["uri"] = node.value("uri")
-    return fields | {"attributes": unstamped(node.attributes)}
+from provtrace.questions import display
+from provtrace.schema import nodes
+from provtrace.schema.files import as_text, path_of
+from provtrace.schema.nodes import unstamped
+from provtrace.schema.times import iso_of, moment
 
 
-def title(node: Described) -> str:
-    """What people would call it. Ids that a machine made up give way to a name."""
-    is_made_up = "://" in node.id or node.id.startswith(("urn:", "setup:")) or len(node.id) > 32
-    name: str | None = node.value("name")
-    return name if name and (is_made_up or isinstance(node, Agent)) else node.id
+class Answer(msgspec.Struct, rename="camel", omit_defaults=True):
+    """An answer, or a part of one. Its JSON leaves out the fields that have their default."""
+
+    def __repr__(self) -> str:
+        return display.text(self)
+
+    def _repr_html_(self) -> str:
+        return display.html(self)
+
+
+class Report(Answer, kw_only=True):
+    """A whole answer."""
+
+    remarks: list[str] = []
+    """What to know before trusting it, such as that the file on disk has changed."""
+
+
+class Recall(Answer):
+    """Says that some data or activities are bad, and with them everything downstream."""
+
+    uid: str
+    reason: str
+    by: str
+    time: datetime | None
+    withdrawn: datetime | None
+    withdrawn_by: str | None = None
+
+
+class Described(Answer, tag_field="kind"):
+    """What entities, activities and agents have in common."""
+
+    kind: ClassVar[str]
+
+    uid: str
+    id: str
+    name: str | None
+    type: str | None
+    attributes: dict[str, Any]
+
+    def __hash__(self) -> int:
+        return hash(self.uid)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind.title()} {self.title!r}{' RECALLED' if getattr(self, 'recalls', None) else ''}>"
+
+    @property
+    def title(self) -> str:
+        """The id or, if a machine made that up, the name."""
+        is_made_up = "://" in self.id or self.id.startswith(("urn:", "setup:")) or len(self.id) > 32
+        return self.name if self.name and (is_made_up or self.kind == "agent") else self.id
+
+    @property
+    def group(self) -> str | None:
+        """The type or, for an activity with none, the service."""
+        return self.type or getattr(self, "service", None)
+
+    def warnings(self) -> list[str]:
+        return [f"RECALLED: {recall.reason}" for recall in getattr(self, "recalls", ())]
+
+
+class Entity(Described, tag="entity"):
+    """A piece of data."""
+
+    kind = "entity"
+
+    uri: str | None
+    checksum: str | None
+    size: int | None
+    creation_date: datetime | None
+    recalls: list[Recall] = []
+    """The standing recalls that affect it."""
+    inferred_copy_of: list[str] = []
+    """The ids of the generated file whose content it has."""
+    copy_candidates: list[str] = []
+    """The ids of the files that it may be a copy of. They are at several paths, so walks follow none."""
+
+    @property
+    def path(self) -> str | None:
+        """Where it was, if it is a file or folder."""
+        return as_text(path) if (path := path_of(self.uri or self.id)) else None
+
+    def warnings(self) -> list[str]:
+        doubt = (
+            f"not followed: may be a copy of any of {len(self.copy_candidates):,} files, which `show` lists"
+        )
+        return [doubt] * bool(self.copy_candidates) + super().warnings()
+
+
+class Activity(Described, tag="activity"):
+    """A process. Its fields sum up all of its steps."""
+
+    kind = "activity"
+
+    scenario: str
+    service: str
+    status: str | None
+    start_date: datetime | None
+    end_date: datetime | None
+    parameters: dict[str, Any]
+    results: dict[str, Any]
+    recalls: list[Recall] = []
+    """The standing recalls that affect it."""
+    job: "Activity | None" = None
+    """The scheduler's record of the job that it ran in."""
+
+    @property
+    def step_name(self) -> str:
+        """What it is one run of: its type, or else its service."""
+        return self.type or self.service
+
+    @property
+    def job_remark(self) -> str | None:
+        """How its job ended, in a few words."""
+        if self.job is None:
+            return None
+        ending = f" at {iso_of(self.job.end_date)}" if self.job.end_date else ""
+        details = self.job.attributes.get("job")
+        return f"{self.job.name} {details.get('state') if isinstance(details, dict) else None}{ending}"
+
+
+class Agent(Described, tag="agent"):
+    """A person, an organisation or a program."""
+
+    kind = "agent"
+
+    uri: str | None
+
+
+Node = Entity | Activity | Agent
+
+
+class Tally(Answer):
+    """A kind of step or data, and how many recorded ones there are."""
+
+    name: str
+    count: int
+
+
+@overload
+def describe(node: nodes.Entity) -> Entity: ...
+@overload
+def describe(node: nodes.Activity) -> Activity: ...
+@overload
+def describe(node: nodes.Agent) -> Agent: ...
+@overload
+def describe(node: nodes.Described) -> Node: ...
+def describe(node: nodes.Described) -> Node:
+    """A stored node as an answer shows it. `annotate` adds what is inferred about it."""
+    value = node.value
+    common = node.uid, node.id, value("name"), value("type"), unstamped(node.attributes)
+    if isinstance(node, nodes.Entity):
+        return Entity(*common, value("uri"), value("checksum"), value("size"), moment(value("created")))
+    if isinstance(node, nodes.Activity):
+        values = unstamped(node.parameters), unstamped(node.results)
+        return Activity(
+            *common, node.scenario, node.service, node.status, moment(node.start), moment(node.end), *values
+        )
+    return Agent(*common, value("uri"))
+
+
+def describe_recall(recall: nodes.Recall) -> Recall:
+    times = moment(recall.time), moment(recall.withdrawn)
+    return Recall(recall.uid, recall.reason, recall.by, *times, recall.withdrawn_by)

@@ -1,20 +1,20 @@
-"""Q2: lines up two results' histories by kind of step, and says where they differ."""
+"""diff: lines up two results' histories by kind of step, and says where they differ."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from provtrace.graph.view import CachedGraph
-from provtrace.questions.recipe import Recipe, RecipeStep, by_level, recipe
-from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Entity, encode
+from provtrace.graph.reading import Reading
+from provtrace.graph.references import Reference
+from provtrace.questions.answers import Answer, Entity, Report
+from provtrace.questions.recipe import Recipe, RecipeStep, recipe
+from provtrace.questions.served import served
+from provtrace.schema import nodes
 from provtrace.schema.terms import flattened
 
 
-@dataclass
-class Difference:
+class Difference(Answer):
     """One thing in which the runs of a step differ."""
 
     aspect: str
@@ -25,8 +25,7 @@ class Difference:
     b: list[Any]
 
 
-@dataclass
-class StepDiff:
+class StepDiff(Answer):
     """A kind of step, and how often each history has it."""
 
     step: str
@@ -35,8 +34,7 @@ class StepDiff:
     differences: list[Difference]
 
 
-@dataclass
-class Diff:
+class Diff(Report):
     """Two histories side by side."""
 
     a: Entity
@@ -46,8 +44,9 @@ class Diff:
     """Data that other steps generated too. The generation that came last before its use was taken."""
 
 
-def diff(graph: CachedGraph, a: Uid, b: Uid) -> Diff:
-    first, second = _Side(recipe(graph, a)), _Side(recipe(graph, b))
+@served()
+def diff(reading: Reading, a: Reference, b: Reference) -> Diff:
+    first, second = _Side(recipe(reading, a)), _Side(recipe(reading, b))
     steps = []
     for name in first.runs | second.runs:
         runs_a, runs_b = first.runs.get(name, []), second.runs.get(name, [])
@@ -61,7 +60,7 @@ class _Side:
         self.recipe = history
         self._sources = {entity.uid for entity in history.sources}
         self.runs: dict[str, list[tuple[int, RecipeStep]]] = defaultdict(list)
-        for level, step in by_level(history):
+        for level, step in history.by_level():
             self.runs[step.activity.step_name].append((level, step))
 
     def values(self, name: str) -> dict[tuple[str, str | None], list[Any]]:
@@ -74,7 +73,7 @@ class _Side:
             others = {"code": step.code, "command": step.attributes.get("command")}
             aspects |= {(aspect, None): value for aspect, value in others.items() if value}
             for aspect, value in aspects.items():
-                stated[aspect][level, encode(value)] = value
+                stated[aspect][level, nodes.encode(value)] = value
         return {
             aspect: [v for v, _ in groupby(seen[key] for key in sorted(seen))]
             for aspect, seen in stated.items()
@@ -85,7 +84,7 @@ class _Side:
         runs = [step for _, step in self.runs.get(name, ())]
         sources = (entity for step in runs for entity in step.inputs if entity.uid in self._sources)
         entities = sources if aspect == "input" else (entity for step in runs for entity in step.setups)
-        return {entity.value("checksum") or entity.id: entity.id for entity in entities}
+        return {entity.checksum or entity.id: entity.id for entity in entities}
 
 
 def _differences(first: _Side, second: _Side, name: str) -> Iterator[Difference]:

@@ -1,29 +1,37 @@
-"""One box for everything: an id, a name, a path, a parameter or a person, exactly or by prefix."""
+"""search: finds nodes by an id, name, type, path or parameter, exactly or by prefix."""
 
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from provtrace.errors import UsageError
 from provtrace.graph.conditions import Condition
 from provtrace.graph.lookup import KINDS
+from provtrace.graph.reading import Reading
 from provtrace.graph.steps import load_steps
-from provtrace.graph.view import Graph
+from provtrace.questions.answers import Node, Report, describe
+from provtrace.questions.served import served
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.masking import MASK, stored_spellings
 from provtrace.schema.nodes import Described
 from provtrace.schema.terms import Span
 
 
-class Matches(NamedTuple):
-    nodes: list[Described]
+class Matches(Report):
+    """What a search found."""
+
+    nodes: list[Node]
     """Exact ones first."""
     is_complete: bool
+    """False if more matched than the limit let through."""
 
 
-def search(graph: Graph, text: str, limit: int) -> Matches:
-    """Reads at most `limit` from each index, however much matches."""
-    is_complete = True
+@served()
+def search(reading: Reading, text: str, limit: int) -> Matches:
+    """Read at most `limit` nodes from each index, however many match."""
+    if limit < 1:
+        raise UsageError("The limit must be 1 or more.")
+    reading.nodes.check(limit)
+    graph, is_complete = reading.graph, True
 
     def within(spans: list[Span]) -> list[Uid]:
         nonlocal is_complete
@@ -45,5 +53,5 @@ def search(graph: Graph, text: str, limit: int) -> Matches:
         condition = Condition.parse("parameters", text)
         steps = load_steps(graph, within(condition.spans(Kind.STEP)))
         exact += [each.activity.uid for each in steps if condition.holds(each.step.parameters)]
-    nodes, first = graph.load({*exact, *similar}, Described).values(), set(exact)
-    return Matches(sorted(nodes, key=lambda node: (node.uid not in first, node.id)), is_complete)
+    found, first = map(describe, graph.load({*exact, *similar}, Described).values()), set(exact)
+    return Matches(sorted(found, key=lambda node: (node.uid not in first, node.id, node.uid)), is_complete)

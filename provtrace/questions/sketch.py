@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from provtrace.graph.picture import Picture
 from provtrace.graph.recalls import recalls_of
 from provtrace.graph.view import Graph
-from provtrace.questions.answers import title
+from provtrace.questions.answers import describe
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Described, Entity
@@ -27,7 +27,7 @@ class Shape:
     kind: str
     title: str
     detail: str = ""
-    members: list[Described] = field(default_factory=list)
+    members: list[Uid] = field(default_factory=list)
     """Of a group. A shape without any is the node whose uid is its key."""
     marks: list[str] = field(default_factory=list)
     """Any of `start`, `failed` and `recalled`."""
@@ -63,7 +63,7 @@ def sketch(
         if fold and size > (OPENED_MEMBERS if Kind.AGENT.among(start) else UNFOLDED)
         else []
     )
-    shape_of = {member.uid: group for group in groups for member in group.members}
+    shape_of = {member: group for group in groups for member in group.members}
     if groups:
         remarks.insert(
             0, f"{len(shape_of):,} of {len(nodes):,} nodes are folded into {len(groups):,} groups."
@@ -93,8 +93,8 @@ def sketch_of_plan(outline: Outline, counts: dict[str, int]) -> Sketch:
 
 
 def _single(node: Described) -> Shape:
-    detail = node.step_name if isinstance(node, Activity) else node.value("type") or ""
-    return Shape(node.uid, node.kind.name.lower(), title(node), "" if detail == title(node) else detail)
+    shown = describe(node)
+    return Shape(node.uid, shown.kind, shown.title, "" if shown.group == shown.title else shown.group or "")
 
 
 def _groups(
@@ -103,7 +103,7 @@ def _groups(
     start: Collection[Uid],
     opened: Collection[str],
 ) -> list[Shape]:
-    """Activities by their step. Entities by their type, and the step that made them or else first used them."""
+    """Group activities by their step, and entities by their type and the step that made or else used them."""
     context: dict[Uid, tuple[int, str]] = {}
     for source, label, target in edges:
         entity, activity, rank = (source, target, 0) if label == Label.GENERATED_BY else (target, source, 1)
@@ -120,7 +120,7 @@ def _groups(
     for (kind, what, where), inside in members.items():
         key = f"group{kind.uid(what, where)[2:15]}"
         shown = min(len(inside), OPENED_MEMBERS * Counter(opened)[key], MAX_SHAPES // 2)
-        if len(rest := sorted(inside, key=lambda node: (node.id, node.uid))[shown:]) > 1:
+        if len(rest := [uid for _, uid in sorted((node.id, node.uid) for node in inside)][shown:]) > 1:
             name = f"× {what}" if what else {Kind.ENTITY: "entities", Kind.AGENT: "agents"}[kind]
             groups.append(
                 Shape(key, kind.name.lower(), f"{len(rest):,}{' more' if shown else ''} {name}", where, rest)
@@ -129,7 +129,7 @@ def _groups(
 
 
 def _nearest(whole: Sketch) -> Sketch:
-    """Past what can be laid out and read, only the part around the start is drawn."""
+    """Keep only the part around the start, if the whole is too large to lay out and read."""
     neighbours = defaultdict(list)
     for source, _, target in sorted(whole.arrows):
         neighbours[source].append(target)

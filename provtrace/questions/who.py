@@ -1,60 +1,68 @@
-"""Q3: who was involved in a result, and how."""
+"""who: the people, organisations and services that were involved in a result."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
 
+from provtrace.graph.reading import Reading
+from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.steps import load_steps
-from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
+from provtrace.questions.answers import Agent, Answer, Node, Report, describe
+from provtrace.questions.served import served
+from provtrace.schema import nodes
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Agent, Described, Entity
 
 _GROUPS = {"Person": "People", "Organization": "Organisations", "SoftwareAgent": "Services"}
 
 
-@dataclass
-class Deed:
+class Deed(Answer):
     """One thing that an agent did for a result."""
 
     role: str
     """`ran` a step, `answered for` a step that another ran on its behalf, or `authored` data."""
     what: str
-    nodes: list[Described]
+    nodes: list[Node]
 
 
-@dataclass
-class Contributor:
+class Contributor(Answer):
     """A person, organisation or service, with what it did."""
 
     agent: Agent
     deeds: list[Deed]
 
 
-def who(graph: Graph, result: Collection[Uid]) -> list[Contributor]:
-    lineage = Walk(downstream=False)(graph, result, including=True)
-    done: dict[Uid, dict[tuple[str, str], dict[Uid, Described]]] = defaultdict(lambda: defaultdict(dict))
+class Who(Report):
+    """Who was involved in a result."""
+
+    contributors: list[Contributor]
+
+    def by_group(self) -> dict[str, list[Contributor]]:
+        """The contributors under `People`, `Organisations`, `Services` and `Others`."""
+        groups: dict[str, list[Contributor]] = {name: [] for name in (*_GROUPS.values(), "Others")}
+        for each in self.contributors:
+            groups[_GROUPS.get(str(each.agent.type).removeprefix("prov:"), "Others")].append(each)
+        return {name: members for name, members in groups.items() if members}
+
+
+@served()
+def who(reading: Reading, result: Reference) -> Who:
+    graph = reading.graph
+    lineage = Walk(downstream=False)(graph, resolve(reading, result, ENTITY_OR_ACTIVITY).uids, including=True)
+    done: dict[Uid, dict[tuple[str, str], set[Uid]]] = defaultdict(lambda: defaultdict(set))
     steps = load_steps(graph, lineage.steps)
-    last_named = graph.load({step.agents[-1] for step in steps}, Agent)
+    last_named = graph.load({step.agents[-1] for step in steps}, nodes.Agent)
     for step in steps:
         registered = last_named[step.agents[-1]].value("registered_for")
         for place, agent in enumerate(filter(None, (*step.agents, registered))):
-            role = "answered for" if place else "ran"
-            done[agent][role, step.activity.step_name][step.activity.uid] = step.activity
-    for entity in graph.load(lineage.entities, Entity).values():
+            done[agent]["answered for" if place else "ran", step.activity.step_name].add(step.activity.uid)
+    for entity in graph.load(lineage.entities, nodes.Entity).values():
         for author in entity.authors:
-            done[author]["authored", entity.value("type") or "data"][entity.uid] = entity
+            done[author]["authored", entity.value("type") or "data"].add(entity.uid)
 
-    def deeds(agent: Agent) -> list[Deed]:
-        groups = sorted(done[agent.uid].items())
-        return [Deed(*what, sorted(nodes.values(), key=lambda n: (n.id, n.uid))) for what, nodes in groups]
+    def described(uids: set[Uid]) -> list[Node]:
+        return sorted(map(describe, graph.load(uids, nodes.Described).values()), key=lambda n: (n.id, n.uid))
 
-    agents = sorted(graph.load(done, Agent).values(), key=lambda agent: agent.id)
-    return [Contributor(agent, deeds(agent)) for agent in agents]
+    def deeds(agent: nodes.Agent) -> list[Deed]:
+        return [Deed(*what, described(uids)) for what, uids in sorted(done[agent.uid].items())]
 
-
-def by_group(contributors: list[Contributor]) -> dict[str, list[Contributor]]:
-    groups: dict[str, list[Contributor]] = {name: [] for name in (*_GROUPS.values(), "Others")}
-    for each in contributors:
-        groups[_GROUPS.get(str(each.agent.value("type")).removeprefix("prov:"), "Others")].append(each)
-    return {name: members for name, members in groups.items() if members}
+    agents = sorted(graph.load(done, nodes.Agent).values(), key=lambda agent: agent.id)
+    return Who([Contributor(describe(agent), deeds(agent)) for agent in agents])

@@ -1,30 +1,28 @@
 """Applies rules to a folder. It invents nothing: what the files do not say stays unknown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provtrace.errors import ProvtraceError
-from provtrace.graph import relations
-from provtrace.graph.view import Graph
+from provtrace.errors import BadFile, BadMessage, UsageError
 from provtrace.readers.contents import plain_parameters, read_values
 from provtrace.readers.rules import Data, Rule, Run, Variables, fill
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.facts import facts_of
 from provtrace.schema.files import as_text, checksum, file_version, files_in
-from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.harvested import HARVESTED_FROM, RecordedRun
 from provtrace.schema.masking import mask, mask_id
-from provtrace.schema.nodes import Activity, Entity, encode
+from provtrace.schema.nodes import encode
 from provtrace.schema.splitting import messages_for
-from provtrace.schema.terms import Span, as_number
+from provtrace.schema.terms import as_number
 from provtrace.settings import Settings
 
 Json = dict[str, Any]
 
-_MARK = "harvestedFrom"
 _MAX_LINE = 10_000
+_FAULTS_OF_A_FILE = (OSError, ValueError, BadFile, BadMessage, UsageError)
 
 
 class Harvested(NamedTuple):
@@ -40,8 +38,17 @@ class Harvested(NamedTuple):
 
 
 class Harvest:
-    def __init__(self, folder: Path, rules: list[Rule], graph: Graph, settings: Settings) -> None:
-        self._folder, self._rules, self._graph, self._settings = folder.resolve(), rules, graph, settings
+    def __init__(
+        self,
+        folder: Path,
+        rules: list[Rule],
+        settings: Settings,
+        last_version: Callable[[str], Json | None],
+        recorded_run: Callable[[str, list[str], list[str]], RecordedRun | None],
+    ) -> None:
+        """The two functions ask the store: about a file's URI, and about a service, its parameter files and outputs."""
+        self._folder, self._rules, self._settings = folder.resolve(), rules, settings
+        self._last_version, self._recorded_run = last_version, recorded_run
         self._files = files_in(self._folder, [settings.spool_folder.resolve()])
         self._known: dict[Path, Json] = {}
         self._matched: set[Path] = set()
@@ -63,7 +70,7 @@ class Harvest:
                     try:
                         variables = {key: text and as_text(text) for key, text in match.groupdict().items()}
                         yield from self._runs_in(path, Path(str(path)[: match.start()]), rule, variables)
-                    except (OSError, ValueError, ProvtraceError) as error:
+                    except _FAULTS_OF_A_FILE as error:
                         self.faults.append(f"{path}: {error}")
 
     def _runs_in(self, path: Path, base: Path, rule: Rule, variables: Variables) -> Iterator[Harvested]:
@@ -82,7 +89,7 @@ class Harvest:
             id = f"{fill(rule.id, variables) or as_text(path.name)}-{number}-{digest}"
             try:
                 yield self._harvested(path, base, rule, run, service, id)
-            except (OSError, ValueError, ProvtraceError) as error:
+            except _FAULTS_OF_A_FILE as error:
                 self.faults.append(f"{path}:{line}: {error}")
 
     def _harvested(self, path: Path, base: Path, rule: Rule, run: Run, service: str, id: str) -> Harvested:
@@ -91,12 +98,12 @@ class Harvest:
             for named in (run.inputs, run.outputs)
         )
         scenario, body = self._settings.scenario, run.body(rule)
-        if recorded := self._recorded(service, inputs, outputs):
+        parameter_files = [entity["id"] for entity in inputs if entity.get("role") == "parameters"]
+        if recorded := self._recorded_run(service, parameter_files, [entity["id"] for entity in outputs]):
             scenario, service, id = recorded.scenario, recorded.service, recorded.id
-            made = (~relations.generators)(self._graph, [recorded.uid])
-            news = [output for output in outputs if Kind.ENTITY.uid(output["id"]) not in made]
+            news = [output for output in outputs if output["id"] not in recorded.outputs]
         else:
-            body["activity"].setdefault("attributes", {})[_MARK] = as_text(path)
+            body["activity"].setdefault("attributes", {})[HARVESTED_FROM] = as_text(path)
             news = outputs
         # A message for each output, so that those of a run that was still going are not generated twice.
         ended = body["activity"].get("endDate") or body["activity"].get("startDate")
@@ -109,7 +116,7 @@ class Harvest:
         return Harvested(path, service, id, inputs, outputs, self._parameters(run), messages, bool(recorded))
 
     def _parameters(self, run: Run) -> Json:
-        """For printing and for hashing, neither of which passes the door."""
+        """The parameters with their secrets masked, to be printed and hashed."""
         masked: Json = mask(run.values["parameters"], self._settings.not_secret)
         return masked
 
@@ -143,31 +150,10 @@ class Harvest:
     def _gone(self, path: Path, digest: str | None) -> Json:
         """A file that is named but not there: its last recorded version, or else just its path."""
         uri = path.as_uri()
-        versions = self._graph.scan(Span.of(Kind.ENTITY, "uri", uri), Entity)
-        if not digest and (last := max(versions, key=Entity.recency, default=None)):
-            described = {key: last.value(key) for key in ("uri", "name", "size", "checksum")}
-            return {"id": last.id, **{key: value for key, value in described.items() if value is not None}}
+        if not digest and (last := self._last_version(uri)):
+            return last
         named = {"id": f"{uri}?{digest.replace(':', '=')}", "checksum": digest} if digest else {"id": uri}
         return named | {"uri": uri, "name": as_text(path.name)}
-
-    def _recorded(self, service: str, inputs: list[Json], outputs: list[Json]) -> Activity | None:
-        """The activity that made its outputs or, unfinished, is running the service on its parameter file."""
-
-        def others(uids: set[Uid]) -> list[Activity]:
-            activities = self._graph.load(uids, Activity).values()
-            return sorted(
-                (a for a in activities if _MARK not in a.attributes), key=lambda a: (a.start or 0, a.id)
-            )
-
-        settings = [Kind.ENTITY.uid(entity["id"]) for entity in inputs if entity.get("role") == "parameters"]
-        users = others((~relations.used)(self._graph, settings))
-        running = [
-            activity for activity in users if (activity.service, activity.status) == (service, "running")
-        ]
-        makers = others(
-            relations.generators(self._graph, [Kind.ENTITY.uid(entity["id"]) for entity in outputs])
-        )
-        return next(reversed(makers or running), None)
 
 
 def _split(path: Path, rule: Rule, variables: Variables) -> Iterator[tuple[int, Run]]:

@@ -28,3 +28,4 @@ class Caller(NamedTuple):
 
 OWNER = Caller(None, ROLES)
 """Someone who has opened the store itself."""
+READER = Caller(None, frozenset({"read"}))

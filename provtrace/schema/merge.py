@@ -65,7 +65,7 @@ def merge(a: Node, b: Node) -> Node:
         case Plan(), Plan():
             return max(a, b, key=lambda plan: (plan.time, encode(plan)))
         case Recall(), Recall():
-            return replace(a, withdrawn=_known(min, a.withdrawn, b.withdrawn))
+            return min(a, b, key=lambda recall: (recall.withdrawn is None, recall.withdrawn, encode(recall)))
         case Redactions(), Redactions():
             return replace(a, fingerprints=a.fingerprints | b.fingerprints)
         case Rejected(), Rejected():

@@ -270,6 +270,7 @@ class Recall(Node, frozen=True):
     by: str
     time: Time
     withdrawn: Time | None = None
+    withdrawn_by: str | None = None
 
 
 class Fingerprint(NamedTuple):

@@ -49,4 +49,12 @@ def now() -> Time:
 
 
 def iso(time: Time | None) -> str | None:
-    return None if time is None else (_EPOCH + time * _MICROSECOND).isoformat().replace("+00:00", "Z")
+    return iso_of(moment(time))
+
+
+def moment(time: Time | None) -> datetime | None:
+    return None if time is None else _EPOCH + time * _MICROSECOND
+
+
+def iso_of(moment: datetime | None) -> str | None:
+    return None if moment is None else moment.isoformat().replace("+00:00", "Z")

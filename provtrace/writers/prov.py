@@ -13,7 +13,7 @@ from prov.model import ProvDocument
 
 from provtrace import turn
 from provtrace.extras import require
-from provtrace.graph import plans as layers
+from provtrace.graph import plans
 from provtrace.graph.copies import originals
 from provtrace.graph.extract import Extract
 from provtrace.graph.steps import RecordedStep
@@ -58,7 +58,7 @@ class _Export:
         self.document, self._part = ProvDocument(), part
         self._nodes: dict[Uid, Described] = {**part.entities, **part.activities, **part.agents}
         self._said: set[tuple[object, ...]] = set()
-        self._plans = layers.plans(graph)
+        self._plans = plans.all_plans(graph)
         for statement in sorted(part.statements, key=lambda statement: statement.uid):
             self.document.update(ProvDocument.deserialize(content=encode(statement.record), format="json"))
         for node in self._nodes.values():
@@ -110,7 +110,7 @@ class _Export:
             self._relate("wasGeneratedBy", port.entity, activity, _moment(step.time), extra=role)
             for source in port.derived_from or [used.entity for used in step.inputs if is_small]:
                 self._relate("wasDerivedFrom", port.entity, source)
-        linked = layers.template_steps_of(taken.activity, self._plans)
+        linked = plans.template_steps_of(taken.activity, self._plans)
         for planned in linked:
             self._relate("wasAssociatedWith", activity, taken.agents[0], self._plan(*planned))
         if not linked:

@@ -11,9 +11,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from provtrace.questions.answers import Entity, Report
 from provtrace.questions.recipe import Recipe, RecipeStep
 from provtrace.schema.files import path_of
-from provtrace.schema.nodes import Entity
 
 _PRELUDE = """\
 #!/bin/sh
@@ -33,6 +33,22 @@ _PLAIN_HERE = (
 )
 
 
+class Script(Report):
+    """A shell script that makes a result again."""
+
+    text: str
+    obstacles: list[str]
+    """Why it stops at its first line until it is edited."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def script_for(recipe: Recipe) -> Script:
+    """Write the script for a recipe with whole steps."""
+    return Script("\n".join(_Script(recipe).lines()) + "\n", obstacles(recipe), remarks=recipe.remarks)
+
+
 def obstacles(recipe: Recipe) -> list[str]:
     """Why no script can be complete."""
     found = []
@@ -44,11 +60,6 @@ def obstacles(recipe: Recipe) -> list[str]:
         elif any("\0" in word for word in _command(step)):
             found.append(f"the command of {step.activity.id} has a null byte, which no argument can hold")
     return found
-
-
-def script(recipe: Recipe) -> str:
-    """Of a recipe with whole steps."""
-    return "\n".join(_Script(recipe).lines()) + "\n"
 
 
 class _Script:
@@ -86,7 +97,7 @@ class _Script:
             yield from self._run(steps)
         result = recipe.result
         if path := _path(copies[result.uid].original if result.uid in copies else result):
-            yield f"\ncheck {self._place(path)} {_quote(_sha256(result.value('checksum')))}"
+            yield f"\ncheck {self._place(path)} {_quote(_sha256(result.checksum))}"
             yield f"say 'Made '{self._place(path)}"
 
     def _runs(self) -> Iterable[list[RecipeStep]]:
@@ -131,7 +142,7 @@ class _Script:
 
     def _sources(self) -> Iterator[tuple[Path | None, str, bool]]:
         for entity in self._recipe.sources:
-            yield _path(entity), _sha256(entity.value("checksum")), _is_folder(entity)
+            yield _path(entity), _sha256(entity.checksum), _is_folder(entity)
         built = {_path(entity) for entity in self._made} | {_path(copy.copy) for copy in self._recipe.copies}
         for step in self._recipe.steps:
             code = step.attributes.get("code")
@@ -208,11 +219,11 @@ def _absolute(value: object) -> Path | None:
 
 
 def _path(entity: Entity) -> Path | None:
-    return _absolute(str(path_of(entity.value("uri"))))
+    return _absolute(str(path_of(entity.uri)))
 
 
 def _is_folder(entity: Entity) -> bool:
-    return str(entity.value("uri")).endswith("/")
+    return str(entity.uri).endswith("/")
 
 
 def _sha256(checksum: object) -> str:

@@ -1,39 +1,39 @@
-"""Nodes as CSV, for a spreadsheet."""
+"""Writes CSV in which no cell is run as a formula."""
 
 import csv
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from provtrace.questions.answers import describe
-from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Described, Recall
+import msgspec
 
-_COLUMNS = (
-    "id",
-    "name",
-    "type",
-    "uri",
-    "checksum",
-    "size",
-    "creationDate",
-    "scenario",
-    "service",
-    "status",
-    "startDate",
-    "endDate",
-)
+from provtrace.questions.answers import Node
+from provtrace.schema.terms import as_number, as_search_text
+
+_NODE_COLUMNS = "kind id name type uri checksum size creationDate scenario service status startDate endDate"
 
 
-def as_csv(nodes: Iterable[Described], recalls: Mapping[Uid, list[Recall]]) -> str:
+def as_csv(rows: Iterable[Sequence[object]], **dialect: Any) -> str:
+    """None is an empty cell, and what is neither text nor a number is JSON."""
     text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(["kind", *_COLUMNS, "recalled"])
-    for node in nodes:
-        reasons = "; ".join(recall.reason for recall in recalls.get(node.uid, ()))
-        writer.writerow(map(_inert, [node.kind.name.lower(), *map(describe(node).get, _COLUMNS), reasons]))
-    return "\ufeff" + text.getvalue()  # without the mark, Excel does not read it as UTF-8
+    csv.writer(text, **dialect).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet would run these as formulas."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def nodes_as_csv(nodes: Iterable[Node]) -> str:
+    columns, rows = _NODE_COLUMNS.split(), []
+    for fields in map(msgspec.to_builtins, nodes):
+        reasons = "; ".join(recall["reason"] for recall in fields.get("recalls", ()))
+        rows.append([*map(fields.get, columns), reasons])
+    # Without the mark, Excel does not read it as UTF-8.
+    return "\ufeff" + as_csv([[*columns, "recalled"], *rows], quoting=csv.QUOTE_ALL)
+
+
+def _cell(value: object) -> str:
+    if (
+        isinstance(value, str)
+        and value.lstrip().startswith(("=", "+", "-", "@"))
+        and as_number(value) is None
+    ):
+        return f"'{value}"
+    return "" if value is None else as_search_text(value)

@@ -1,12 +1,16 @@
-"""Infers a template from runs: the summary of thousands of jobs."""
+"""template infer: sums up many runs as a template."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 from provtrace.graph.order import in_order
+from provtrace.graph.reading import Reading
+from provtrace.graph.selection import Criteria, Selection
 from provtrace.graph.view import Graph
-from provtrace.questions.templates.profiles import traits_of
+from provtrace.questions.served import served
+from provtrace.questions.templates.profiles import profiles_of
 from provtrace.schema.identity import Uid
 from provtrace.schema.plans import Outline, PlanStep
 
@@ -21,17 +25,23 @@ class _Seen:
     outputs: set[str] = field(default_factory=set)
 
 
+@served()
+def infer_template(reading: Reading, name: str, selection: Selection) -> dict[str, Any]:
+    criteria = Criteria.parse(reading.settings.zone, selection)
+    return infer(reading.graph, criteria(reading.graph).activities, criteria.scenario).as_document(name)
+
+
 def infer(graph: Graph, activities: Collection[Uid], scenario: str | None = None) -> Outline:
     """One step for each type of activity, or each service where there is no type."""
     steps: dict[str, _Seen] = defaultdict(_Seen)
-    for traits in traits_of(graph, activities):
-        seen = steps[name := traits.activity.step_name]
+    for profile in profiles_of(graph, activities):
+        seen = steps[name := profile.activity.step_name]
         seen.count += 1
-        seen.is_typed |= bool(traits.activity.value("type"))
-        seen.after.update({maker.step_name for maker in traits.after} - {name})
-        seen.inputs.update(traits.inputs)
-        seen.parameters.update(traits.parameters)
-        seen.outputs |= traits.outputs
+        seen.is_typed |= bool(profile.activity.value("type"))
+        seen.after.update({maker.step_name for maker in profile.after} - {name})
+        seen.inputs.update(profile.inputs)
+        seen.parameters.update(profile.parameters)
+        seen.outputs |= profile.outputs
 
     def planned(name: str, seen: _Seen) -> PlanStep:
         after = Counter({other: count for other, count in seen.after.items() if other in steps})

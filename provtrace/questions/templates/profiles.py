@@ -1,4 +1,4 @@
-"""What runs have, in the terms that a template speaks: kinds of data, parameters and earlier steps."""
+"""Describes runs as a template would: by their kinds of data, their parameters and the steps before them."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from provtrace.schema.terms import flattened
 _PAGE = 2000
 
 
-class Traits(NamedTuple):
+class Profile(NamedTuple):
     activity: Activity
     inputs: set[str]
     outputs: set[str]
@@ -22,15 +22,15 @@ class Traits(NamedTuple):
     after: list[Activity]
 
 
-def traits_of(graph: Graph, activities: Collection[Uid]) -> Iterator[Traits]:
-    """A page at a time, so that memory stays flat over any number of them."""
+def profiles_of(graph: Graph, activities: Collection[Uid]) -> Iterator[Profile]:
+    """Read the activities a page at a time, so that memory stays flat over any number of them."""
     for page in chunks(sorted(activities), _PAGE):
         cache = CachedGraph(graph.store)
         _neighbours(cache, page)
         for uid, activity in cache.load(page, Activity).items():
             used, made, makers = _neighbours(cache, [uid])
             parameters = {name for name, _ in flattened(unstamped(activity.parameters))}
-            yield Traits(activity, _kinds(used), _kinds(made), parameters, makers)
+            yield Profile(activity, _kinds(used), _kinds(made), parameters, makers)
 
 
 def _neighbours(graph: Graph, activities: list[Uid]) -> tuple[list[Entity], list[Entity], list[Activity]]:

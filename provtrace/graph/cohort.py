@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 
 from propcache.api import cached_property
 
-from provtrace.api.reading import Reading
-from provtrace.graph.paging import Page, Window
+from provtrace.graph.paging import LongAnswers, Page, Window
+from provtrace.graph.reading import Reading
 from provtrace.graph.recalls import recalls_of
 from provtrace.graph.view import Question
 from provtrace.schema.identity import Uid
@@ -17,8 +17,8 @@ from provtrace.schema.nodes import Node, Recall
 
 
 class Cohort:
-    def __init__(self, reading: Reading, uids: Collection[Uid]) -> None:
-        self.reading = reading
+    def __init__(self, reading: Reading, uids: Collection[Uid], long_answers: LongAnswers) -> None:
+        self.reading, self._long_answers = reading, long_answers
         self._uids = uids
         self._asked: dict[tuple[Question, Window], tuple[dict[Uid, Page], Cohort]] = {}
 
@@ -28,13 +28,14 @@ class Cohort:
             if len(self._uids) > 1:
                 question(self.reading.graph, self._uids)  # fills the cache
             pages = {member: self._page(member, question, window) for member in self._uids}
-            answers = Cohort(self.reading, {found for page in pages.values() for found in page.uids})
+            found = {each for page in pages.values() for each in page.uids}
+            answers = Cohort(self.reading, found, self._long_answers)
             self._asked[question, window] = pages, answers
         pages, answers = self._asked[question, window]
         return pages[uid], answers
 
     def take(self, uids: Iterable[Uid]) -> list[Node]:
-        """Members that are about to enter the response."""
+        """Load members for the response, and count them against its limit."""
         nodes = [self._nodes[uid] for uid in uids]
         self.reading.nodes.spend(len(nodes))
         return nodes
@@ -49,12 +50,11 @@ class Cohort:
         return self.reading.graph.load(self._uids, Node)
 
     def _page(self, member: Uid, question: Question, window: Window) -> Page:
-        long_answers = self.reading.long_answers
         # A cursor carries its answer's size, so it never resumes in an answer from before the graph grew.
-        answer = long_answers.get((question, member, window.resumed_total))
+        answer = self._long_answers.get((question, member, window.resumed_total))
         if answer is None:
             answer = sorted(question(self.reading.graph, [member]))
         page = window.cut(answer)
         if page.has_next:
-            long_answers.keep((question, member, len(answer)), answer)
+            self._long_answers.keep((question, member, len(answer)), answer)
         return page

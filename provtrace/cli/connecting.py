@@ -1,0 +1,47 @@
+"""Gives a command the library, and the options that name a node."""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
+
+import click
+
+from provtrace.cli.options import command
+from provtrace.cli.output import note
+from provtrace.connection import open_library
+from provtrace.settings import Settings
+
+
+def library_command(*flags: str, **details: Any) -> Callable[..., click.Command]:
+    """Like `command`, for a function whose first argument is the `Provenance`."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @wraps(function)
+        def call(settings: Settings, /, **arguments: Any) -> None:
+            with open_library(
+                settings, bool(store_flag()), cache(note)
+            ) as lab:  # each remark is printed once
+                function(lab, **arguments)
+
+        return command(*flags, **details)(call)
+
+    return decorate
+
+
+def store_flag() -> str | None:
+    """What was passed as --store, before the command or after it."""
+    context = click.get_current_context()
+    flag: str | None = context.params.get("store") or context.obj["store"]
+    return flag
+
+
+kind_option = click.option(
+    "--kind", type=click.Choice(["entity", "activity", "agent"]), help="Only nodes of this kind."
+)
+
+
+def which_options(function: Callable[..., None]) -> Callable[..., None]:
+    """The options that settle which node an id means."""
+    scenario = click.option("--scenario", metavar="NAME", help="The scenario of the activity that is meant.")
+    service = click.option("--service", metavar="NAME", help="The service of the activity that is meant.")
+    return kind_option(scenario(service(function)))

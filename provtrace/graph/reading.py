@@ -1,0 +1,74 @@
+"""The state of one request: who asks, what has been read, and what may still be spent."""
+
+import io
+import sys
+from collections.abc import Callable
+from typing import IO, cast
+
+from propcache.api import cached_property
+
+from provtrace import turn
+from provtrace.errors import Abandoned, StoreUnavailable
+from provtrace.graph import plans
+from provtrace.graph.view import CachedGraph
+from provtrace.schema.access import OWNER, Caller
+from provtrace.schema.nodes import Plan
+from provtrace.settings import Settings
+from provtrace.store import Store
+
+
+class Reading:
+    """The first argument of every question. The `max_query_` limits apply only if it is `limited`."""
+
+    def __init__(
+        self, store: Store, settings: Settings, caller: Caller = OWNER, limited: bool = False
+    ) -> None:
+        self.store, self.settings, self.caller = store, settings, caller
+        self.max_rows = settings.max_query_nodes if limited else None
+        most_nodes = self.max_rows or sys.maxsize
+        self.nodes = Budget("max_query_nodes", most_nodes, "Nest less, or page through a walk.")
+        visits = Budget("max_query_visits", settings.max_query_visits, "Walk from fewer nodes, or less deep.")
+        self.graph = (
+            CachedGraph(cast(Store, _AbandonIfDown(store)), visits.spend) if limited else CachedGraph(store)
+        )
+        self.remarks: list[str] = []
+        """Doubts about the answer, for whoever asked."""
+        self.output: IO[bytes] = io.BytesIO()
+        """Where an export is written."""
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return plans.all_plans(self.graph)
+
+
+class Budget:
+    def __init__(self, setting: str, limit: int, advice: str) -> None:
+        self._setting, self.limit, self._advice = setting, limit, advice
+        self._spent = 0
+
+    def check(self, count: int) -> None:
+        turn.check()
+        if self._spent + count > self.limit:
+            raise Abandoned(f"The query exceeds {self._setting} ({self.limit:,}). {self._advice}", "LIMIT")
+
+    def spend(self, count: int) -> None:
+        self.check(count)
+        self._spent += count
+
+
+class _AbandonIfDown:
+    """A store whose outage ends the query, where each field would otherwise wait for it in turn."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __getattr__(self, name: str) -> Callable[..., object]:
+        def call(*arguments: object) -> object:
+            turn.check()
+            try:
+                return getattr(self._store, name)(*arguments)
+            except StoreUnavailable as error:
+                turn.check()  # the call may just have been cut short
+                raise Abandoned(str(error), "UNAVAILABLE") from error
+
+        return call

@@ -1,0 +1,146 @@
+"""Resolves a reference, which is an id, a uid or a path, to recorded nodes.
+
+The store may be on another machine, so nothing here opens a file. The user's side looks at the path, and sends
+what it saw.
+"""
+
+from collections.abc import Collection
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from provtrace.errors import NotFound, UnreadFile, UsageError
+from provtrace.graph.copies import at_one_path, made_before, with_content
+from provtrace.graph.lookup import KINDS, lookup
+from provtrace.graph.reading import Reading
+from provtrace.graph.view import Graph
+from provtrace.schema.files import as_text, path_of
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Described, Entity
+from provtrace.schema.terms import Span
+from provtrace.schema.times import iso, now
+
+ENTITY = (Kind.ENTITY,)
+ENTITY_OR_ACTIVITY = (Kind.ENTITY, Kind.ACTIVITY)
+
+
+class Effort(IntEnum):
+    """How much of a path has been read. Reading is slow, so more is asked for only when it is needed."""
+
+    NOTHING = 0
+    VERSION = 1
+    CONTENT = 2
+    """Also a file so large that its version is told by size and time."""
+
+
+class Sighting(msgspec.Struct):
+    """What is at a path on the user's machine."""
+
+    uri: str
+    found: Literal["file", "folder", "nothing", "unknown"]
+    effort: Effort = Effort.CONTENT
+    versions: list[Uid] = []
+    """The uid that the file would have, or those of a folder and its files."""
+    checksum: str | None = None
+
+    def require(self, effort: Effort) -> None:
+        if self.effort < effort:
+            raise UnreadFile(self.uri)
+
+
+class Reference(msgspec.Struct):
+    """What a user gave to name a node, with the options that settle which one is meant."""
+
+    text: str
+    sighting: Sighting | None = None
+    kind: str | None = None
+    scenario: str | None = None
+    service: str | None = None
+
+
+class Start(NamedTuple):
+    uids: tuple[Uid, ...]
+    is_copy: bool = False
+    """The path is an unrecorded copy of these, so they are part of its history."""
+
+
+def resolve(
+    reading: Reading, reference: Reference, kinds: Collection[Kind] = KINDS, every_version: bool = False
+) -> Start:
+    """Look it up as an id, and then as a path. Raises `NotFound`."""
+    if reference.kind not in (None, *(kind.name.lower() for kind in KINDS)):
+        raise UsageError("A kind is entity, activity or agent.")
+    kinds = [kind for kind in kinds if reference.kind in (None, kind.name.lower())]
+    if node := lookup(reading.graph, reference.text, kinds, reference.scenario, reference.service):
+        return Start((node.uid,))
+    if Kind.ENTITY in kinds and reference.sighting:
+        start = (_every_version if every_version else _one_version)(reading, reference.sighting)
+        if start.uids:
+            return start
+    wanted = " or ".join(kind.name.lower() for kind in kinds) or "such node"
+    raise NotFound(
+        f"No {wanted} has the id or path {reference.text!r:.200}. `provtrace status` shows the store in use."
+    )
+
+
+def resolve_one(reading: Reading, reference: Reference, kinds: Collection[Kind] = KINDS) -> Described:
+    """The node itself. For a folder, that is the folder and not its files."""
+    nodes = reading.graph.load(resolve(reading, reference, kinds).uids, Described)
+    return min(nodes.values(), key=lambda node: node.id)
+
+
+def recorded_at(graph: Graph, uri: str) -> list[Entity]:
+    """Every version of the file or folder."""
+    spans = (Span.of(Kind.ENTITY, "uri", each) for each in {uri, _as_folder(uri)})
+    return [entity for span in spans for entity in graph.scan(span, Entity)]
+
+
+def _one_version(reading: Reading, seen: Sighting) -> Start:
+    """The version on disk, else the file that it is a copy of, else the latest recorded there."""
+    graph, path = reading.graph, as_text(path_of(seen.uri) or seen.uri)
+    seen.require(Effort.VERSION)
+    if recorded := graph.load(seen.versions, Entity):
+        return Start(tuple(recorded))
+    versions = recorded_at(graph, seen.uri)
+    if seen.found == "file" and not (seen.checksum or versions):
+        seen.require(Effort.CONTENT)
+    if seen.checksum:
+        made = made_before(with_content(graph, [seen.checksum], generated=True)[seen.checksum], now())
+        if at_one_path(made):
+            reading.remarks.append(
+                f"{path} is not recorded. By its content, it is a copy of {made[0].value('uri')}."
+            )
+            return Start(tuple(file.uid for file in made), is_copy=True)
+    if not versions:
+        return Start(())
+    latest = max(versions, key=Entity.recency)
+    if seen.found != "unknown":
+        state = "is gone" if seen.found == "nothing" else "has changed"
+        reading.remarks.append(f"{path} {state}. This is its latest version, of {iso(latest.last_seen)}.")
+    return Start((latest.uid,))
+
+
+def _every_version(reading: Reading, seen: Sighting) -> Start:
+    """Every version recorded at or under the path, and source files with the same content."""
+    graph = reading.graph
+    versions = recorded_at(graph, seen.uri)
+    if seen.found == "file":
+        seen.require(Effort.VERSION)
+    else:
+        folder = _as_folder(seen.uri)
+        inside = graph.scan(Span.starting(Kind.ENTITY, "uri", folder), Entity)
+        versions += [entity for entity in inside if entity.value("uri").startswith(folder)]
+    # The copies of a generated file are found by the walk, which knows when to doubt them.
+    contents = {version.content for version in versions if version.content and not version.is_generated}
+    if seen.checksum and seen.checksum not in {version.content for version in versions}:
+        contents.add(seen.checksum)
+    alike = {file.uid for files in with_content(graph, contents, generated=False).values() for file in files}
+    here = {version.uid for version in versions}
+    if alike - here:
+        reading.remarks.append(f"Including {len(alike - here):,} with the same content at other paths.")
+    return Start(tuple(sorted(here | alike)))
+
+
+def _as_folder(uri: str) -> str:
+    return uri.removesuffix("/") + "/"

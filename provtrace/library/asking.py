@@ -1,0 +1,185 @@
+"""The questions."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, Unpack
+
+from provtrace.library.backend import Json
+from provtrace.library.client import Client
+from provtrace.library.operations import queries
+from provtrace.library.options import KindName, Where, Which, selection
+from provtrace.library.sighting import Ref
+from provtrace.questions import diff, find, recipe, search, show, table, verify, walks, who
+from provtrace.questions.answers import Entity, Node
+from provtrace.questions.diff import Diff
+from provtrace.questions.find import Found
+from provtrace.questions.recipe import Recipe
+from provtrace.questions.search import Matches
+from provtrace.questions.show import Shown
+from provtrace.questions.table import Table
+from provtrace.questions.templates import check, infer, listing, needs
+from provtrace.questions.verify import Verification
+from provtrace.questions.who import Who
+from provtrace.writers.script import Script, script_for
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+GRAPHQL_FIELDS: list[Callable[..., Any]] = []
+_READING_THREADS = 4
+
+
+def graphql_field(method: F) -> F:
+    """Give GraphQL a field with this method's name, arguments, answer and description."""
+    GRAPHQL_FIELDS.append(method)
+    return method
+
+
+class Questions(Client):
+    def show(self, id: Ref, **which: Unpack[Which]) -> Shown:
+        """An entity, activity or agent, with its neighbours."""
+        return self._ask(show.show, self._named(id, **which))
+
+    def find(self, *, kind: KindName | None = None, **where: Unpack[Where]) -> Found:
+        """The entities, activities and agents that match.
+
+        An entity matches a parameter, scenario, agent or status if the step that generated it does.
+        """
+        return self._ask(find.find, selection(where), kind)
+
+    @graphql_field
+    def search(self, text: str, *, limit: int = 50) -> Matches:
+        """The nodes whose id, name, type or path starts with the text, or that have it as a parameter."""
+        return self._ask(search.search, text, limit)
+
+    def upstream(
+        self,
+        *ids: Ref,
+        depth: int | None = None,
+        any: bool = False,
+        why: Ref | bool = False,
+        kind: KindName | None = None,
+        **where: Unpack[Where],
+    ) -> walks.Lineage:
+        """All that a result came from, within `depth` derivations if that is given.
+
+        Of several results, it gives the ancestors that they share or, with `any`, those of any. With no id, it
+        starts from the steps that `where` selects. `why` adds the path to that entity or, if True, to each.
+        """
+        return self._walk(False, ids, depth, not any, why, kind, where)
+
+    def downstream(
+        self,
+        *ids: Ref,
+        depth: int | None = None,
+        why: Ref | bool = False,
+        kind: KindName | None = None,
+        **where: Unpack[Where],
+    ) -> walks.Lineage:
+        """All that depends on data or a step, within `depth` derivations if that is given.
+
+        A path stands for every version recorded at or under it. With no id, it starts from the steps that
+        `where` selects, and adds `changes`.
+        """
+        return self._walk(True, ids, depth, False, why, kind, where)
+
+    @graphql_field
+    def why(self, cause: Ref, effect: Ref) -> list[Node]:
+        """A shortest way from one entity to another that depends on it. Empty if there is none."""
+        return self._ask(walks.why, self._named(cause), self._named(effect))
+
+    def who(self, id: Ref, **which: Unpack[Which]) -> Who:
+        """Who was involved in an entity or activity, and how."""
+        return self._ask(who.who, self._named(id, **which))
+
+    @graphql_field
+    def recipe(self, id: Ref) -> Recipe:
+        """What it takes to make an entity again."""
+        return self._ask(recipe.recipe, self._named(id))
+
+    def recipe_script(self, id: Ref) -> Script:
+        """A shell script that makes an entity again, in an empty folder."""
+        return script_for(self._ask(recipe.recipe, self._named(id), whole_steps=True))
+
+    @graphql_field
+    def diff(self, a: Ref, b: Ref) -> Diff:
+        """Where two results' histories differ."""
+        return self._ask(diff.diff, self._named(a), self._named(b))
+
+    @graphql_field
+    def table(self, *, superseded: bool = False, **where: Unpack[Where]) -> Table:
+        """One row a run, with its parameters, its results and the parameters of the steps upstream of it.
+
+        Runs whose outputs have since been replaced are left out, unless `superseded` is true.
+        """
+        return self._ask(table.table, selection(where), superseded)
+
+    def verify(self, *ids: Ref, progress: Callable[[int, int], object] | None = None) -> Verification:
+        """Reread the files in these results' histories, or all recorded files, on this machine.
+
+        `progress` is called with how many have been read, and how many there are.
+        """
+        results = [*map(self._named, ids)]
+        recorded = self._ask(verify.recorded_files, results, [])
+        files, found = list(recorded.latest), defaultdict[verify.State, list[Entity]](list)
+        with ThreadPoolExecutor(_READING_THREADS) as pool:
+            for done, (file, state) in enumerate(
+                zip(files, pool.map(verify.state_on_disk, files), strict=True), 1
+            ):
+                found[state].append(file)
+                if progress:
+                    progress(done, len(files))
+        if found["changed"]:
+            recorded = self._ask(verify.recorded_files, results, [file.uid for file in found["changed"]])
+        faults = found["unchecked"], found["missing"], found["changed"], found["unreadable"]
+        return Verification(len(found["intact"]), *faults, recorded.stale, remarks=recorded.remarks)
+
+    def templates(self) -> list[Json]:
+        """Every workflow and template, in the form of its file."""
+        return self._ask(listing.templates)
+
+    def template(self, name: str) -> Json:
+        """One workflow or template, in the form of its file."""
+        return self._ask(listing.template, name)
+
+    def infer_template(self, title: str = "inferred", /, **where: Unpack[Where]) -> Json:
+        """A template that sums up the selected activities, in the form of its file."""
+        return self._ask(infer.infer_template, title, selection(where))
+
+    def check_template(self, name: str) -> check.Conformance:
+        """The runs that lack a step, an input or a parameter that the template names."""
+        return self._ask(check.check_template, name)
+
+    @graphql_field
+    def template_recipe(self, name: str) -> needs.Needs:
+        """The codes, experts, data and parameters that it takes to repeat a template or a workflow."""
+        return self._ask(needs.template_recipe, name)
+
+    def sql(self, query: str) -> queries.Rows:
+        """The rows of a SELECT over the views of an SQLite store."""
+        return self._ask(queries.sql, query)
+
+    def sparql(self, query: str) -> Any:
+        """SPARQL's standard JSON results over the PROV-O view or, for CONSTRUCT and DESCRIBE, the triples."""
+        return self._ask(queries.sparql, query)
+
+    def cypher(self, query: str, variables: Json | None = None) -> queries.Rows:
+        """The rows of a Cypher query over a Neo4j store. Through a server it needs the role `curate`."""
+        return self._ask(queries.cypher, query, variables or {})
+
+    def _walk(
+        self,
+        downstream: bool,
+        ids: tuple[Ref, ...],
+        depth: int | None,
+        shared: bool,
+        why: Ref | bool,
+        kind: KindName | None,
+        where: Where,
+    ) -> walks.Lineage:
+        starts = [
+            self._named(id, kind=kind, scenario=where.get("scenario"), service=where.get("service"))
+            for id in ids
+        ]
+        end = why if isinstance(why, bool) else self._named(why)
+        return self._ask(walks.lineage, starts, selection(where), downstream, depth, shared, end)

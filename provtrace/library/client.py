@@ -1,0 +1,101 @@
+"""What the methods of `Provenance` share: naming nodes, calling the backend and passing on its remarks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from inspect import signature
+from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
+
+from msgspec.structs import replace
+
+from provtrace.errors import UnreadFile, UsageError
+from provtrace.graph.reading import Reading
+from provtrace.graph.references import Effort, Reference
+from provtrace.library.backend import Answerer, Backend, Notify
+from provtrace.library.options import Which
+from provtrace.library.sighting import Ref, look_closer, reference
+from provtrace.questions.served import SERVED
+from provtrace.settings import without_password
+
+A = TypeVar("A")
+P = ParamSpec("P")
+
+
+class Client:
+    def __init__(self, backend: Answerer, on_remark: Notify) -> None:
+        self._backend, self.settings, self._on_remark = backend, backend.settings, on_remark
+
+    def _named(self, ref: Ref, **which: Unpack[Which]) -> Reference:
+        if unknown := which.keys() - Which.__optional_keys__:
+            raise UsageError(f"There is no argument {min(unknown)!r}. Use kind, scenario or service.")
+        return replace(reference(ref, self._backend.sees_user_files), **which)
+
+    def _ask(self, function: Callable[Concatenate[Reading, P], A], /, *args: P.args, **kwargs: P.kwargs) -> A:
+        return self._ask_into(None, function, *args, **kwargs)
+
+    def _ask_into(
+        self,
+        output: IO[bytes] | None,
+        function: Callable[Concatenate[Reading, P], A],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> A:
+        """Run a served function where the store is, and read more of a file if its side needs that."""
+        _, *arguments = signature(function).bind(None, *args, **kwargs).arguments.items()
+        remarks = self._remarked(self._backend.catch_up())
+        while True:
+            try:
+                reply = self._backend.call(SERVED[function.__name__], dict(arguments), output)
+                break
+            except UnreadFile as unread:
+                if not _read_more(str(unread), [*_references(dict(arguments))]):
+                    raise
+        remarks += self._remarked(reply.remarks)
+        if hasattr(reply.answer, "remarks"):
+            reply.answer.remarks = remarks
+        return cast(A, reply.answer)
+
+    def _remarked(self, remarks: Iterable[str]) -> list[str]:
+        """Pass each on as it comes, since it may explain a failure that follows."""
+        passed = []
+        for remark in remarks:
+            self._on_remark(remark)
+            passed.append(remark)
+        return passed
+
+
+class Connected(Client):
+    """A client of a store or a server that a user has connected to."""
+
+    _backend: Backend
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        place = self.settings.server or self.settings.store_address
+        return f"<{type(self).__name__} at {without_password(place)}>"
+
+    def close(self) -> None:
+        """Free the store or the connections. A later call opens them again."""
+        self._backend.close()
+
+
+def _references(arguments: dict[str, Any]) -> Iterator[Reference]:
+    for value in arguments.values():
+        yield from (
+            each for each in (value if isinstance(value, list) else [value]) if isinstance(each, Reference)
+        )
+
+
+def _read_more(uri: str, references: list[Reference]) -> bool:
+    """Whether there was more to read. A server can ask only about a path that the user has named."""
+    for each in references:
+        if (seen := each.sighting) and seen.uri == uri and seen.effort < Effort.CONTENT:
+            closer = look_closer(seen)
+            for other in references:
+                other.sighting = closer if other.sighting == seen else other.sighting
+            return True
+    return False

@@ -1,0 +1,118 @@
+"""Changes to what is stored. Through a server, each needs the role `curate`."""
+
+from collections import Counter
+
+from msgspec.structs import asdict
+
+from provtrace.errors import NotFound, UsageError
+from provtrace.graph.reading import Reading
+from provtrace.graph.recalls import standing
+from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
+from provtrace.ingest import recalls, writer
+from provtrace.ingest.redact import Redaction
+from provtrace.questions.answers import Answer, Recall, Report, describe_recall
+from provtrace.questions.recalls import RecallReport, report_on
+from provtrace.questions.rejected import Rejection, chosen, rejection_of
+from provtrace.questions.served import served
+from provtrace.schema.identity import Kind, is_uid
+from provtrace.schema.nodes import encode
+
+
+class Place(Answer):
+    """A field of one kind of record, and how many of those hold the value there."""
+
+    kind: str
+    field: str
+    count: int
+
+
+class Redacted(Report):
+    """Where a value was found."""
+
+    records: int
+    places: list[Place]
+
+
+class Retried(Report):
+    stored: int
+    still_rejected: list[Rejection]
+
+
+class Listening(Report):
+    state: str
+    """`listening`, or `missing` or `deleted` while it waits for the exchange."""
+    cause: str | None
+    """How messages could still be lost."""
+
+
+@served("curate")
+def invalidate(reading: Reading, target: Reference, reason: str, person: str) -> RecallReport:
+    if not reason.strip():
+        raise UsageError("A recall needs a reason.")
+    targets = resolve(reading, target, ENTITY_OR_ACTIVITY).uids
+    recall = recalls.new_recall(targets, reason, reading.caller.token or person)
+    report = report_on(reading, recall)  # first, so that a failure here leaves no recall behind
+    writer.write(reading.store, [recall])
+    return report
+
+
+@served("curate")
+def withdraw(reading: Reading, target: Reference, person: str) -> list[Recall]:
+    is_recall = is_uid(target.text) and target.text.startswith(Kind.RECALL)
+    named = (
+        {target.text}
+        if is_recall
+        else {*resolve(reading, target, ENTITY_OR_ACTIVITY, every_version=True).uids}
+    )
+    if not (own := [recall for recall in standing(reading.graph) if named & {recall.uid, *recall.targets}]):
+        raise NotFound(f"{target.text} has no recall of its own. `provtrace invalidate` lists them.")
+    return [*map(describe_recall, recalls.withdraw(reading.store, own, reading.caller.token or person))]
+
+
+@served("curate")
+def redact(reading: Reading, value: str, dry_run: bool) -> Redacted:
+    redaction = Redaction(reading.store, value)
+    records, places = 0, Counter[tuple[str, str]]()
+    for node, scrubbed in redaction.find():
+        changed = (
+            name for name, old in asdict(node).items() if encode(old) != encode(getattr(scrubbed, name))
+        )
+        places.update((type(node).__name__.lower(), name) for name in changed)
+        records += 1
+    if not dry_run:
+        redaction.apply()
+    return Redacted(records, [Place(*place, count) for place, count in sorted(places.items())])
+
+
+@served("curate")
+def retry_rejected(reading: Reading, uids: list[str] | None) -> Retried:
+    from provtrace.ingest.messages import retry  # it loads pydantic, which is slow
+
+    outcome = Retried(0, [])
+    for message in chosen(reading.graph, uids):
+        if again := retry(reading.store, message, reading.settings):
+            outcome.still_rejected.append(rejection_of(again))
+        else:
+            outcome.stored += 1
+    return outcome
+
+
+@served("curate")
+def drop_rejected(reading: Reading, uids: list[str] | None) -> int:
+    writer.remove(reading.store, dropped := {message.uid for message in chosen(reading.graph, uids)})
+    return len(dropped)
+
+
+@served("curate")
+def listen(reading: Reading, scenario: str) -> Listening:
+    from provtrace.collector.scenarios import subscribe  # it loads the broker's libraries
+
+    found = subscribe(reading.store, reading.settings, scenario)
+    return Listening(found.state, found.cause)
+
+
+@served("curate")
+def stop_listening(reading: Reading, scenario: str) -> None:
+    from provtrace.collector.scenarios import unsubscribe
+
+    unsubscribe(reading.store, reading.settings, scenario)

@@ -1,0 +1,61 @@
+"""export: everything, a scenario or a lineage, in any installed format."""
+
+from provtrace.errors import NotFound
+from provtrace.graph import extract
+from provtrace.graph.reading import Reading
+from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve, resolve_one
+from provtrace.graph.walk import Walk
+from provtrace.questions.portrait import View, picture_for
+from provtrace.questions.served import served
+from provtrace.schema.redaction import REDACTIONS
+from provtrace.writers import registry
+from provtrace.writers.writer import Subject
+
+
+@served()
+def export(
+    reading: Reading,
+    format: str,
+    start: Reference | None,
+    scenario: str | None,
+    downstream: bool,
+    depth: int | None,
+) -> None:
+    graph = reading.graph
+    if start:
+        uids = resolve(reading, start, ENTITY_OR_ACTIVITY, every_version=downstream).uids
+        walk = Walk(downstream, depth)
+        subject = Subject(
+            graph, uids, f"The provenance of {start.text}", lambda: extract.of_lineage(graph, uids, walk)
+        )
+    elif scenario:
+        subject = Subject(
+            graph, (), f"The provenance of {scenario}", lambda: extract.of_scenario(graph, scenario)
+        )
+        if not (subject.extract.activities or subject.extract.statements):
+            raise NotFound(f"There is no scenario named {scenario!r}.")
+    else:
+        subject = Subject(graph)
+    _write(reading, format, subject)
+
+
+@served(limited=False)
+def dump(reading: Reading) -> None:
+    _write(reading, "dump", Subject(reading.graph))
+
+
+@served()
+def export_picture(reading: Reading, format: str, reference: Reference, view: View) -> None:
+    """Just the nodes and steps that the explorer draws."""
+    whole = picture_for(reading, resolve_one(reading, reference), view)
+    _write(
+        reading,
+        format,
+        Subject(reading.graph, select=lambda: extract.of_nodes(reading.graph, whole.nodes | whole.steps)),
+    )
+
+
+def _write(reading: Reading, format: str, subject: Subject) -> None:
+    if format == "dump" and reading.store.load([REDACTIONS]):
+        reading.caller.require("curate")  # it has their hashes, from which a weak password can be guessed
+    registry.write(format, subject, reading.output)

@@ -1,0 +1,110 @@
+"""The backend for a provtrace server. A question is one request, and each later page one more."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Any
+
+import msgspec
+
+from provtrace.errors import ProvtraceError
+from provtrace.library import wire
+from provtrace.library.backend import Json, Reply, Taken
+from provtrace.library.operations.receiving import receive
+from provtrace.library.session import let_fetch
+from provtrace.questions.paged import page
+from provtrace.questions.served import SERVED, Served
+from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.items import Facts, Item, weight
+from provtrace.schema.nodes import encode
+from provtrace.settings import Settings
+from provtrace.transport.flush import flush_to_server
+from provtrace.transport.http import Response, Server
+from provtrace.transport.spool import Spool
+
+_JSON = {"Content-Type": "application/json"}
+_PATIENCE_SECONDS = 600
+"""For a question. A change or a dump takes as long as the store is large, so it has no limit."""
+
+
+class Remote:
+    sees_user_files = True
+
+    def __init__(self, settings: Settings, url: str) -> None:
+        self.settings = settings
+        self._servers = {
+            is_limited: Server(url, settings.token, _PATIENCE_SECONDS if is_limited else None)
+            for is_limited in (True, False)
+        }
+        self._server = self._servers[True]
+        is_zone_set = settings.timezone != "UTC" or "timezone" in settings.overridden
+        self._headers = _JSON | ({wire.ZONE_HEADER: settings.timezone} if is_zone_set else {})
+
+    def catch_up(self) -> Iterator[str]:
+        try:
+            spool = Spool.of(self.settings)
+            waiting = spool.waiting()
+        except ProvtraceError:  # someone who only asks may have no usable spool
+            return
+        if own := spool.for_server(waiting):
+            yield from flush_to_server(self.settings).problems()
+        yield from spool.describe(sorted(set(waiting) - set(own)))
+
+    def call(self, served: Served, arguments: Json, output: IO[bytes] | None) -> Reply:
+        reply = self._call(served, arguments, output)
+        let_fetch(reply.answer, lambda uids: self._call(SERVED[page.__name__], {"uids": uids}).answer)
+        return reply
+
+    def graphql(self, query: str, variables: Json) -> Json:
+        body = wire.encode_arguments({"query": query, "variables": variables})
+        with self._server.request("POST", "/graphql?only=queries", body, self._headers) as response:
+            if response.headers.get_content_type() != _JSON["Content-Type"]:
+                raise self._refusal(response)
+            return msgspec.json.decode(response.read(), type=Json)
+
+    def take(self, batches: Iterable[Sequence[Item]]) -> Iterator[Taken]:
+        most, exempt = 2 * self.settings.max_message_bytes, self.settings.not_secret
+        for batch in batches:
+            items = [item for item in batch if isinstance(item, Facts) or weight(item) <= most]
+            too_large = [f"A message of over {most:,} bytes was not sent. Split it."] * (
+                len(batch) - len(items)
+            )
+            arguments = {
+                "messages": [item.masked(exempt) for item in items if isinstance(item, Envelope)],
+                "unreadable": [item for item in items if isinstance(item, Unreadable)],
+                "facts": [[*map(encode, item.nodes)] for item in items if isinstance(item, Facts)],
+            }
+            yield Taken(len(batch), too_large + self._call(SERVED[receive.__name__], arguments).answer)
+
+    def create(self) -> None:
+        """A server has its store."""
+
+    def close(self) -> None:
+        for server in self._servers.values():
+            server.close()
+
+    def _call(self, served: Served, arguments: Json, output: IO[bytes] | None = None) -> Reply:
+        path, body = wire.PATH + served.function.__name__, wire.encode_arguments(arguments)
+        with self._servers[served.is_limited].request("POST", path, body, self._headers) as response:
+            if response.status != 200:
+                raise self._refusal(response)
+            line = response.read(int(response.headers[wire.LENGTH_HEADER]))
+            try:
+                reply = wire.decode_reply(served, line)
+            except ValueError as error:
+                raise ProvtraceError(
+                    f"Cannot read the answer of {self._server.url}: {error}. "
+                    "Run the same version of provtrace on both sides."
+                ) from error
+            for piece in response:
+                if output:
+                    output.write(piece)
+            return reply
+
+    def _refusal(self, response: Response) -> ProvtraceError:
+        if response.status == 413:
+            return ProvtraceError(
+                f"The request is larger than {self._server.url} takes. Ask about fewer files at once."
+            )
+        if response.headers.get_content_type() == _JSON["Content-Type"]:
+            error: Any = msgspec.json.decode(response.read())["errors"][0]
+            return wire.error_for(error["extensions"]["code"], error["message"])
+        return ProvtraceError(f"The server {self._server.url} answered: {response.complaint()}")

@@ -1,0 +1,107 @@
+"""Sending messages, by way of the spool."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from provtrace.errors import ProvtraceError, UsageError
+from provtrace.library.client import Connected
+from provtrace.questions.answers import Described, Report
+from provtrace.schema.envelope import KEY_SUFFIX, Envelope
+from provtrace.schema.times import iso, now
+from provtrace.schema.values import plain
+from provtrace.settings import Settings, load_settings
+from provtrace.transport.flush import flush, open_sender
+from provtrace.transport.spool import Spool
+
+Data = str | Mapping[str, Any] | Described
+"""An id, an entity as a message describes it, or an entity from an earlier answer."""
+
+
+class Sent(Report):
+    """What became of the messages in the spool."""
+
+    sent: int
+    problems: list[str]
+
+
+class Sending(Connected):
+    def emit(
+        self,
+        key: str,
+        body: bytes | Mapping[str, Any] | None = None,
+        *,
+        inputs: Iterable[Data] = (),
+        outputs: Iterable[Data] = (),
+        parameters: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Send one message under the key `SERVICE.PROCESS`, and wait until the broker or the server has it.
+
+        Without a body, the other arguments make one with the present time. With no broker or server, the message
+        waits in the spool until the next question.
+        """
+        from provtrace.schema.facts import facts_of  # these load pydantic and pika, which are slow
+        from provtrace.schema.parse import parse_body
+        from provtrace.transport.publisher import unsendable
+
+        settings, data = self.settings, {"input": _ports(inputs), "output": _ports(outputs)}
+        if (body is None) != bool(data["input"] or data["output"] or parameters):
+            raise UsageError("Give either a body, or inputs, outputs and parameters.")
+        if body is None:
+            body = {"timestamp": iso(now()), **data, "activity": {"parameters": parameters or {}}}
+        content = body if isinstance(body, bytes) else msgspec.json.encode(body, enc_hook=plain)
+        _, canonical = parse_body(content, settings.max_message_bytes)
+        envelope = Envelope(settings.scenario, key.removesuffix(KEY_SUFFIX) + KEY_SUFFIX, canonical)
+        envelope = envelope.masked(settings.not_secret)
+        facts_of(envelope, settings)  # refuse here what the collector would reject later, unseen
+        if reason := unsendable(envelope):
+            raise ProvtraceError(reason)
+
+        spool = Spool.of(settings)
+        path = spool.put(envelope)
+        if settings.broker or settings.server:
+            with open_sender(settings, settings.broker_timeout) as sender:
+                if problems := flush(spool, [path], sender).problems():
+                    raise ProvtraceError("\n".join(problems))
+
+    def flush(self, *, meant_for: str | None = None) -> Sent:
+        """Send what waits in the spool to the broker or the server, with what was `meant_for` another server's URL."""
+        settings, spool = self.settings, Spool.of(self.settings)
+        if not (settings.broker or settings.server):
+            raise UsageError(
+                "No broker is set, and no server. Pass --broker amqp://HOST or --server https://HOST."
+            )
+        routes = _routes(settings, spool, waiting := spool.waiting(), meant_for)
+        others = sorted(set(waiting).difference(*routes.values()))
+        report = Sent(0, [], remarks=self._remarked(spool.describe(others)))
+        for route, paths in routes.items():
+            with open_sender(route) as sender:
+                flushed = flush(spool, paths, sender)
+            report.sent += flushed.sent
+            report.problems += flushed.problems()
+        return report
+
+
+def _ports(data: Iterable[Data]) -> list[object]:
+    return [
+        each.id if isinstance(each, Described) else each
+        for each in ([data] if isinstance(data, str) else data)
+    ]
+
+
+def _routes(
+    settings: Settings, spool: Spool, waiting: list[Path], meant_for: str | None
+) -> dict[Settings, list[Path]]:
+    """The messages to send, under the settings that lead to their broker or server."""
+    try:
+        former = Spool.of(replace(settings, server=load_settings({"server": meant_for}, {}).server))
+    except UsageError as error:
+        raise UsageError("--meant-for takes a server's URL, as `provtrace flush` prints it.") from error
+    found = {replace(settings, broker=None): spool.for_server(waiting, or_unknown=not settings.broker)}
+    if settings.broker:
+        found[settings] = spool.for_broker(waiting)
+    found[settings] = sorted({*found[settings], *former.for_server(waiting)})
+    return {route: paths for route, paths in found.items() if paths}

@@ -1,0 +1,234 @@
+"""Bringing provenance in, and taking it out."""
+
+import io
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO, Any, Unpack, overload
+
+from msgspec.structs import replace
+
+from provtrace.disk import PRIVATE, writing_whole
+from provtrace.errors import BadFile, UsageError
+from provtrace.library.backend import Taken, fault_line
+from provtrace.library.client import Connected
+from provtrace.library.operations import exporting, harvesting
+from provtrace.library.options import Which
+from provtrace.library.sighting import Ref
+from provtrace.questions.answers import Answer, Report
+from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.files import as_text
+from provtrace.schema.items import Facts, Item, weight
+from provtrace.schema.masking import mask
+from provtrace.schema.rejection import rejection
+from provtrace.settings import Settings
+from provtrace.transport.batch import batched
+
+File = str | os.PathLike[str] | IO[bytes]
+Progress = Callable[[str, IO[bytes], int], object]
+
+_FAULTS_KEPT = 10
+
+
+class Imported(Report):
+    """What became of the records in some files."""
+
+    accepted: int
+    rejected: int
+    unreadable_files: int
+    faults: list[str] = []
+    """Why each file was unreadable, and why the first ten records were rejected."""
+
+
+class HarvestedRun(Answer):
+    """A run that a folder's files tell of."""
+
+    source: str
+    service: str
+    id: str
+    inputs: list[dict[str, Any]]
+    outputs: list[dict[str, Any]]
+    parameters: dict[str, Any]
+    was_recorded: bool
+    """A wrapper had recorded it, and that activity gets what the files add."""
+
+
+class Harvested(Report):
+    """What the rules made of a folder."""
+
+    runs: list[HarvestedRun]
+    unmatched: list[str]
+    """The files that no rule matched or named."""
+    faults: list[str]
+
+
+class Transfers(Connected):
+    def import_files(
+        self,
+        *files: File,
+        scenario: str | None = None,
+        publish: bool = False,
+        progress: Progress | None = None,
+    ) -> Imported:
+        """Bring in messages, traces, PROV, logs, templates or a dump. Importing a file twice changes nothing.
+
+        A message that names no exchange goes to `scenario`. With `publish`, messages go through the broker.
+        `progress` is called with a file's name, the open file and the number of records just read.
+        """
+        settings, report = self._in_scenario(scenario), Imported(0, 0, 0, [])
+
+        def batches() -> Iterator[Sequence[Item]]:
+            for file in files:
+                faults: list[str] = []
+                yield from _batches_of(file, settings, publish, progress, faults.append)
+                report.unreadable_files += len(faults)
+                report.faults += faults
+
+        for records, faults in _published(batches(), settings) if publish else self._backend.take(batches()):
+            report.faults += faults[: max(0, _FAULTS_KEPT - report.rejected)]
+            report.accepted += records - len(faults)
+            report.rejected += len(faults)
+        return report
+
+    def harvest(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        rules: Sequence[str] = (),
+        scenario: str | None = None,
+        dry_run: bool = False,
+    ) -> Harvested:
+        """Record the runs that a folder's logs and files tell of.
+
+        `rules` are files, or the names of shipped rules. The default is the setting, or else all shipped ones.
+        """
+        from provtrace.readers.harvest import Harvest  # these are slow to import
+        from provtrace.readers.rules import load_rules, shipped
+
+        if not os.path.isdir(folder):
+            raise BadFile(f"{as_text(os.fspath(folder))} is no folder.")
+        settings = self._in_scenario(scenario)
+        names = (
+            [rules]
+            if isinstance(rules, str)
+            else rules or ([settings.rules] if settings.rules else shipped())
+        )
+        chosen = [rule for name in names for rule in load_rules(name)]
+        self._backend.create()
+        harvest = Harvest(
+            Path(folder),
+            chosen,
+            settings,
+            lambda uri: self._ask(harvesting.last_version, uri),
+            lambda *clues: self._ask(harvesting.recorded_run, *clues),
+        )
+        runs = []
+        for run in harvest.runs():
+            for taken in () if dry_run else self._backend.take([run.messages]):
+                harvest.faults += [f"{run.source}: {fault}" for fault in taken.faults]
+            found = run.service, run.id, run.inputs, run.outputs, run.parameters, run.was_recorded
+            runs.append(HarvestedRun(as_text(run.source), *found))
+        return Harvested(runs, [*map(as_text, harvest.unmatched)], [*map(as_text, harvest.faults)])
+
+    @overload
+    def export(
+        self,
+        id: Ref | None = None,
+        *,
+        format: str | None = None,
+        downstream: bool = False,
+        depth: int | None = None,
+        **which: Unpack[Which],
+    ) -> str: ...
+    @overload
+    def export(
+        self,
+        id: Ref | None = None,
+        *,
+        output: File,
+        format: str | None = None,
+        downstream: bool = False,
+        depth: int | None = None,
+        **which: Unpack[Which],
+    ) -> None: ...
+    def export(
+        self,
+        id: Ref | None = None,
+        *,
+        output: File | None = None,
+        format: str | None = None,
+        downstream: bool = False,
+        depth: int | None = None,
+        **which: Unpack[Which],
+    ) -> str | None:
+        """Write out everything, a `scenario` or one result's lineage. With no `output`, return it as text.
+
+        The format is by default that of the output's suffix, or else `prov-json`. A `dump` is the whole store.
+        """
+        from provtrace.writers import registry
+
+        target = Path(output) if isinstance(output, str | os.PathLike) else output or io.BytesIO()
+        format = format or (registry.format_for(target) if isinstance(target, Path) else None) or "prov-json"
+        if format == "dump" and (id or which.get("scenario")):
+            raise UsageError("A dump is always of the whole store.")
+        if isinstance(target, Path) and format in registry.formats():
+            target /= registry.file_in_folder(format) or ""
+        start = None if id is None else self._named(id, **which)
+        mode = PRIVATE if format == "dump" else None
+        with writing_whole(target, mode) if isinstance(target, Path) else nullcontext(target) as file:
+            if format == "dump":
+                self._ask_into(file, exporting.dump)
+            else:
+                self._ask_into(
+                    file, exporting.export, format, start, which.get("scenario"), downstream, depth
+                )
+        return file.getvalue().decode() if output is None and isinstance(file, io.BytesIO) else None
+
+    def _in_scenario(self, scenario: str | None) -> Settings:
+        return replace(self.settings, scenario=scenario) if scenario else self.settings
+
+
+def _batches_of(
+    file: File,
+    settings: Settings,
+    only_messages: bool,
+    progress: Progress | None,
+    on_fault: Callable[[str], object],
+) -> Iterator[Sequence[Item]]:
+    """What was read before a fault of the whole file is kept."""
+    from provtrace.readers.recognise import read  # slow to import
+
+    name = os.fspath(file) if isinstance(file, str | os.PathLike) else str(getattr(file, "name", "-"))
+    name = "-" if name == "<stdin>" else name
+
+    def until_a_fault(opened: IO[bytes]) -> Iterator[Item]:
+        try:
+            for item in read(opened, name, settings):
+                if only_messages and isinstance(item, Facts):
+                    raise BadFile("Only messages can be published. Import this file without --publish.")
+                yield item
+        except BadFile as error:
+            on_fault(mask(str(error), settings.not_secret))
+
+    try:
+        with open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:
+            for batch in batched(until_a_fault(opened), settings.batch_size, weight):
+                yield batch
+                if progress:
+                    progress(name, opened, len(batch))
+    except OSError as error:
+        on_fault(f"Cannot read {as_text(name)}: {error.strerror}.")
+
+
+def _published(batches: Iterator[Sequence[Item]], settings: Settings) -> Iterator[Taken]:
+    from provtrace.transport.publisher import Publisher  # slow to import
+
+    with Publisher(settings.require_broker(), settings.broker_timeout) as publisher:
+        for batch in batches:
+            envelopes = [item.masked(settings.not_secret) for item in batch if isinstance(item, Envelope)]
+            refusals = zip(envelopes, publisher.send(envelopes), strict=True)
+            faults = [rejection(u, u.reason, settings).reason for u in batch if isinstance(u, Unreadable)]
+            yield Taken(
+                len(batch), faults + [fault_line(sent.routing_key, why) for sent, why in refusals if why]
+            )

@@ -1,0 +1,90 @@
+"""Groups steps into runs. A job is one run, and a long-lived service has one for each piece of work."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from propcache.api import cached_property
+
+from provtrace.graph import relations
+from provtrace.graph.steps import Group, RecordedStep, load_steps
+from provtrace.graph.view import Graph
+from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import Activity, encode, unstamped
+from provtrace.schema.terms import flattened
+from provtrace.schema.times import Time
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    activity: Activity
+    steps: list[RecordedStep]
+    is_whole_activity: bool
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        return self.values("parameters")
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        return self.values("results")
+
+    @cached_property
+    def outputs(self) -> set[Uid]:
+        return {port.entity for each in self.steps for port in each.step.outputs}
+
+    @property
+    def products(self) -> set[Uid]:
+        """The nodes whose recall makes the run a recalled one."""
+        if self.is_whole_activity:
+            return {self.activity.uid, *self.outputs}
+        return self.outputs or {port.entity for each in self.steps for port in each.step.inputs}
+
+    @property
+    def status(self) -> str | None:
+        return self.activity.status if self.is_whole_activity else self.steps[-1].step.status
+
+    @cached_property
+    def times(self) -> tuple[Time | None, Time | None]:
+        if self.is_whole_activity:
+            return self.activity.start, self.activity.end
+        return self.steps[0].began, self.steps[-1].step.time
+
+    def values(self, group: Group) -> dict[str, Any]:
+        """Nested names are joined with dots."""
+        if self.is_whole_activity:
+            stated = unstamped(getattr(self.activity, group))
+        else:  # another piece of work's results say nothing of this one
+            stated = self.steps[-1].step.results if group == "results" else self.steps[-1].values(group)
+        return dict(flattened(stated, whole_lists=True))
+
+
+def runs_with(graph: Graph, steps: Collection[Uid]) -> list[Run]:
+    """The runs that have any of these steps, oldest first."""
+    by_activity = defaultdict(list)
+    siblings = load_steps(graph, (~relations.step_activity)(graph, relations.step_activity(graph, steps)))
+    for each in sorted(siblings, key=lambda each: (each.step.time or 0, each.step.uid)):
+        by_activity[each.activity.uid].append(each)
+    runs = [run for own in by_activity.values() for run in _runs_of(own)]
+    selected = [run for run in runs if any(each.step.uid in steps for each in run.steps)]
+    return sorted(selected, key=lambda run: (run.times[0] or 0, run.activity.id, run.steps[0].step.uid))
+
+
+def _runs_of(steps: list[RecordedStep]) -> list[Run]:
+    """A step that makes or finds something is a piece of work of its own if its inputs or parameters are."""
+    productive = [
+        each for each in steps if each.step.outputs or (each.step.results and _states_its_task(each))
+    ]
+    pieces = defaultdict(list)
+    for each in productive:
+        is_paired = any(port.derived_from for port in each.step.outputs)  # a large step is split by its pairs
+        inputs = frozenset(port.entity for port in each.step.inputs if not is_paired)
+        pieces[inputs, encode(each.values("parameters"))].append(each)
+    if len(pieces) < 2:
+        return [Run(steps[0].activity, steps, is_whole_activity=True)]
+    return [Run(piece[0].activity, piece, is_whole_activity=False) for piece in pieces.values()]
+
+
+def _states_its_task(each: RecordedStep) -> bool:
+    return bool(each.step.inputs or each.step.parameters)

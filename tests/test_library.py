@@ -1,0 +1,266 @@
+"""The library itself: references, paging, notebooks, and changes through a server."""
+
+import io
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+import provtrace as package
+from provtrace.library import sighting
+from provtrace.schema import files
+from tests.graphs import contents, message, record
+from tests.servers import eventually
+
+
+def token(provtrace, name, *roles):
+    return provtrace("token", "add", name, *(f"--role={role}" for role in roles)).stdout.strip()
+
+
+def calls(server):
+    return server.log.read_text().count("POST /api/v1/call/")
+
+
+def test_a_reference_is_an_id_a_uid_a_path_or_a_node(provtrace, monkeypatch):
+    monkeypatch.chdir(provtrace.folder)
+    provtrace.shell("echo x > a; provtrace run -i a -o b -- cp a b")
+    with package.connect() as lab:
+        b = lab.show("b")
+        for ref in (b, b.id, b.uid, Path("b"), b.uri, b.path):
+            assert [entity.name for entity in lab.upstream(ref).entities] == ["a"]
+        assert lab.who(b.generated_by[0]).contributors
+        assert b.creation_date <= datetime.now(UTC)
+        assert len(lab.find(since=b.creation_date, kind="entity").entities) == 1
+        for wrong, error, cause in [
+            (lambda: lab.upstream("c\0"), package.NotFound, "No entity or activity"),
+            (lambda: lab.upstream([b]), package.UsageError, "got a list"),
+            (lambda: lab.find(servce="cp"), package.UsageError, "servce"),
+            (lambda: lab.show("b", knd="entity"), package.UsageError, "knd"),
+            (lambda: lab.upstream("b", depth=-1), package.UsageError, "negative"),
+            (lambda: package.connect(stor="x"), package.UsageError, "no setting"),
+            (lambda: package.connect("typo.db").find(), package.StoreUnavailable, "no store at"),
+        ]:
+            with pytest.raises(error, match=cause):
+                wrong()
+
+
+def test_a_long_answer_costs_one_request_a_page(provtrace, sqlite):
+    names = [f"leaf-{n:05}" for n in range(12_000)]
+    record(sqlite, message(input="root", output=names))
+    provtrace("invalidate", "root", "--reason", "bad")
+    server = provtrace.serve("api")
+    with package.connect(server.url) as lab:
+        entities = lab.downstream("root").entities
+        assert (len(entities), entities[0].id, entities.types) == (12_000, names[0], {"(no type)": 12_000})
+        assert eventually(lambda: calls(server)) == 1
+        assert [entity.id for entity in entities] == names
+        assert entities[-1].recalls[0].reason == "bad"
+        eventually(lambda: calls(server) >= 3)
+        assert calls(server) == 3
+    with package.connect() as lab:
+        local = lab.downstream("root").entities
+    assert local == entities == pickle.loads(pickle.dumps(entities))  # also after closing
+
+
+def test_an_answer_larger_than_a_server_sends_at_once_comes_whole(provtrace, sqlite):
+    record(sqlite, message(input="root", output=list(range(500))))
+    provtrace.set(max_query_nodes=70)
+    remote = provtrace.json("downstream", "root", "--server", provtrace.serve("api").url)
+    assert len(remote["entities"]) == 500
+    assert remote == provtrace.json("downstream", "root")
+
+
+def test_a_large_file_is_read_only_if_its_name_is_no_id(provtrace, sqlite, monkeypatch):
+    monkeypatch.chdir(provtrace.folder)
+    provtrace.shell("echo x > a; provtrace run -i a -o b -- sh -c 'echo made > b'; cp b moved; cp b named")
+    record(sqlite, message(output="named"))
+    read, checksum = [], files.checksum
+    monkeypatch.setattr(sighting, "_QUICK_BYTES", 0)
+    monkeypatch.setattr(files, "checksum", lambda file: read.append(Path(file.name).name) or checksum(file))
+    with package.connect(provtrace.serve("api").url) as lab:
+        assert lab.show("named").id == "named"
+        assert "it is a copy of" in lab.upstream("moved").remarks[0]
+        monkeypatch.setattr(files, "LARGE_BYTES", 0)
+        assert lab.show("moved").name == "b"
+    assert read == ["moved"]
+
+
+def test_a_server_never_looks_at_its_own_files(provtrace):
+    provtrace.shell("echo x > a; provtrace run -i a -o b -- sh -c 'echo made > b'; cp b private")
+    server, query = provtrace.serve("api"), "query($id: String!) { entity(id: $id) { name } }"
+    assert server.query(query, id=str(provtrace.folder / "b")) == {"entity": {"name": "b"}}
+    for path in ("b", str(provtrace.folder / "private")):
+        assert server.query(query, id=path) == {"entity": None}
+
+
+def test_threads_share_a_library(provtrace, sqlite):
+    record(sqlite, *(message(f"s.{n}", input=n, output=n + 1) for n in range(40)))
+    for address in (None, provtrace.serve("api").url):
+        with package.connect(address) as lab, ThreadPoolExecutor(8) as pool:
+            assert [*pool.map(lambda n: len(lab.upstream(str(n)).entities), range(40))] == [*range(40)]
+
+
+def test_answers_read_well_in_a_notebook_and_text_stays_text(sqlite):
+    hostile = "<img src=x onerror=a()>$x$\x1b"
+    record(
+        sqlite, message(input=hostile, output=list(range(30)), activity={"parameters": {hostile: hostile}})
+    )
+    with package.connect() as lab:
+        lab.invalidate(hostile, "<b>bad</b>")
+        found = lab.downstream(hostile)
+        assert repr(found).startswith("Lineage(entities=[<Entity '0' RECALLED>, ")
+        assert "and 24 more" in repr(found)
+        assert "The first 12 of 30." in found._repr_html_()
+        assert "RECALLED: &lt;b&gt;bad" in found.entities._repr_html_()
+        for answer in (
+            lab.show(hostile),
+            lab.recipe("0"),
+            lab.table(),
+            lab.recalls()[0],
+            lab.sql("SELECT * FROM entities"),
+        ):
+            assert "&lt;img" in answer._repr_html_()
+            assert "<img" not in answer._repr_html_()
+            assert "\x1b" not in repr(answer)
+
+
+def test_changes_need_a_curator_and_record_the_token(provtrace, sqlite):
+    record(sqlite, message(input="a", output="b", activity={"parameters": {"note": "hunter22"}}))
+    provtrace("import", "-", input='{"routingKey": "a.b.provenance", "body": {"input": true}}', status=1)
+    changes = [
+        ["invalidate", "a", "--reason", "bad"],
+        ["invalidate", "a", "--withdraw"],
+        ["redact", "hunter22", "--yes"],
+        ["rejected", "drop", "--all"],
+    ]
+    provtrace.set(server=provtrace.serve("api").url)
+    for change in changes:  # no token is set yet
+        assert "`curate`" in provtrace(*change, status=1).stderr
+    del provtrace.environment["PROVTRACE_SERVER"]
+    tokens = {role: token(provtrace, f"{role}er", role) for role in ("read", "send", "curate")}
+    server = provtrace.serve("api")
+    provtrace.set(server=server.url, token=tokens["read"])
+    before = contents(sqlite)
+    for change in changes:
+        assert "`curate`" in provtrace(*change, status=1).stderr
+    assert contents(sqlite) == before
+    assert provtrace("export", "--format", "dump").stdout
+    provtrace.set(token=tokens["send"])
+    assert "`read`" in provtrace("show", "a", status=1).stderr
+
+    provtrace.set(token=tokens["curate"])
+    for change in changes:
+        provtrace(*change)
+    assert provtrace.json("query", "{ recalls { by withdrawnBy } }")["data"]["recalls"] == [
+        {"by": "curateer", "withdrawnBy": "curateer"}
+    ]
+    assert provtrace.json("show", "process")["parameters"] == {"note": "***"}
+    assert provtrace.json("rejected") == []
+    assert {event["token"] for event in server.events("curated")} == {"curateer"}
+    assert "hunter22" not in server.log.read_text()
+    provtrace.set(token=tokens["read"])  # a dump now holds the hash of what was redacted
+    assert "`curate`" in provtrace("export", "--format", "dump", "-o", "d.jsonl", status=1).stderr
+    assert not (provtrace.folder / "d.jsonl").exists()
+
+
+def test_graphql_makes_and_withdraws_recalls_for_a_curator_alone(provtrace, sqlite):
+    record(sqlite, message(input="a", output="b"))
+    reader, curator = token(provtrace, "ann", "read"), token(provtrace, "steward", "curate")
+    server = provtrace.serve("api")
+    recall = 'mutation { invalidate(id: "a", reason: "bad") { by affected { entities { nodes { id recalls { reason } } } } } }'
+
+    def post(query, secret):
+        return server.post("/graphql", json={"query": query}, headers={"Authorization": f"Bearer {secret}"})
+
+    assert post(recall, reader).status_code == 403
+    by_get = server.get("/graphql", params={"query": recall}, headers={"Authorization": f"Bearer {curator}"})
+    assert by_get.status_code == 400
+    provtrace.set(token=curator)
+    for place in ([], ["--server", server.url]):
+        assert "Only a query" in provtrace("query", recall, *place, status=1).stdout
+    assert provtrace.json("invalidate") == {"recalls": []}
+
+    affected = {"entities": {"nodes": [{"id": "b", "recalls": [{"reason": "bad"}]}]}}
+    assert post(recall, curator).json() == {"data": {"invalidate": {"by": "steward", "affected": affected}}}
+    withdrawn = post('mutation { withdraw(id: "a") { withdrawnBy } }', curator).json()
+    assert withdrawn == {"data": {"withdraw": [{"withdrawnBy": "steward"}]}}
+
+
+PROV = {
+    "prefix": {"ex": "https://example.org/"},
+    "entity": {"ex:a": {}, "ex:b": {"ex:note": "kept"}},
+    "wasDerivedFrom": {"_:d": {"prov:generatedEntity": "ex:b", "prov:usedEntity": "ex:a"}},
+}
+
+
+def test_an_import_through_a_server_gives_the_graph_of_a_local_one(provtrace, tmp_path):
+    (tmp_path / "prov.json").write_text(json.dumps(PROV))
+    (tmp_path / "lines.jsonl").write_text(
+        '{"routingKey": "s.p.provenance", "body": {"timestamp": "2026-07-01 12:00"}}\nodd'
+    )
+    sources = [tmp_path / "prov.json", tmp_path / "lines.jsonl", tmp_path / "absent"]
+    with package.connect(tmp_path / "local.db", timezone="Asia/Tokyo") as lab:
+        local = lab.import_files(*sources)
+        expected = sorted(lab.export(format="dump").splitlines())
+    assert (local.rejected, local.unreadable_files) == (1, 1)
+    with package.connect(provtrace.serve("api").url, timezone="Asia/Tokyo") as lab:
+        assert lab.import_files(*sources) == local
+        assert lab.show("p").start_date.hour == 3
+        dumped = sorted(lab.export(format="dump").splitlines())
+    assert [line for line in dumped if '"rejected"' not in line] == [
+        x for x in expected if '"rejected"' not in x
+    ]
+
+
+def test_only_a_curator_restores_a_dump_or_replaces_a_template(provtrace, tmp_path):
+    with package.connect(tmp_path / "old.db") as lab:
+        lab.import_files(io.BytesIO(message(input="a", output="b").to_json()))
+        lab.invalidate("a", "bad")
+        lab.export(output=tmp_path / "old.jsonl")
+    sender, curator = token(provtrace, "job", "send"), token(provtrace, "steward", "curate")
+    url = provtrace.serve("api").url
+    plans = [io.BytesIO(f"template: t\nsteps: {{{step}: {{}}}}".encode()) for step in "aab"]
+    with package.connect(url, token=sender) as lab:
+        assert lab.import_files(*plans[:2]).accepted == 2
+        for source in (plans[2], tmp_path / "old.jsonl"):
+            with pytest.raises(package.Forbidden, match="`curate`"):
+                lab.import_files(source)
+    with package.connect(url, token=curator) as lab:
+        assert [*lab.template("t")["steps"]] == ["a"]
+        lab.import_files(tmp_path / "old.jsonl")
+        assert lab.show("b").recalls[0].reason == "bad"
+        uid = lab.show("b").uid
+        forged = f'{{"provtraceDump":1}}\n[{{"is":"entity","uid":"{uid}","id":"b","values":{{"size":[9,"big"]}}}}]\n{{"lines":1}}'
+        with pytest.raises(package.ProvtraceError, match="damaged"):
+            lab.import_files(io.BytesIO(forged.encode()))
+
+
+def test_harvest_and_emit_reach_a_server(provtrace, sqlite, tmp_path):
+    (tmp_path / "rules.yaml").write_text(
+        "- files: '(?P<n>\\w+)\\.log'\n  service: sim\n  outputs: [{path: '{n}.out'}]\n"
+    )
+    (folder := tmp_path / "runs").mkdir()
+    for name in ("a.log", "a.out"):
+        (folder / name).write_text(name)
+    with package.connect(provtrace.serve("api").url, home=str(tmp_path / "laptop")) as lab:
+        assert len(lab.harvest(folder, rules=[str(tmp_path / "rules.yaml")]).runs) == 1
+        lab.emit("plot.1", inputs=[lab.show(folder / "a.out")], outputs=["figure"], parameters={"dpi": 300})
+        assert [step.activity.service for step in lab.recipe("figure").steps] == ["sim", "plot"]
+    assert not (tmp_path / "laptop/provtrace.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "cause"),
+    [
+        ("nothing", "{}", "no call"),
+        ("show", "[", "Wrong arguments"),
+        ("page", '{"uids": ["x"]}', "no longer"),
+    ],
+)
+def test_a_wrong_call_is_explained(provtrace, name, body, cause):
+    response = provtrace.serve("api").post(f"/api/v1/call/{name}", content=body)
+    assert response.status_code == 400
+    assert cause in response.json()["errors"][0]["message"]
