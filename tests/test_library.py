@@ -12,16 +12,12 @@ import pytest
 import provtrace as package
 from provtrace.library import sighting
 from provtrace.schema import files
+from provtrace.transport.http import Server
 from tests.graphs import contents, message, record
-from tests.servers import eventually
 
 
 def token(provtrace, name, *roles):
     return provtrace("token", "add", name, *(f"--role={role}" for role in roles)).stdout.strip()
-
-
-def calls(server):
-    return server.log.read_text().count("POST /api/v1/call/")
 
 
 def test_a_reference_is_an_id_a_uid_a_path_or_a_node(provtrace, monkeypatch):
@@ -47,19 +43,19 @@ def test_a_reference_is_an_id_a_uid_a_path_or_a_node(provtrace, monkeypatch):
                 wrong()
 
 
-def test_a_long_answer_costs_one_request_a_page(provtrace, sqlite):
+def test_a_long_answer_costs_one_request_a_page(provtrace, sqlite, monkeypatch):
     names = [f"leaf-{n:05}" for n in range(12_000)]
     record(sqlite, message(input="root", output=names))
     provtrace("invalidate", "root", "--reason", "bad")
-    server = provtrace.serve("api")
-    with package.connect(server.url) as lab:
+    requests, send = [], Server.request
+    monkeypatch.setattr(Server, "request", lambda *arguments: requests.append(1) or send(*arguments))
+    with package.connect(provtrace.serve("api").url) as lab:
         entities = lab.downstream("root").entities
         assert (len(entities), entities[0].id, entities.types) == (12_000, names[0], {"(no type)": 12_000})
-        assert eventually(lambda: calls(server)) == 1
+        assert len(requests) == 1
         assert [entity.id for entity in entities] == names
         assert entities[-1].recalls[0].reason == "bad"
-        eventually(lambda: calls(server) >= 3)
-        assert calls(server) == 3
+        assert len(requests) == 3
     with package.connect() as lab:
         local = lab.downstream("root").entities
     assert local == entities == pickle.loads(pickle.dumps(entities))  # also after closing
@@ -75,7 +71,9 @@ def test_an_answer_larger_than_a_server_sends_at_once_comes_whole(provtrace, sql
 
 def test_a_large_file_is_read_only_if_its_name_is_no_id(provtrace, sqlite, monkeypatch):
     monkeypatch.chdir(provtrace.folder)
-    provtrace.shell("echo x > a; provtrace run -i a -o b -- sh -c 'echo made > b'; cp b moved; cp b named")
+    provtrace.shell(
+        "echo x > a; provtrace run -i a -o b -- sh -c 'echo made > b'; cp b moved; cp b named; provtrace status"
+    )
     record(sqlite, message(output="named"))
     read, checksum = [], files.checksum
     monkeypatch.setattr(sighting, "_QUICK_BYTES", 0)
@@ -89,7 +87,9 @@ def test_a_large_file_is_read_only_if_its_name_is_no_id(provtrace, sqlite, monke
 
 
 def test_a_server_never_looks_at_its_own_files(provtrace):
-    provtrace.shell("echo x > a; provtrace run -i a -o b -- sh -c 'echo made > b'; cp b private")
+    provtrace.shell(
+        "echo x > a; provtrace run -i a -o b -- sh -c 'echo made > b'; cp b private; provtrace status"
+    )
     server, query = provtrace.serve("api"), "query($id: String!) { entity(id: $id) { name } }"
     assert server.query(query, id=str(provtrace.folder / "b")) == {"entity": {"name": "b"}}
     for path in ("b", str(provtrace.folder / "private")):
@@ -97,7 +97,7 @@ def test_a_server_never_looks_at_its_own_files(provtrace):
 
 
 def test_threads_share_a_library(provtrace, sqlite):
-    record(sqlite, *(message(f"s.{n}", input=n, output=n + 1) for n in range(40)))
+    record(sqlite, *(message(f"s.p{n}", input=n, output=n + 1) for n in range(40)))
     for address in (None, provtrace.serve("api").url):
         with package.connect(address) as lab, ThreadPoolExecutor(8) as pool:
             assert [*pool.map(lambda n: len(lab.upstream(str(n)).entities), range(40))] == [*range(40)]
@@ -170,7 +170,10 @@ def test_graphql_makes_and_withdraws_recalls_for_a_curator_alone(provtrace, sqli
     record(sqlite, message(input="a", output="b"))
     reader, curator = token(provtrace, "ann", "read"), token(provtrace, "steward", "curate")
     server = provtrace.serve("api")
-    recall = 'mutation { invalidate(id: "a", reason: "bad") { by affected { entities { nodes { id recalls { reason } } } } } }'
+    recall = (
+        'mutation { invalidate(id: "a", reason: "bad") {'
+        " by affected { entities { nodes { id recalls { reason } } } } } }"
+    )
 
     def post(query, secret):
         return server.post("/graphql", json={"query": query}, headers={"Authorization": f"Bearer {secret}"})
@@ -233,7 +236,10 @@ def test_only_a_curator_restores_a_dump_or_replaces_a_template(provtrace, tmp_pa
         lab.import_files(tmp_path / "old.jsonl")
         assert lab.show("b").recalls[0].reason == "bad"
         uid = lab.show("b").uid
-        forged = f'{{"provtraceDump":1}}\n[{{"is":"entity","uid":"{uid}","id":"b","values":{{"size":[9,"big"]}}}}]\n{{"lines":1}}'
+        forged = (
+            f'{{"provtraceDump":1}}\n[{{"is":"entity","uid":"{uid}","id":"b",'
+            '"values":{"size":[9,"big"]}}]\n{"lines":1}'
+        )
         with pytest.raises(package.ProvtraceError, match="damaged"):
             lab.import_files(io.BytesIO(forged.encode()))
 

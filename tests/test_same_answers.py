@@ -18,7 +18,8 @@ provtrace demo --no-serve --store "$PROVTRACE_STORE"
 printf 'b\\na\\n' > raw.txt
 provtrace run --service sort -p beta=3.4 -i raw.txt -o sorted.txt -- sort -o sorted.txt raw.txt
 cp sorted.txt staged.txt
-provtrace run --service count -i staged.txt -o out/ -- sh -c 'mkdir out; wc -l staged.txt > out/n; echo n=2 >> $PROVTRACE_REPORT'
+provtrace run --service count -i staged.txt -o out/ -- \\
+    sh -c 'mkdir out; wc -l staged.txt > out/n; echo n=2 >> $PROVTRACE_REPORT'
 provtrace run --service head -i sorted.txt -o first.txt -- sh -c 'head -1 sorted.txt > first.txt'
 cp first.txt unrecorded.txt
 echo more >> raw.txt
@@ -92,9 +93,8 @@ FIELDS = {
     'who(id: "hadrons-b340-4") { agent { id } deeds { role what nodes { id } } }': lambda lab: (
         lab.who("hadrons-b340-4").contributors
     ),
-    f'recipe(id: "HERE/out/n") {{ sources {{ {ENTITY} }} copies {{ copy {{ id }} }} steps {{ code parameters }} }}': lambda lab: (
-        lab.recipe("out/n")
-    ),
+    f'recipe(id: "HERE/out/n") {{ sources {{ {ENTITY} }} '
+    "copies { copy { id } } steps { code parameters } }": lambda lab: lab.recipe("out/n"),
     'recipeScript(id: "HERE/first.txt")': lambda lab: lab.recipe_script("first.txt").text,
     'templateRecipe(name: "lattice-qcd") { data steps { step runs } }': lambda lab: lab.template_recipe(
         "lattice-qcd"

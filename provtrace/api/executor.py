@@ -15,6 +15,7 @@ from strawberry.types.graphql import OperationType
 
 from provtrace.api.query import Query
 from provtrace.api.recalls import Mutation
+from provtrace.api.responses import failure
 from provtrace.api.types import BigInt
 from provtrace.errors import Abandoned, Forbidden, ProvtraceError
 from provtrace.library.hosting import Host
@@ -95,7 +96,3 @@ class Executor:
         if isinstance(error.original_error, Forbidden):
             return {**error.formatted, "extensions": {"code": "FORBIDDEN"}}
         return dict(error.formatted)
-
-
-def failure(message: str, code: str = "BAD_REQUEST") -> dict[str, Any]:
-    return {"data": None, "errors": [{"message": message, "extensions": {"code": code}}]}

@@ -10,7 +10,7 @@ from provtrace.cli.criteria import criteria_options
 from provtrace.cli.options import json_option
 from provtrace.cli.output import for_output, print_json
 from provtrace.library.provenance import Provenance
-from provtrace.writers.spreadsheet import as_csv
+from provtrace.writers.spreadsheet import csv_lines
 
 
 @library_command(name="table")
@@ -26,5 +26,6 @@ def table_(lab: Provenance, as_json: bool, **arguments: Any) -> None:
     if as_json:
         print_json(answer.rows)
     else:
-        text = as_csv([answer.columns, *([*row.values()] for row in answer)], lineterminator="\n")
+        lines = csv_lines([answer.columns, *([*row.values()] for row in answer)])
+        text = "".join(f"{line[:-2]}\n" for line in lines)  # as shell tools expect
         sys.stdout.buffer.write(for_output(text.encode(), sys.stdout.buffer))

@@ -38,7 +38,7 @@ class Imported(Report):
     rejected: int
     unreadable_files: int
     faults: list[str] = []
-    """Why each file was unreadable, and why the first ten records were rejected."""
+    """Why the first ten records were rejected, and why each file was unreadable."""
 
 
 class HarvestedRun(Answer):
@@ -77,18 +77,17 @@ class Transfers(Connected):
         `progress` is called with a file's name, the open file and the number of records just read.
         """
         settings, report = self._in_scenario(scenario), Imported(0, 0, 0, [])
+        unreadable: list[str] = []
 
         def batches() -> Iterator[Sequence[Item]]:
             for file in files:
-                faults: list[str] = []
-                yield from _batches_of(file, settings, publish, progress, faults.append)
-                report.unreadable_files += len(faults)
-                report.faults += faults
+                yield from _batches_of(file, settings, publish, progress, unreadable.append)
 
         for records, faults in _published(batches(), settings) if publish else self._backend.take(batches()):
             report.faults += faults[: max(0, _FAULTS_KEPT - report.rejected)]
             report.accepted += records - len(faults)
             report.rejected += len(faults)
+        report.unreadable_files, report.faults = len(unreadable), report.faults + unreadable
         return report
 
     def harvest(

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -13,11 +13,11 @@ from provtrace.schema.terms import as_number, as_search_text
 _NODE_COLUMNS = "kind id name type uri checksum size creationDate scenario service status startDate endDate"
 
 
-def as_csv(rows: Iterable[Sequence[object]], **dialect: Any) -> str:
-    """None is an empty cell, and what is neither text nor a number is JSON."""
-    text = io.StringIO()
-    csv.writer(text, **dialect).writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
+def csv_lines(rows: Iterable[Sequence[object]], **dialect: Any) -> Iterator[str]:
+    """Each row, ending in CRLF. None is an empty cell, and what is neither text nor a number is JSON."""
+    for row in rows:
+        csv.writer(line := io.StringIO(), **dialect).writerow(map(_cell, row))
+        yield line.getvalue()
 
 
 def nodes_as_csv(nodes: Iterable[Node]) -> str:
@@ -26,7 +26,7 @@ def nodes_as_csv(nodes: Iterable[Node]) -> str:
         reasons = "; ".join(recall["reason"] for recall in fields.get("recalls", ()))
         rows.append([*map(fields.get, columns), reasons])
     # Without the mark, Excel does not read it as UTF-8.
-    return "\ufeff" + as_csv([[*columns, "recalled"], *rows], quoting=csv.QUOTE_ALL)
+    return "\ufeff" + "".join(csv_lines([[*columns, "recalled"], *rows], quoting=csv.QUOTE_ALL))
 
 
 def _cell(value: object) -> str:
