@@ -6,6 +6,7 @@ from provtrace.api.executor import build_schema
 from provtrace.schema.message import Message
 from provtrace.settings import Settings
 from tests.program import ROOT
+from tests.python_reference import python_reference
 
 
 def generated():
@@ -16,6 +17,7 @@ def generated():
     return {
         ROOT / "docs/message.schema.json": json.dumps(message_schema, indent=2) + "\n",
         ROOT / "docs/schema.graphql": f"{build_schema(Settings())}\n",
+        ROOT / "docs/python-reference.md": python_reference(),
     }
 
 

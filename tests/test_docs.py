@@ -1,3 +1,4 @@
+import doctest
 import json
 import re
 
@@ -11,7 +12,7 @@ from tests.graphs import SETTINGS, ask, layers, message, record
 from tests.program import ROOT
 from tests.test_message import WHOLE
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -54,8 +55,8 @@ def transcript_of(page):
 
 
 @pytest.mark.parametrize("page", [transcript_of(page) for page in PAGES if blocks(page, "console")])
-def test_transcripts_print_what_the_docs_show(provtrace, page):
-    """In a `console` block, `...` stands for any text."""
+def test_transcripts_print_what_the_docs_show(provtrace, page, monkeypatch):
+    """In `console` and `pycon` blocks, `...` stands for any text."""
     provtrace.environment["REPOSITORY"] = str(ROOT)
     for block in blocks(page, "console"):
         for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
@@ -64,6 +65,9 @@ def test_transcripts_print_what_the_docs_show(provtrace, page):
                 continue
             printed = provtrace.shell(f"{command} 2>&1 || test $? = 1").stdout
             assert re.fullmatch(".*".join(map(re.escape, shown.split("..."))), printed, re.DOTALL), printed
+    monkeypatch.chdir(provtrace.folder)
+    session = doctest.DocTestParser().get_doctest("".join(blocks(page, "pycon")), {}, page.name, None, 0)
+    assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session).failed
 
 
 def test_links_lead_somewhere():

@@ -14,6 +14,8 @@ from provtrace.transport.spool import Spool
 
 
 class Token(Answer):
+    """A named token, without its secret."""
+
     name: str
     roles: list[Role]
     made: datetime | None

@@ -44,6 +44,7 @@ class Described(Answer, tag_field="kind"):
     """What entities, activities and agents have in common."""
 
     kind: ClassVar[str]
+    """`entity`, `activity` or `agent`."""
 
     uid: str
     id: str
@@ -69,6 +70,7 @@ class Described(Answer, tag_field="kind"):
         return self.type or getattr(self, "service", None)
 
     def warnings(self) -> list[str]:
+        """Its recalls, and any doubt about where it came from."""
         return [f"RECALLED: {recall.reason}" for recall in getattr(self, "recalls", ())]
 
 

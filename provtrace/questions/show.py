@@ -22,6 +22,8 @@ class Call(Activity, kw_only=True, tag="activity"):
 
 
 class TemplateStep(Answer):
+    """A step of a template that an activity is a run of."""
+
     template: str
     step: str
 

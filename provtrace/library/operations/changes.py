@@ -34,11 +34,15 @@ class Redacted(Report):
 
 
 class Retried(Report):
+    """What became of rejected messages that were read again."""
+
     stored: int
     still_rejected: list[Rejection]
 
 
 class Listening(Report):
+    """Whether a scenario is being collected."""
+
     state: str
     """`listening`, or `missing` or `deleted` while it waits for the exchange."""
     cause: str | None

@@ -32,6 +32,7 @@ class Status(Report):
 
     @property
     def ok(self) -> bool:
+        """Whether the store and the broker both answer."""
         return "error" not in self.store and "error" not in self.broker
 
 
