@@ -9,10 +9,8 @@ from statistics import median
 
 from benchmarks.report import seconds
 from provtrace.demo import CORRUPTED, campaign
-from provtrace.ingest.recalls import recall
 from provtrace.schema.envelope import Envelope
-from provtrace.schema.identity import Kind
-from tests.graphs import layers, record, workload
+from tests.graphs import layers, library, record, workload
 from tests.program import Program
 
 QUESTIONS = {
@@ -46,7 +44,7 @@ def run(folder, scale):
         program.set(home=folder)
         with program.store() as store:
             record(store, *campaign(), *layers())
-            recall(store, [Kind.ENTITY.uid(CORRUPTED)], "corrupted", "bob")
+            library(store).invalidate(CORRUPTED, "corrupted")
         api = program.serve("api")
         asks = {name: partial(api.query, query) for name, query in QUESTIONS.items()}
         asks |= {name: lambda path=path: api.get(path).raise_for_status() for name, path in PAGES.items()}

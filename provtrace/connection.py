@@ -1,6 +1,5 @@
 """Opens the library on a store or a server."""
 
-import logging
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +10,8 @@ from provtrace.schema.controls import escape_controls
 from provtrace.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from provtrace.library.hosting import Host
     from provtrace.library.local import GraphQL
-
-_log = logging.getLogger("provtrace")
+    from provtrace.store import Store
 
 
 def connect(
@@ -49,11 +46,14 @@ def open_library(settings: Settings, store_was_named: bool, on_remark: Notify) -
     return Provenance(Local(settings, store_was_named, _graphql_on), on_remark)
 
 
-def _graphql_on(host: "Host") -> "GraphQL":
+def _graphql_on(store: "Store", settings: Settings) -> "GraphQL":
     from provtrace.api.executor import Executor  # slow to import
+    from provtrace.library.hosting import Host
 
-    return Executor(host)
+    return Executor(Host(store, settings))
 
 
 def _log_remark(remark: str) -> None:
-    _log.warning("%s", escape_controls(remark))
+    import logging  # the command line has no use for it
+
+    logging.getLogger("provtrace").warning("%s", escape_controls(remark))

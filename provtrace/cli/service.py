@@ -1,4 +1,4 @@
-"""serve, collect and api."""
+"""The commands `serve`, `collect` and `api`."""
 
 from provtrace.cli.options import command
 from provtrace.service import run_service

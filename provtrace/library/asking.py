@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, Unpack
 
 from provtrace.library.backend import Json
@@ -119,6 +118,8 @@ class Questions(Client):
 
         `progress` is called with how many have been read, and how many there are.
         """
+        from concurrent.futures import ThreadPoolExecutor  # slow to import
+
         results = [*map(self._named, ids)]
         recorded = self._ask(verify.recorded_files, results, [])
         files, found = list(recorded.latest), defaultdict[verify.State, list[Entity]](list)

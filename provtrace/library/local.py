@@ -14,7 +14,6 @@ from provtrace.disk import database_file
 from provtrace.errors import ProvtraceError, StoreUnavailable
 from provtrace.graph.reading import Reading
 from provtrace.library.backend import Json, Reply, Taken, fault_line
-from provtrace.library.hosting import Host
 from provtrace.library.session import let_fetch, run
 from provtrace.questions.paged import page
 from provtrace.questions.served import SERVED, Served
@@ -30,7 +29,9 @@ GraphQL = Callable[[str, Json], Json]
 class Local:
     sees_user_files = True
 
-    def __init__(self, settings: Settings, was_named: bool, graphql: Callable[[Host], GraphQL]) -> None:
+    def __init__(
+        self, settings: Settings, was_named: bool, graphql: Callable[[Store, Settings], GraphQL]
+    ) -> None:
         """`was_named` if the store was typed for this one use, and so may be mistyped."""
         self.settings, self._was_named, self._graphql_on = settings, was_named, graphql
         self._graphql: GraphQL | None = None
@@ -71,7 +72,7 @@ class Local:
         return reply
 
     def graphql(self, query: str, variables: Json) -> Json:
-        self._graphql = self._graphql or self._graphql_on(Host(self._open(), self.settings))
+        self._graphql = self._graphql or self._graphql_on(self._open(), self.settings)
         return self._graphql(query, variables)
 
     def take(self, batches: Iterable[Sequence[Item]]) -> Iterator[Taken]:

@@ -13,7 +13,7 @@ from provtrace.disk import PRIVATE, writing_whole
 from provtrace.errors import BadFile, UsageError
 from provtrace.library.backend import Taken, fault_line
 from provtrace.library.client import Connected
-from provtrace.library.operations import exporting, harvesting
+from provtrace.library.operations import harvesting
 from provtrace.library.options import Which
 from provtrace.library.sighting import Ref
 from provtrace.questions.answers import Answer, Report
@@ -165,6 +165,7 @@ class Transfers(Connected):
 
         The format is by default that of the output's suffix, or else `prov-json`. A `dump` is the whole store.
         """
+        from provtrace.library.operations import exporting  # these are slow to import
         from provtrace.writers import registry
 
         target = Path(output) if isinstance(output, str | os.PathLike) else output or io.BytesIO()

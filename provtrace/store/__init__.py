@@ -1,7 +1,7 @@
 """Storage engines. Each keeps documents, edges and search terms, and knows nothing of provenance."""
 
+from provtrace.disk import database_file
 from provtrace.errors import UsageError
-from provtrace.plugins import installed
 from provtrace.settings import without_password
 from provtrace.store.protocol import Change, Documents, Hit, Store
 
@@ -13,9 +13,14 @@ def open_store(address: str) -> Store:
 
     An engine is an entry point in the group `provtrace.stores`: a function from the address to a `Store`.
     """
-    scheme, is_url, _ = address.partition("://")
+    if database_file(address):  # looking for entry points would add 15 ms to every command
+        from provtrace.store import sqlite
+
+        return sqlite.open_store(address)
+    from provtrace.plugins import installed
+
     engines = installed("provtrace.stores")
-    engine = engines.get(scheme.partition("+")[0] if is_url else "sqlite")  # neo4j+s is Neo4j with TLS
+    engine = engines.get(address.partition("://")[0].partition("+")[0])  # neo4j+s is Neo4j with TLS
     if engine is None:
         raise UsageError(
             f"{without_password(address)} is no store. Give a file's path or a URL such as dgraph://host:9080. "
