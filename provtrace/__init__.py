@@ -17,3 +17,7 @@ def __getattr__(name: str) -> object:
     if name == "connect" or name[0].isupper():
         return getattr(import_module("provtrace.public"), name)
     raise AttributeError(f"module 'provtrace' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *import_module("provtrace.public").__all__]

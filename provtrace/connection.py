@@ -3,6 +3,9 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
+from provtrace.disk import database_file
 from provtrace.errors import UsageError
 from provtrace.library.backend import Notify
 from provtrace.library.provenance import Provenance
@@ -32,6 +35,8 @@ def connect(
         text = os.fspath(address)
         settings["server" if text.lower().startswith(("http://", "https://")) else "store"] = text
     loaded = load_settings({**settings, "token": token})
+    if loaded.store and (file := database_file(loaded.store)):  # a notebook may change its folder later
+        loaded = replace(loaded, store=str(file))
     return open_library(loaded, "store" in settings, on_remark or _log_remark)
 
 

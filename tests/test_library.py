@@ -7,11 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy
 import pytest
+from msgspec.structs import asdict
 
 import provtrace as package
 from provtrace.library import sighting
 from provtrace.schema import files
+from provtrace.schema.identity import Kind
+from provtrace.schema.times import now
 from provtrace.transport.http import Server
 from tests.graphs import contents, message, record
 
@@ -28,11 +32,25 @@ def test_a_reference_is_an_id_a_uid_a_path_or_a_node(provtrace, monkeypatch):
         for ref in (b, b.id, b.uid, Path("b"), b.uri, b.path):
             assert [entity.name for entity in lab.upstream(ref).entities] == ["a"]
         assert lab.who(b.generated_by[0]).contributors
+        assert b in lab.downstream("a", depth=numpy.int64(1)).entities
+        assert lab.find(agent=lab.upstream(b).agents[0]).activities == b.generated_by
+        lab.emit("plot.1", inputs=[Path("b")], outputs="figure")
+        assert [entity.label for entity in lab.upstream("figure").entities] == ["a", "b"]
         assert b.creation_date <= datetime.now(UTC)
-        assert len(lab.find(since=b.creation_date, kind="entity").entities) == 1
+        assert len(lab.find(since=b.creation_date, kind="entity").entities) == 2
         for wrong, error, cause in [
             (lambda: lab.upstream("c\0"), package.NotFound, "No entity or activity"),
             (lambda: lab.upstream([b]), package.UsageError, "got a list"),
+            (
+                lambda: lab.recipe(b.generated_by[0]),
+                package.NotFound,
+                "is an activity, and this question takes",
+            ),
+            (lambda: lab.find(service=[]), package.UsageError, "one value"),
+            (lambda: lab.find(parameter=("beta", 3.4)), package.UsageError, "a dict of values"),
+            (lambda: lab.find(parameter="beta!=3"), package.UsageError, "no !="),
+            (lambda: lab.search(3), package.UsageError, "Expected `str`"),
+            (lambda: lab.import_files(["a"]), package.UsageError, "of its own"),
             (lambda: lab.find(servce="cp"), package.UsageError, "servce"),
             (lambda: lab.show("b", knd="entity"), package.UsageError, "knd"),
             (lambda: lab.upstream("b", depth=-1), package.UsageError, "negative"),
@@ -58,7 +76,7 @@ def test_a_long_answer_costs_one_request_a_page(provtrace, sqlite, monkeypatch):
         assert len(requests) == 3
     with package.connect() as lab:
         local = lab.downstream("root").entities
-    assert local == entities == pickle.loads(pickle.dumps(entities))  # also after closing
+    assert [*map(asdict, local)] == [*map(asdict, pickle.loads(pickle.dumps(entities)))]  # also after closing
 
 
 def test_an_answer_larger_than_a_server_sends_at_once_comes_whole(provtrace, sqlite):
@@ -262,7 +280,7 @@ def test_harvest_and_emit_reach_a_server(provtrace, sqlite, tmp_path):
     ("name", "body", "cause"),
     [
         ("nothing", "{}", "no call"),
-        ("show", "[", "Wrong arguments"),
+        ("show", "[", "argument is wrong"),
         ("page", '{"uids": ["x"]}', "no longer"),
     ],
 )
@@ -270,3 +288,56 @@ def test_a_wrong_call_is_explained(provtrace, name, body, cause):
     response = provtrace.serve("api").post(f"/api/v1/call/{name}", content=body)
     assert response.status_code == 400
     assert cause in response.json()["errors"][0]["message"]
+
+
+def test_a_recalls_reason_is_masked(sqlite):
+    record(sqlite, message(output="a"))
+    with package.connect() as lab:
+        assert lab.invalidate("a", "see postgres://bo:hunter2@db/x").reason == "see postgres://bo:***@db/x"
+
+
+def test_nothing_that_a_sender_imports_breaks_an_export_or_outranks_the_future(provtrace):
+    def dump(node):
+        return io.BytesIO(f'{{"provtraceDump":1}}\n{json.dumps([node])}\n{{"lines":1}}'.encode())
+
+    odd = {"is": "statement", "scenario": "s", "record": {"entity": 5}, "about": []}
+    odd["uid"] = Kind.STATEMENT.uid("s", '[{"entity":5},[]]')
+    late = {
+        "is": "entity",
+        "uid": Kind.ENTITY.uid("a"),
+        "id": "a",
+        "values": {"name": [4 * 10**15, "forged"]},
+    }
+    remarks = []
+    with package.connect(provtrace.serve("api").url, on_remark=remarks.append) as lab:
+        with pytest.raises(package.ProvtraceError, match="damaged"):
+            lab.import_files(dump(odd))
+        with pytest.raises(package.Forbidden, match="Restoring a dump"):
+            lab.import_files(dump(late))
+        lab.import_files(io.BytesIO(json.dumps(PROV | {"used": {"_:u": {"prov:entity": "ex:a"}}}).encode()))
+        assert "kept" in lab.export(format="turtle")
+        assert "used" in json.loads(lab.export())
+    assert remarks == ["Left out: 1 imported relation with no subject, which RDF cannot express."]
+
+
+def test_an_import_fits_itself_to_the_servers_limit_and_keeps_the_users_zone(provtrace, tmp_path):
+    provtrace.set(max_message_bytes=2000, timezone="Asia/Tokyo")
+    (tmp_path / "utc.yaml").write_text("timezone: UTC")
+    messages = [
+        message(f"s.p{n}", timestamp="2026-03-01 12:00", output="x" * size)
+        for n, size in enumerate([900] * 30 + [9000])
+    ]
+    with package.connect(provtrace.serve("api").url, config=str(tmp_path / "utc.yaml")) as lab:
+        report = lab.import_files(io.BytesIO(b"\n".join(each.to_json() for each in messages)))
+        assert (report.accepted, report.rejected) == (30, 1)
+        assert "was not sent" in report.faults[0]
+        assert lab.show("p0").start_date.hour == 12
+
+
+def test_a_curators_template_stands_though_their_clock_is_slow(provtrace, monkeypatch):
+    secret = token(provtrace, "steward", "curate")
+    with package.connect(provtrace.serve("api").url, token=secret) as lab:
+        lab.import_files(io.BytesIO(b"template: t\nsteps: {a: {}}"))
+        monkeypatch.setattr("provtrace.readers.plans.now", lambda: now() - 300 * 10**6)
+        lab.import_files(io.BytesIO(b"template: t\nsteps: {b: {}}"))
+        assert [*lab.template("t")["steps"]] == ["b"]

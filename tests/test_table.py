@@ -120,13 +120,114 @@ def test_a_long_lived_service_has_a_row_for_each_piece_of_work(sqlite):
 def test_logs_neither_hide_a_run_nor_keep_a_superseded_one(sqlite):
     record(
         sqlite,
-        *(run(f"shared.{n}", n, outputs=[file(f"r{n}", n), file("log", n)], beta=n) for n in (1, 2)),
-        *(run(f"own.{n}", n, outputs=[file("result", n), file(f"log{n}", n)], beta=1) for n in (1, 2)),
+        *(run(f"shared.{n}", n, outputs=[file(f"r{n}", n), file("run.log", n)], model="lin") for n in (1, 2)),
+        *(run(f"own.{n}", n, outputs=[file("result", n), file(f"logs/{n}.txt", n)]) for n in (1, 2)),
+        *(run(f"train.{n}", n, outputs=[file("last.ckpt", n), file(f"{n}.log", n)], rate=n) for n in (1, 2)),
     )
-    shared = library(sqlite).table(service="shared")
-    assert cells(shared, "id") == [("1",), ("2",)]
-    assert "only some have been replaced" in shared.remarks[0]
-    assert cells(library(sqlite).table(service="own"), "id") == [("2",)]
+    lab = library(sqlite)
+    for service in ("shared", "train"):
+        assert cells(lab.table(service=service), "id", "caveat") == [("1", "overwritten"), ("2", None)]
+    assert lab.table(service="shared").remarks[0].startswith("Overwritten: 1 run")
+    assert cells(lab.table(service="own"), "id") == [("2",)]
+
+
+def test_a_run_is_not_superseded_by_its_own_ranks_or_by_an_edit_in_place(sqlite):
+    record(sqlite, *(run("sim.1", n, outputs=[file("out", n)]) for n in (1, 2, 3)))
+    for n in (1, 2):
+        record(
+            sqlite,
+            run(f"gen.{n}", 10 * n, outputs=[file("cfg", f"raw{n}")]),
+            run(f"tidy.{n}", 10 * n + 1, [file("cfg", f"raw{n}")], [file("cfg", f"tidy{n}")]),
+            run(f"append.{n}", 100 + n, ["events"], ["events"]),
+        )
+    assert cells(library(sqlite).table(), "service", "id", "caveat") == [
+        (*key.split("."), None) for key in ("sim.1", "gen.2", "tidy.2", "append.1", "append.2")
+    ]
+
+
+def test_an_announced_output_supersedes_nothing_if_its_run_fails(sqlite):
+    for n, end in enumerate(["succeeded", "succeeded", "failed"]):
+        record(
+            sqlite, run(f"dbt.{n}", 10 * n, [], ["t"], "running"), run(f"dbt.{n}", 10 * n + 1, [], ["t"], end)
+        )
+    record(sqlite, run("dbt.3", 30, [], ["t"], "running"))
+    assert cells(library(sqlite).table(), "id", "status") == [
+        ("1", "succeeded"),
+        ("2", "failed"),
+        ("3", "running"),
+    ]
+
+
+def test_a_run_whose_upstream_was_made_again_is_stale(sqlite):
+    def same(path):
+        return file(path, "same") | {"checksum": "sha256:ab"}
+
+    record(
+        sqlite,
+        *(run(f"gen.{n}", n, outputs=[file("cfg", n)]) for n in (1, 5)),
+        run("smear.1", 2, [file("cfg", 1)], ["smeared"]),
+        run("fit.old", 3, ["smeared"], ["a"]),
+        *(run(f"copy.{n}", n, outputs=[same("table")]) for n in (1, 5)),
+        run("fit.fine", 4, [same("table")], ["b"]),
+    )
+    table = library(sqlite).table(service="fit")
+    assert cells(table, "id", "caveat") == [("old", "stale"), ("fine", None)]
+    assert table.remarks[0].startswith("Stale: 1 run")
+
+
+def test_runs_with_no_output_are_superseded_only_by_a_retry(sqlite):
+    record(
+        sqlite,
+        run("fit.1", 1, status="failed", results={"mass": 99}, beta=1),
+        *(run(f"fit.{n}", n, results={"mass": n}, beta=1) for n in (2, 3)),
+        run("fit.4", 4, status="failed", beta=2),
+    )
+    table = library(sqlite).table()
+    assert cells(table, "id", "caveat") == [("2", "repeated"), ("3", "repeated"), ("4", None)]
+    assert [remark.split(":")[0] for remark in table.remarks] == ["Left out", "Failed", "Repeated"]
+
+
+def test_steps_inherit_from_the_script_that_called_them_which_is_superseded_with_them(provtrace):
+    script = "provtrace run --name fit -o fit-$0 -- sh -c 'date +%N > fit-$0; echo mass=.$0 >> $PROVTRACE_REPORT' $0"
+    for beta in (1, 2, 1):
+        provtrace("run", "--name", "job", "-p", f"beta={beta}", "--", "sh", "-c", script, beta)
+    rows = cells(provtrace.json("table"), "service", "beta", "mass")
+    assert rows == [("job", 2, None), ("fit", 2, 0.2), ("job", 1, None), ("fit", 1, 0.1)]
+    assert cells(provtrace.json("table", "--parameter", "beta==2"), "service") == [("job",), ("fit",)]
+
+
+def test_a_job_in_several_messages_is_one_run_and_a_service_loses_no_result(sqlite):
+    record(
+        sqlite,
+        message("job.1", activity={"status": "running", "parameters": {"a": 1}}),
+        message("job.1", input="cfg", output="h1"),
+        message("job.1", input="h1", output="h2"),
+        message("job.1", activity={"status": "failed", "results": {"mass": 7}}),
+        *(run("service.1", n, ["cfg"], [f"g{n}"], results={"mass": n}) for n in (1, 2)),
+        run("service.1", 3, ["other"], status="failed"),
+        run("service.1", 4, status=None, results={"handled": 3}),
+    )
+    lab = library(sqlite)
+    assert cells(lab.table(service="job"), "status", "a", "mass") == [("failed", 1, 7)]
+    assert cells(lab.table(service="service"), "mass", "handled") == [
+        (1, None),
+        (2, None),
+        (None, None),
+        (None, 3),
+    ]
+    assert cells(lab.table(result="mass=2"), "mass") == [(2,)]
+
+
+def test_a_dataframe_has_numbers_however_they_were_spelled(sqlite):
+    spelled = [0.5, "nan", ".25", "+0.25", "1.0D+0"]
+    record(
+        sqlite,
+        *(run(f"fit.{n}", n, [], [n], results={"mass": m}, version="2.10") for n, m in enumerate(spelled)),
+    )
+    record(sqlite, run("fit.9", 9, seed=2**62 + 1, code="007"))
+    frame = library(sqlite).table().to_pandas()
+    assert frame.mass.mean() == 0.5
+    assert (frame.seed.max(), frame.version[0], frame.code[5]) == (2**62 + 1, "2.10", "007")
 
 
 def test_a_write_that_failed_supersedes_nothing(sqlite):
@@ -159,3 +260,18 @@ def test_csv_keeps_numbers_and_runs_no_formula(provtrace, sqlite):
         "a\rb",
     ]
     assert json.loads(provtrace("table", "--json").stdout)[0].items() >= odd.items()
+
+
+def test_the_same_path_on_another_persons_machine_supersedes_nothing(sqlite):
+    def fit(n, person, host, path):
+        where = {"agent": {"actedOnBehalfOf": person}, "activity": {"attributes": {"host": host}}}
+        return message(f"fit.{n}", timestamp=1_700_000_000 + n, output=file(path, n), **where)
+
+    record(
+        sqlite,
+        fit(1, "ann", "a", "work"),
+        fit(2, "bo", "b", "work"),
+        fit(3, "bo", "n1", "own"),
+        fit(4, "bo", "n2", "own"),
+    )
+    assert cells(library(sqlite).table(), "id", "caveat") == [("1", "overwritten"), ("2", None), ("4", None)]

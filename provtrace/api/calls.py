@@ -14,6 +14,7 @@ from provtrace.api.guard import caller_of
 from provtrace.api.responses import NO_SNIFFING_OR_CACHING, failure, json_response
 from provtrace.api.turns import Turns
 from provtrace.errors import Abandoned, Forbidden, ProvtraceError, StoreUnavailable
+from provtrace.extras import MissingExtra
 from provtrace.library import wire
 from provtrace.library.hosting import Host
 from provtrace.schema.access import ROLES
@@ -40,7 +41,8 @@ class Calls:
             status = (
                 403 if isinstance(error, Forbidden) else 503 if isinstance(error, StoreUnavailable) else 400
             )
-            return json_response(failure(str(error), wire.code_of(error)), status)
+            where = "On the server: " if isinstance(error, MissingExtra) else ""
+            return json_response(failure(f"{where}{error}", wire.code_of(error)), status)
 
     async def _answer(self, request: Request) -> Response:
         name, caller = request.path_params["name"], caller_of(request)
@@ -53,7 +55,7 @@ class Calls:
             reply = await self._turns.take(request, work)
         else:
             reply = await anyio.to_thread.run_sync(work, limiter=self._threads[served.role])
-        if served.role == "curate":
+        if served.role != "read" and "curate" in caller.roles:
             log.info("curated", call=name, token=caller.token)
         headers = {
             wire.LENGTH_HEADER: str(len(reply)),

@@ -10,6 +10,7 @@ from provtrace.cli.listing import print_found, print_nodes
 from provtrace.cli.options import json_option
 from provtrace.cli.output import note, print_json
 from provtrace.library.provenance import Provenance
+from provtrace.schema.files import as_text
 
 
 @library_command()
@@ -29,12 +30,15 @@ def find(lab: Provenance, as_json: bool, **where: Any) -> None:
 @library_command()
 @click.argument("text")
 @click.option(
-    "--limit", type=click.IntRange(1), default=50, help="The most to read from each index.  [default: 50]"
+    "--limit",
+    type=click.IntRange(1),
+    default=50,
+    help="The most matches by each of id, name, type, path and parameter.  [default: 50]",
 )
 @json_option
 def search(lab: Provenance, text: str, limit: int, as_json: bool) -> None:
     """Search ids, names, types, paths and parameters by their start."""
-    matches = lab.search(text, limit=limit)
+    matches = lab.search(as_text(text), limit=limit)
     if as_json:
         print_json(matches)
         return

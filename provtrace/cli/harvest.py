@@ -8,7 +8,6 @@ import click
 from provtrace.cli.connecting import library_command
 from provtrace.cli.listing import (
     SHOWN,
-    from_here,
     print_omitted,
 )
 from provtrace.cli.options import json_option
@@ -16,6 +15,7 @@ from provtrace.cli.output import heading, note, print_json, table
 from provtrace.library.provenance import Provenance
 from provtrace.library.transferring import HarvestedRun
 from provtrace.readers.rules import shipped
+from provtrace.schema.files import from_here
 from provtrace.wording import counted, some
 
 

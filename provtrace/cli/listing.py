@@ -2,36 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import click
 
 from provtrace.cli.output import heading, table
-from provtrace.questions.answers import Activity, Entity, Node
+from provtrace.questions.answers import Activity, Entity, Node, label_of
 from provtrace.questions.find import PARTS, Found
 from provtrace.questions.paged import Nodes
-from provtrace.schema.files import as_text, path_of
 from provtrace.wording import counted, some
 
 SHOWN = 20
 
 
-def label(node: Node) -> str:
-    return short(node.id, getattr(node, "uri", None))
-
-
 def labels(nodes: Iterable[Node], shown: int = 3) -> str:
-    return some([*map(label, nodes)], shown)
-
-
-def short(id: str, uri: str | None = None) -> str:
-    """A file's path, which commands take too, or else the id."""
-    path = path_of(uri or id) if id.startswith("file:") else None
-    return id if path is None else from_here(path)
-
-
-def from_here(path: Path) -> str:
-    return as_text(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return some([node.label for node in nodes], shown)
 
 
 def print_found(title: str, found: Found) -> None:
@@ -66,7 +50,7 @@ def _row(node: Node, mark_recalls: bool) -> tuple[object, ...]:
         detail, inferred = node.status, node.job_remark
     elif isinstance(node, Entity):
         detail = (node.checksum or "")[:15]
-        inferred = f"inferred copy of {short(node.inferred_copy_of[0])}" if node.inferred_copy_of else None
+        inferred = f"inferred copy of {label_of(node.inferred_copy_of[0])}" if node.inferred_copy_of else None
     warnings = [text for text in node.warnings() if mark_recalls or not text.startswith("RECALLED")]
-    name = None if node.name and node.name in label(node) else node.name
-    return label(node), node.group, name, detail, "; ".join(filter(None, [inferred, *warnings]))
+    name = None if node.name and node.name in node.label else node.name
+    return node.label, node.group, name, detail, "; ".join(filter(None, [inferred, *warnings]))

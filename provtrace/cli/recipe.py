@@ -9,16 +9,14 @@ import click
 from provtrace.cli.connecting import library_command
 from provtrace.cli.listing import (
     SHOWN,
-    label,
     print_nodes,
     print_omitted,
-    short,
 )
 from provtrace.cli.options import json_option
 from provtrace.cli.output import heading, note, print_json, printable, table
 from provtrace.errors import NotFound
 from provtrace.library.provenance import Provenance
-from provtrace.questions.answers import Entity
+from provtrace.questions.answers import Entity, label_of
 from provtrace.questions.recipe import Recipe
 from provtrace.questions.templates.needs import Needs
 from provtrace.schema.files import as_text
@@ -34,7 +32,7 @@ from provtrace.wording import counted, some
 )
 @json_option
 def recipe(lab: Provenance, id: str, as_script: bool, is_template: bool, as_json: bool) -> None:
-    """List what it takes to make a result again, or to repeat a template."""
+    """List what it takes to repeat a result or a template."""
     if as_script:
         script = lab.recipe_script(id)
         sys.stdout.buffer.write(script.text.encode())
@@ -59,7 +57,7 @@ def diff(lab: Provenance, a: str, b: str, as_json: bool) -> None:
     if as_json:
         print_json(answer)
         return
-    heading(f"A is {label(answer.a)}, and B is {label(answer.b)}")
+    heading(f"A is {answer.a.label}, and B is {answer.b.label}")
     for step in answer.steps:
         runs = f"A has {counted(step.runs_a, 'run')}, B {step.runs_b:,}"
         heading(f"{step.step}: {runs}{'' if step.differences else ', alike'}")
@@ -82,7 +80,7 @@ def _of_result_or_template(lab: Provenance, id: str) -> Recipe | Needs:
 
 def _print_recipe(answer: Recipe) -> None:
     sizes = f"{counted(len(answer.sources), 'source')}, {counted(len(answer.steps), 'step')}"
-    heading(f"Recipe of {label(answer.result)}: {sizes}")
+    heading(f"Recipe of {answer.result.label}: {sizes}")
     print_nodes("Sources", answer.sources)
     alike = answer.stages()
     for number, steps in enumerate(alike[:SHOWN], 1):
@@ -103,7 +101,7 @@ def _print_recipe(answer: Recipe) -> None:
     print_omitted(sum(map(len, alike[SHOWN:])))
     if answer.copies:
         heading("Inferred copies")
-        table((label(copy.copy), "of", label(copy.original)) for copy in answer.copies[:SHOWN])
+        table((copy.copy.label, "of", copy.original.label) for copy in answer.copies[:SHOWN])
         print_omitted(len(answer.copies) - SHOWN)
     _print_regenerated(answer.regenerated)
 
@@ -135,10 +133,10 @@ def _print_regenerated(entities: list[Entity]) -> None:
 
 
 def _labels(entities: list[Entity]) -> str:
-    return some(list(dict.fromkeys(map(label, entities))))
+    return some(list(dict.fromkeys(entity.label for entity in entities)))
 
 
 def _shown(aspect: str, value: object) -> str:
     if aspect == "command" and isinstance(value, list):
         return shlex.join(map(str, value))
-    return "" if value is None and aspect == "command" else short(printable(value))
+    return "" if value is None and aspect == "command" else label_of(printable(value))

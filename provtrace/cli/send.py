@@ -34,7 +34,7 @@ def emit(
     """Send one message, and wait until the broker or the server has it.
 
     BODY is JSON, or - for standard input. Without it, the options make a body with the present time.
-    With neither of those set, the message goes to the spool.
+    With no broker and no server set, the message goes to the spool.
     """
     if (body is None) != bool(inputs or outputs or parameters):
         raise click.UsageError("Give either a BODY, or --input, --output and --parameter.")
@@ -52,7 +52,7 @@ def emit(
 @click.option("--watch", is_flag=True, help="Keep sending what arrives, until interrupted.")
 @click.option("--meant-for", metavar="URL", help="Send what waits for this mistyped or former server too.")
 def flush(lab: Provenance, watch: bool, meant_for: str | None) -> None:
-    """Send the messages that wait in the spool to the broker or the server."""
+    """Send what waits in the spool to the broker or the server."""
     reported: list[str] = []
     while True:
         report = lab.flush(meant_for=meant_for)

@@ -21,6 +21,7 @@ def table_(lab: Provenance, as_json: bool, **arguments: Any) -> None:
     """Print one row a run, with its parameters and results, as CSV.
 
     The parameters of the steps upstream of each run are columns too, and --parameter selects by them as well.
+    Runs whose outputs have since been replaced are left out, unless --superseded is passed.
     """
     answer = lab.table(**arguments)
     if as_json:

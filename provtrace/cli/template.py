@@ -47,7 +47,7 @@ def show(lab: Provenance, name: str, as_json: bool) -> None:
 @criteria_options
 @json_option
 def infer(lab: Provenance, title: str, as_json: bool, **where: Any) -> None:
-    """Sum up the selected runs as a template, to edit and import."""
+    """Sum up the selected activities as a template, to edit and import."""
     if not (inferred := lab.infer_template(title, **where))["steps"]:
         raise ProvtraceError("No activity is selected, so there is nothing to infer from.")
     _write(inferred, as_json)

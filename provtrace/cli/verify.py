@@ -9,7 +9,6 @@ from rich.progress import Progress
 from provtrace.cli.connecting import library_command
 from provtrace.cli.listing import (
     SHOWN,
-    label,
     labels,
     print_nodes,
     print_omitted,
@@ -26,7 +25,7 @@ from provtrace.wording import counted
 def verify(lab: Provenance, ids: tuple[str, ...], as_json: bool) -> None:
     """Reread recorded files, and list what is missing, changed or stale.
 
-    It checks the given results and their histories, or else every file. Exits with 1 if it finds any.
+    It checks the given results and their histories, or else every file. Exits with 1 if anything is wrong.
     """
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -45,6 +44,6 @@ def verify(lab: Provenance, ids: tuple[str, ...], as_json: bool) -> None:
             print_nodes(title, files)
         if found.stale:
             heading("Stale")
-            table((label(stale.result), f"newer: {labels(stale.inputs)}") for stale in found.stale[:SHOWN])
+            table((stale.result.label, f"newer: {labels(stale.inputs)}") for stale in found.stale[:SHOWN])
             print_omitted(len(found.stale) - SHOWN)
     sys.exit(not found.ok)

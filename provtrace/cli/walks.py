@@ -7,7 +7,7 @@ import click
 
 from provtrace.cli.connecting import kind_option, library_command
 from provtrace.cli.criteria import criteria_options
-from provtrace.cli.listing import SHOWN, label, print_found
+from provtrace.cli.listing import SHOWN, print_found
 from provtrace.cli.options import json_option
 from provtrace.cli.output import heading, note, print_json, table
 from provtrace.library.provenance import Provenance
@@ -74,6 +74,6 @@ def _print(title: str, lineage: Lineage, arrow: str) -> None:
             table((f"{tally.count:>7,}", tally.name) for tally in tallies)
     if paths := lineage.paths:
         heading("Why")
-        table([arrow.join(map(label, path))] for path in paths[:SHOWN])
+        table([arrow.join(node.label for node in path)] for path in paths[:SHOWN])
         if len(paths) > SHOWN:
             note(f"... and {len(paths) - SHOWN:,} more. Name one after --why, or use --json.")

@@ -25,13 +25,15 @@ class Condition:
 
     @classmethod
     def parse(cls, group: Group, written: str) -> Self:
-        parts = re.fullmatch(r"([^<>=]+?)\s*(?:([<>]=?|=)\s*(.*))?", written, re.DOTALL)
+        parts = re.fullmatch(r"([^<>=]+?)\s*(?:([<>]=?|==?)\s*(.*))?", written, re.DOTALL)
         if parts is None:
             raise UsageError(
                 f"{written!r} is no condition. Write NAME, NAME=VALUE, NAME=LOW..HIGH or NAME<HIGH."
             )
         name, operator, text = parts.groups()
-        if operator in (None, "="):
+        if operator == "=" and name.endswith("!"):
+            raise UsageError(f"{written!r}: there is no !=. Select with =, <, > or a range.")
+        if operator in (None, "=", "=="):
             return cls(group, (name,), "*" if operator is None else text, _range(text or ""))
         if (bound := as_number(text)) is None:
             raise UsageError(f"{written!r}: only numbers can be compared with {operator}.")

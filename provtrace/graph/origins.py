@@ -22,6 +22,8 @@ class Origins:
         self._generations: dict[Uid, list[RecordedStep]] = {}
         self._pairs: dict[Uid, dict[Uid, Uids]] = {}
         lineage = Walk(downstream=False)(graph, start, including=True)
+        self.entities = lineage.entities
+        """All that is upstream of the start."""
         relations.generations(graph, lineage.entities)
         graph.load(lineage.entities, Entity)
         graph.follow({step.activity.uid for step in load_steps(graph, lineage.steps)}, Label.FED_BY)

@@ -16,7 +16,8 @@ from provtrace.graph.lookup import KINDS, lookup
 from provtrace.graph.reading import Reading
 from provtrace.graph.view import Graph
 from provtrace.schema.files import as_text, path_of
-from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.identity import Kind, Uid, is_uid
+from provtrace.schema.masking import mask_id
 from provtrace.schema.nodes import Described, Entity
 from provtrace.schema.terms import Span
 from provtrace.schema.times import iso, now
@@ -79,8 +80,12 @@ def resolve(
         if start.uids:
             return start
     wanted = " or ".join(kind.name.lower() for kind in kinds) or "such node"
+    if is_uid(reference.text) and (other := lookup(reading.graph, reference.text)):
+        raise NotFound(
+            f"{other.id!r:.200} is an {other.kind.name.lower()}, and this question takes an {wanted}."
+        )
     raise NotFound(
-        f"No {wanted} has the id or path {reference.text!r:.200}. `provtrace status` shows the store in use."
+        f"No {wanted} has the id or path {mask_id(reference.text)!r:.200}. `provtrace status` shows the store in use."
     )
 
 

@@ -46,7 +46,7 @@ class Criteria:
         if unknown := selection.keys() - {*_SINGLE, *_REPEATED}:
             known = ", ".join([*_SINGLE, *_REPEATED])
             raise UsageError(f"Nothing is selected by {min(unknown)!r:.60}. Use any of: {known}.")
-        if many := [key for key in _SINGLE if len(selection.get(key, ())) > 1]:
+        if many := [key for key in _SINGLE if key in selection and len(selection[key]) != 1]:
             raise UsageError(f"`{many[0]}` takes one value. End it in * to match a prefix.")
         groups: dict[str, Group] = {"parameter": "parameters", "attribute": "attributes", "result": "results"}
         conditions = [Condition.parse(groups[key], text) for key in groups for text in selection.get(key, ())]

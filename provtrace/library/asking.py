@@ -42,6 +42,9 @@ class Questions(Client):
     def find(self, *, kind: KindName | None = None, **where: Unpack[Where]) -> Found:
         """The entities, activities and agents that match.
 
+        `where` takes `id`, `name`, `type`, `scenario`, `service`, `status`, `agent`, `host`, `since`, `until`,
+        `parameter`, `attribute`, `result` and `code`.
+
         An entity matches a parameter, scenario, agent or status if the step that generated it does.
         """
         return self._ask(find.find, selection(where), kind)
@@ -109,7 +112,8 @@ class Questions(Client):
     def table(self, *, superseded: bool = False, **where: Unpack[Where]) -> Table:
         """One row a run, with its parameters, its results and the parameters of the steps upstream of it.
 
-        Runs whose outputs have since been replaced are left out, unless `superseded` is true.
+        Runs whose outputs have since been replaced are left out, unless `superseded` is true. `where` takes
+        `service`, `scenario`, `type`, `status`, `parameter`, `result`, `since` and the other criteria of `find`.
         """
         return self._ask(table.table, selection(where), superseded)
 

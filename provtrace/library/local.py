@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from provtrace.disk import database_file
 from provtrace.errors import ProvtraceError, StoreUnavailable
 from provtrace.graph.reading import Reading
+from provtrace.library import wire
 from provtrace.library.backend import Json, Reply, Taken, fault_line
 from provtrace.library.session import let_fetch, run
 from provtrace.questions.paged import page
@@ -61,6 +62,7 @@ class Local:
                 batch.acknowledge()
 
     def call(self, served: Served, arguments: Json, output: IO[bytes] | None) -> Reply:
+        arguments = wire.decode_arguments(served, wire.encode_arguments(arguments))  # as a server checks them
         reply = run(reading := Reading(self._open(), self.settings), served, arguments, output)
 
         def fetch(uids: list[str]) -> list[object]:

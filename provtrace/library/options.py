@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any, Literal, TypedDict
 
+from provtrace.errors import UsageError
 from provtrace.graph.selection import Selection
+from provtrace.questions.answers import Described
+from provtrace.schema.files import as_text
 from provtrace.schema.terms import as_search_text
 from provtrace.schema.values import plain
 
@@ -29,7 +32,7 @@ class Where(TypedDict, total=False):
     scenario: str | None
     service: str | None
     status: str | None
-    agent: str | None
+    agent: str | Described | None
     host: str | None
     since: str | date | None
     until: str | date | None
@@ -41,10 +44,15 @@ class Where(TypedDict, total=False):
 
 
 def selection(where: Mapping[str, Any]) -> Selection:
-    return {key: _texts(value) for key, value in where.items() if value is not None}
+    return {key: _texts(key, value) for key, value in where.items() if value is not None}
 
 
-def _texts(value: object) -> list[str]:
+def _texts(key: str, value: object) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{name}={as_search_text(plain(item))}" for name, item in value.items()]
-    return [*map(str, value)] if isinstance(value, Iterable) and not isinstance(value, str) else [str(value)]
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return [value.id if isinstance(value, Described) else as_text(str(value))]
+    items = list(value)
+    if all(isinstance(item, str) for item in items):
+        return [*map(as_text, items)]
+    raise UsageError(f'`{key}` takes text such as "beta=3.4", a list of such texts, or a dict of values.')

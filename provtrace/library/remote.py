@@ -15,7 +15,7 @@ from provtrace.questions.served import SERVED, Served
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.items import Facts, Item, weight
 from provtrace.schema.nodes import encode
-from provtrace.settings import Settings
+from provtrace.settings import Settings, read_config
 from provtrace.transport.flush import flush_to_server
 from provtrace.transport.http import Response, Server
 from provtrace.transport.spool import Spool
@@ -23,6 +23,10 @@ from provtrace.transport.spool import Spool
 _JSON = {"Content-Type": "application/json"}
 _PATIENCE_SECONDS = 600
 """For a question. A change or a dump takes as long as the store is large, so it has no limit."""
+
+
+class _TooLarge(ProvtraceError):
+    pass
 
 
 class Remote:
@@ -35,7 +39,8 @@ class Remote:
             for is_limited in (True, False)
         }
         self._server = self._servers[True]
-        is_zone_set = settings.timezone != "UTC" or "timezone" in settings.overridden
+        in_file = [key for _, key, _ in read_config(settings.config)] if settings.config else []
+        is_zone_set = "timezone" in (*settings.overridden, *in_file)
         self._headers = _JSON | ({wire.ZONE_HEADER: settings.timezone} if is_zone_set else {})
 
     def catch_up(self) -> Iterator[str]:
@@ -61,18 +66,7 @@ class Remote:
             return msgspec.json.decode(response.read(), type=Json)
 
     def take(self, batches: Iterable[Sequence[Item]]) -> Iterator[Taken]:
-        most, exempt = 2 * self.settings.max_message_bytes, self.settings.not_secret
-        for batch in batches:
-            items = [item for item in batch if isinstance(item, Facts) or weight(item) <= most]
-            too_large = [f"A message of over {most:,} bytes was not sent. Split it."] * (
-                len(batch) - len(items)
-            )
-            arguments = {
-                "messages": [item.masked(exempt) for item in items if isinstance(item, Envelope)],
-                "unreadable": [item for item in items if isinstance(item, Unreadable)],
-                "facts": [[*map(encode, item.nodes)] for item in items if isinstance(item, Facts)],
-            }
-            yield Taken(len(batch), too_large + self._call(SERVED[receive.__name__], arguments).answer)
+        return (Taken(len(batch), self._send(batch)) for batch in batches)
 
     def create(self) -> None:
         """A server has its store."""
@@ -80,6 +74,24 @@ class Remote:
     def close(self) -> None:
         for server in self._servers.values():
             server.close()
+
+    def _send(self, items: Sequence[Item]) -> list[str]:
+        """A line for each that was not stored. A batch that is too large goes in halves."""
+        arguments = {
+            "messages": [
+                item.masked(self.settings.not_secret) for item in items if isinstance(item, Envelope)
+            ],
+            "unreadable": [item for item in items if isinstance(item, Unreadable)],
+            "facts": [[*map(encode, item.nodes)] for item in items if isinstance(item, Facts)],
+        }
+        try:
+            return list(self._call(SERVED[receive.__name__], arguments).answer)
+        except _TooLarge as error:
+            if half := len(items) // 2:
+                return self._send(items[:half]) + self._send(items[half:])
+            return [
+                f"A record of {weight(items[0]):,} bytes was not sent, so it is in no list of rejections. {error}"
+            ]
 
     def _call(self, served: Served, arguments: Json, output: IO[bytes] | None = None) -> Reply:
         path, body = wire.PATH + served.function.__name__, wire.encode_arguments(arguments)
@@ -101,8 +113,8 @@ class Remote:
 
     def _refusal(self, response: Response) -> ProvtraceError:
         if response.status == 413:
-            return ProvtraceError(
-                f"The request is larger than {self._server.url} takes. Ask about fewer files at once."
+            return _TooLarge(
+                f"It is larger than {self._server.url} takes. Raise its max_message_bytes, or its proxy's limit."
             )
         if response.headers.get_content_type() == _JSON["Content-Type"]:
             error: Any = msgspec.json.decode(response.read())["errors"][0]

@@ -1,5 +1,6 @@
 """Sending messages, by way of the spool."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,15 @@ from provtrace.errors import ProvtraceError, UsageError
 from provtrace.library.client import Connected
 from provtrace.questions.answers import Described, Report
 from provtrace.schema.envelope import KEY_SUFFIX, Envelope
+from provtrace.schema.files import as_text, file_version
 from provtrace.schema.times import iso, now
 from provtrace.schema.values import plain
 from provtrace.settings import Settings, load_settings
 from provtrace.transport.flush import flush, open_sender
 from provtrace.transport.spool import Spool
 
-Data = str | Mapping[str, Any] | Described
-"""An id, an entity as a message describes it, or an entity from an earlier answer."""
+Data = str | os.PathLike[str] | Mapping[str, Any] | Described
+"""An id, the `Path` of a file, an entity as a message describes it, or an entity from an earlier answer."""
 
 
 class Sent(Report):
@@ -32,7 +34,7 @@ class Sending(Connected):
     def emit(
         self,
         key: str,
-        body: bytes | Mapping[str, Any] | None = None,
+        body: str | bytes | Mapping[str, Any] | None = None,
         *,
         inputs: Iterable[Data] = (),
         outputs: Iterable[Data] = (),
@@ -52,7 +54,9 @@ class Sending(Connected):
             raise UsageError("Give either a body, or inputs, outputs and parameters.")
         if body is None:
             body = {"timestamp": iso(now()), **data, "activity": {"parameters": parameters or {}}}
-        content = body if isinstance(body, bytes) else msgspec.json.encode(body, enc_hook=plain)
+        content = (
+            os.fsencode(body) if isinstance(body, str | bytes) else msgspec.json.encode(body, enc_hook=plain)
+        )
         _, canonical = parse_body(content, settings.max_message_bytes)
         envelope = Envelope(settings.scenario, key.removesuffix(KEY_SUFFIX) + KEY_SUFFIX, canonical)
         envelope = envelope.masked(settings.not_secret)
@@ -86,10 +90,18 @@ class Sending(Connected):
 
 
 def _ports(data: Iterable[Data]) -> list[object]:
-    return [
-        each.id if isinstance(each, Described) else each
-        for each in ([data] if isinstance(data, str) else data)
-    ]
+    return [*map(_port, [data] if isinstance(data, str | os.PathLike | Mapping | Described) else data)]
+
+
+def _port(data: Data) -> object:
+    if not isinstance(data, os.PathLike):
+        return data.id if isinstance(data, Described) else data
+    try:
+        return file_version(Path(data)).entity()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read {as_text(Path(data))}: {error.strerror}. Pass an id as text."
+        ) from error
 
 
 def _routes(

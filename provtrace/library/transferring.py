@@ -77,6 +77,8 @@ class Transfers(Connected):
         `progress` is called with a file's name, the open file and the number of records just read.
         """
         settings, report = self._in_scenario(scenario), Imported(0, 0, 0, [])
+        if not all(isinstance(file, str | os.PathLike) or hasattr(file, "readline") for file in files):
+            raise UsageError("Pass each path or open file as an argument of its own: import_files(*paths).")
         unreadable: list[str] = []
 
         def batches() -> Iterator[Sequence[Item]]:

@@ -15,6 +15,7 @@ from provtrace.library.backend import Json, Reply
 from provtrace.questions.answers import Node
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import Served
+from provtrace.schema.values import plain
 
 PATH = "/api/v1/call/"
 LENGTH_HEADER = "Provtrace-Reply-Bytes"
@@ -36,16 +37,16 @@ class _FirstPage(msgspec.Struct):
 
 def encode_arguments(arguments: Json) -> bytes:
     try:
-        return msgspec.json.encode(arguments)
-    except TypeError as error:
-        raise errors.UsageError(f"An argument cannot be sent: {error}.") from error
+        return msgspec.json.encode(arguments, enc_hook=plain)
+    except (TypeError, UnicodeError) as error:
+        raise errors.UsageError(f"An argument is not UTF-8 text, or is of a wrong type: {error}.") from error
 
 
 def decode_arguments(served: Served, body: bytes) -> Json:
     try:
-        return msgspec.structs.asdict(msgspec.json.decode(body, type=_arguments_type(served)))
+        return msgspec.structs.asdict(msgspec.json.decode(body, type=_arguments_type(served), strict=False))
     except (ValueError, RecursionError) as error:
-        raise errors.UsageError(f"Wrong arguments for {served.function.__name__}: {error}.") from error
+        raise errors.UsageError(f"An argument is wrong: {error}.") from error
 
 
 def encode_reply(reply: Reply) -> bytes:

@@ -7,7 +7,7 @@ import msgspec
 
 from provtrace.questions import display
 from provtrace.schema import nodes
-from provtrace.schema.files import as_text, path_of
+from provtrace.schema.files import as_text, from_here, path_of
 from provtrace.schema.nodes import unstamped
 from provtrace.schema.times import iso_of, moment
 
@@ -52,17 +52,29 @@ class Described(Answer, tag_field="kind"):
     type: str | None
     attributes: dict[str, Any]
 
+    def __eq__(self, other: object) -> bool:
+        """The same node, though from another answer or an earlier time."""
+        return isinstance(other, Described) and other.uid == self.uid
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def __hash__(self) -> int:
         return hash(self.uid)
 
     def __repr__(self) -> str:
-        return f"<{self.kind.title()} {self.title!r}{' RECALLED' if getattr(self, 'recalls', None) else ''}>"
+        return f"<{self.kind.title()} {self.label!r}{' RECALLED' if getattr(self, 'recalls', None) else ''}>"
 
     @property
     def title(self) -> str:
         """The id or, if a machine made that up, the name."""
         is_made_up = "://" in self.id or self.id.startswith(("urn:", "setup:")) or len(self.id) > 32
         return self.name if self.name and (is_made_up or self.kind == "agent") else self.id
+
+    @property
+    def label(self) -> str:
+        """A file's path, from the working folder if it is inside that, or else the id."""
+        return label_of(self.id, getattr(self, "uri", None))
 
     @property
     def group(self) -> str | None:
@@ -172,6 +184,11 @@ def describe(node: nodes.Described) -> Node:
             *common, node.scenario, node.service, node.status, moment(node.start), moment(node.end), *values
         )
     return Agent(*common, value("uri"))
+
+
+def label_of(id: str, uri: str | None = None) -> str:
+    path = path_of(uri or id) if id.startswith("file:") else None
+    return id if path is None else from_here(path)
 
 
 def describe_recall(recall: nodes.Recall) -> Recall:

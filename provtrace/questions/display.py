@@ -35,7 +35,7 @@ def html(value: object) -> str:
     records = [_record(item) for item in value[:_IN_HTML]]
     columns = [*dict.fromkeys(key for record in records for key, cell in record.items() if cell is not None)]
     head = "".join(f"<th>{_cell(column)}</th>" for column in columns)
-    body = "".join(f"<tr>{''.join(f'<td>{_cell(r.get(c))}</td>' for c in columns)}</tr>" for r in records)
+    body = "".join(f"<tr>{''.join(f'<td>{_part(r.get(c))}</td>' for c in columns)}</tr>" for r in records)
     rest = f"<p>The first {_IN_HTML} of {len(value):,}.</p>" if len(value) > _IN_HTML else ""
     return f"<table><tr>{head}</tr>{body}</table>{rest}"
 
@@ -54,9 +54,10 @@ def _record(item: Any) -> Mapping[str, Any]:
     if hasattr(item, "uid") and hasattr(item, "group"):
         warnings = "; ".join(item.warnings()) or None
         return {
-            item.kind: item.title,
+            item.kind: item.label,
             "type": item.group,
             "status": getattr(item, "status", None),
+            "checksum": (getattr(item, "checksum", None) or "")[:15] or None,
             "": warnings,
         }
     return (
@@ -64,8 +65,10 @@ def _record(item: Any) -> Mapping[str, Any]:
     )
 
 
-def _part(value: object) -> str:
-    return html(value) if _is_list(value) else _cell(value)
+def _part(value: Any) -> str:
+    """A list of answers gets a table of its own."""
+    is_table = _is_list(value) and any(isinstance(item, msgspec.Struct | dict) for item in value[:1])
+    return html(value) if is_table else _cell(value)
 
 
 def _cell(value: object) -> str:

@@ -15,6 +15,8 @@ from provtrace.schema.masking import MASK, stored_spellings
 from provtrace.schema.nodes import Described
 from provtrace.schema.terms import Span
 
+_MOST = 10_000
+
 
 class Matches(Report):
     """What a search found."""
@@ -28,9 +30,8 @@ class Matches(Report):
 @served()
 def search(reading: Reading, text: str, limit: int) -> Matches:
     """Read at most `limit` nodes from each index, however many match."""
-    if limit < 1:
-        raise UsageError("The limit must be 1 or more.")
-    reading.nodes.check(limit)
+    if not 0 < limit <= _MOST:
+        raise UsageError(f"The limit must be from 1 to {_MOST:,}. `find` lists any number.")
     graph, is_complete = reading.graph, True
 
     def within(spans: list[Span]) -> list[Uid]:

@@ -16,12 +16,12 @@ class Caller(NamedTuple):
     """The name of the token that they gave, if it has one."""
     roles: frozenset[Role]
 
-    def require(self, role: Role) -> None:
+    def require(self, role: Role, doing: str = "This") -> None:
         """Raise `Forbidden` unless they have the role. A curator may also read and send."""
         if role not in self.roles and "curate" not in self.roles:
             holder = f"The token {self.token!r} lacks it. " if self.token else ""
             raise Forbidden(
-                f"This needs a token with the role `{role}`. {holder}"
+                f"{doing} needs a token with the role `{role}`. {holder}"
                 f"On the server, make one with: provtrace token add NAME --role {role}"
             )
 

@@ -102,3 +102,10 @@ def path_of(uri: str | None) -> Path | None:
 def as_text(name: str | Path) -> str:
     """Make a file name or argument valid UTF-8, by escaping the bytes that are not."""
     return str(name).encode(errors="backslashreplace").decode()
+
+
+def from_here(path: Path) -> str:
+    """The path as text, relative to the working folder if it is inside that."""
+    with suppress(OSError, ValueError):
+        path = path.relative_to(Path.cwd())
+    return as_text(path)

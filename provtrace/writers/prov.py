@@ -2,14 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
 from prov.constants import PROV
 from prov.identifier import Namespace, QualifiedName
-from prov.model import ProvDocument
+from prov.model import ProvDocument, ProvRecord
 
 from provtrace import turn
 from provtrace.extras import require
@@ -19,9 +19,10 @@ from provtrace.graph.extract import Extract
 from provtrace.graph.steps import RecordedStep
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Described, Plan, encode, unstamped
+from provtrace.schema.nodes import Activity, Described, Plan, Statement, encode, unstamped
 from provtrace.schema.terms import flattened
 from provtrace.schema.times import Time, iso
+from provtrace.wording import counted
 
 SERVICE = "prov"
 OURS = Namespace("pt", "urn:provtrace:")
@@ -44,23 +45,40 @@ def require_syntax(syntax: str) -> None:
         require(*_EXTRAS[syntax])
 
 
-def write(graph: Graph, part: Extract, format: str) -> str:
+def write(graph: Graph, part: Extract, format: str, remark: Callable[[str], object] = lambda _: None) -> str:
     """The extract as a PROV document, in one of the formats in `SYNTAXES`."""
     require_syntax(SYNTAXES[format])
-    document = _Export(graph, part).document
+    exported = _Export(graph, part, needs_subjects=format == "turtle")
+    if exported.left_out:
+        remark(
+            f"Left out: {counted(exported.left_out, 'imported relation')} with no subject, which RDF cannot express."
+        )
+    document = exported.document
     options = {"rdf_format": "trig" if document.has_bundles() else "turtle"} if format == "turtle" else {}
     with warnings.catch_warnings(action="ignore"):
         return document.serialize(format=SYNTAXES[format], **options) or ""
 
 
+def document_of(statement: Statement) -> ProvDocument:
+    return ProvDocument.deserialize(content=encode(statement.record), format="json")
+
+
+def _lacks_subject(record: ProvRecord) -> bool:
+    return record.is_relation() and record.formal_attributes[0][1] is None
+
+
 class _Export:
-    def __init__(self, graph: Graph, part: Extract) -> None:
-        self.document, self._part = ProvDocument(), part
+    def __init__(self, graph: Graph, part: Extract, needs_subjects: bool) -> None:
+        self.document, self._part, self.left_out = ProvDocument(), part, 0
         self._nodes: dict[Uid, Described] = {**part.entities, **part.activities, **part.agents}
         self._said: set[tuple[object, ...]] = set()
         self._plans = plans.all_plans(graph)
         for statement in sorted(part.statements, key=lambda statement: statement.uid):
-            self.document.update(ProvDocument.deserialize(content=encode(statement.record), format="json"))
+            imported = document_of(statement)
+            if needs_subjects and any(map(_lacks_subject, imported.flattened().get_records())):
+                self.left_out += 1
+            else:
+                self.document.update(imported)
         for node in self._nodes.values():
             if not _is_imported(node):
                 self._element(node)

@@ -13,7 +13,7 @@ def _writer(format: str, suffix: str, escape: Callable[[str], str] | None = None
     def write(subject: Subject, file: IO[bytes]) -> None:
         from provtrace.writers import prov  # the `prov` library is slow to import
 
-        text = prov.write(subject.graph, subject.extract, format)
+        text = prov.write(subject.graph, subject.extract, format, subject.remarks.append)
         file.write((escape_controls(text, escape) if escape else text).encode())
 
     return Writer(write, suffix)

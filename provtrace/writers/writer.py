@@ -1,7 +1,7 @@
 """What a format provides to be exported: an entry point in the group `provtrace.writers` names a `Writer`."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
 from propcache import cached_property
@@ -21,6 +21,8 @@ class Subject:
     title: str = "The provenance of everything"
     select: Callable[[], Extract] | None = None
     """Loads the part to export. Without it, the subject is the whole store."""
+    remarks: list[str] = field(default_factory=list)
+    """A writer adds a sentence for whatever it has to leave out."""
 
     @cached_property
     def extract(self) -> Extract:

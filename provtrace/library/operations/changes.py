@@ -15,6 +15,7 @@ from provtrace.questions.recalls import RecallReport, report_on
 from provtrace.questions.rejected import Rejection, chosen, rejection_of
 from provtrace.questions.served import served
 from provtrace.schema.identity import Kind, is_uid
+from provtrace.schema.masking import mask
 from provtrace.schema.nodes import encode
 
 
@@ -54,7 +55,9 @@ def invalidate(reading: Reading, target: Reference, reason: str, person: str) ->
     if not reason.strip():
         raise UsageError("A recall needs a reason.")
     targets = resolve(reading, target, ENTITY_OR_ACTIVITY).uids
-    recall = recalls.new_recall(targets, reason, reading.caller.token or person)
+    recall = recalls.new_recall(
+        targets, mask(reason, reading.settings.not_secret), reading.caller.token or person
+    )
     report = report_on(reading, recall)  # first, so that a failure here leaves no recall behind
     writer.write(reading.store, [recall])
     return report

@@ -57,5 +57,7 @@ def export_picture(reading: Reading, format: str, reference: Reference, view: Vi
 
 def _write(reading: Reading, format: str, subject: Subject) -> None:
     if format == "dump" and reading.store.load([REDACTIONS]):
-        reading.caller.require("curate")  # it has their hashes, from which a weak password can be guessed
+        # It has their hashes, from which a weak password can be guessed.
+        reading.caller.require("curate", "A dump of a store with redactions")
     registry.write(format, subject, reading.output)
+    reading.remarks += subject.remarks

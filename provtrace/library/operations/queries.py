@@ -46,7 +46,8 @@ def sparql(reading: Reading, query: str) -> Any:
     from provtrace.writers import registry
 
     def turtle() -> str:
-        registry.write("turtle", registry.Subject(reading.graph), written := io.BytesIO())
+        registry.write("turtle", subject := registry.Subject(reading.graph), written := io.BytesIO())
+        reading.remarks += subject.remarks
         return written.getvalue().decode()
 
     return ask(turtle, query, reading.max_rows)

@@ -27,6 +27,8 @@ from provtrace.schema.nodes import (
 )
 from provtrace.schema.times import now
 
+_CLOCK_ERROR = 86_400 * 10**6  # a day, in microseconds
+
 
 @served("send")
 def receive(
@@ -57,23 +59,32 @@ def _checked(document: str) -> Node:
         node.terms()
         if isinstance(node, Described):
             msgspec.convert(msgspec.to_builtins(answers.describe(node)), answers.Node)
+        if isinstance(node, Statement):
+            from provtrace.writers.prov import document_of  # slow to import
+
+            document_of(node)
         return node
-    except (ValueError, RecursionError, OverflowError, TypeError, AttributeError, LookupError) as error:
-        raise BadFile(f"A record is damaged: {error}.") from error
+    except Exception as error:
+        raise BadFile(f"A record is damaged: {error!s:.200}.") from error
 
 
 def _admitted(reading: Reading, node: Node) -> Node:
     """A sender may describe things, and add a template. All else, as in a dump, could rewrite the record."""
-    match node:
-        case Entity() | Agent() | Scenario() if node.uid == Kind(node.uid[:3]).uid(node.id):
-            if not (isinstance(node, Entity) and node.is_generated):
-                return node
-        case Statement():
-            if node.uid == Kind.STATEMENT.uid(node.scenario, encode([node.record, node.derivations])):
-                return node
-        case Plan() if node.uid == Kind.PLAN.uid(node.id) and "curate" not in reading.caller.roles:
-            stored = reading.graph.load([node.uid], Plan).get(node.uid)
-            if stored is None or stored.outline == node.outline:
-                return replace(node, time=now())
-    reading.caller.require("curate")
+    if isinstance(node, Plan) and node.uid == Kind.PLAN.uid(node.id):
+        if (stored := reading.graph.load([node.uid], Plan).get(node.uid)) and stored.outline != node.outline:
+            reading.caller.require("curate", f"Replacing the template {node.id!r:.100}")
+        # The latest version stands, so one that has just been read goes by this clock and not the caller's.
+        return replace(node, time=now()) if node.time > now() - _CLOCK_ERROR else node
+    if not _is_description(node):
+        reading.caller.require("curate", "Restoring a dump")
     return node
+
+
+def _is_description(node: Node) -> bool:
+    if isinstance(node, Statement):
+        return node.uid == Kind.STATEMENT.uid(node.scenario, encode([node.record, node.derivations]))
+    if isinstance(node, Entity | Agent):  # a claim from the future could never be corrected
+        times = [time or 0 for time, _ in (*node.values.values(), *node.attributes.values())]
+        is_modest = "generator" not in node.values and max(times, default=0) < now() + _CLOCK_ERROR
+        return is_modest and node.uid == node.kind.uid(node.id)
+    return isinstance(node, Scenario) and node.uid == Kind.SCENARIO.uid(node.id)

@@ -1,11 +1,12 @@
 """table: one row a run, with its parameters, its results and the parameters upstream of it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from provtrace import extras
+from provtrace.graph import relations
 from provtrace.graph.conditions import Condition
 from provtrace.graph.origins import Origins
 from provtrace.graph.reading import Reading
@@ -16,9 +17,12 @@ from provtrace.graph.walk import Walk
 from provtrace.questions import display
 from provtrace.questions.answers import Report
 from provtrace.questions.served import served
+from provtrace.questions.table.columns import value_columns
+from provtrace.questions.table.currency import Currency
 from provtrace.questions.table.inherited import Inherited, inherited_by
 from provtrace.questions.table.runs import Run, runs_with
-from provtrace.questions.table.superseded import Replacements
+from provtrace.questions.table.superseded import replaced_outputs, superseded_among
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
 from provtrace.schema.times import iso
 from provtrace.wording import counted
@@ -29,7 +33,16 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 _OWN_COLUMNS = ("id", "scenario", "service", "status", "started", "ended", "seconds")
-_STATE_COLUMNS = ("recalled", "superseded")
+_STATE_COLUMNS = ("recalled", "caveat", "superseded")
+_REMARKS = {
+    "failed": ", as `status` shows",
+    "running": ", as `status` shows. A job that was killed outright stays so",
+    "recalled": ". The column `recalled` has the reasons",
+    "stale": ", marked in `caveat`. Each was made from data that has since been replaced",
+    "overwritten": ", marked in `caveat`. Later runs wrote to their paths, but may not have replaced them",
+    "repeated": ", marked in `caveat`. Each has the task of another row, and no output to tell a rerun by",
+}
+_NOT_FINITE = ("nan", "-nan", "inf", "-inf", "infinity", "-infinity")  # JSON has these only as text
 
 
 class Table(Report):
@@ -41,6 +54,9 @@ class Table(Report):
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __getitem__(self, place: int) -> Row:
+        return self.rows[place]
+
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
 
@@ -49,11 +65,22 @@ class Table(Report):
         extras.require("pandas", "pandas")
         import pandas
 
-        frame = pandas.DataFrame(self.rows, columns=self.columns)
-        times = {
-            name: pandas.to_datetime(frame[name], utc=True, format="ISO8601") for name in ("started", "ended")
-        }
-        return frame.assign(**times)
+        def series(name: str) -> Any:
+            cells = [row[name] for row in self.rows]
+            if name in ("started", "ended"):
+                return pandas.to_datetime(cells, utc=True, format="ISO8601")
+            known = [cell for cell in cells if cell is not None]
+            if (
+                known
+                and all(type(cell) is int and abs(cell) < 2**63 for cell in known)
+                and len(known) < len(cells)
+            ):
+                return pandas.array(cells, dtype="Int64")  # floats would round a long seed
+            if all(type(cell) in (int, float) or str(cell).lower() in _NOT_FINITE for cell in known):
+                return [float(cell) if isinstance(cell, str) else cell for cell in cells]
+            return cells
+
+        return pandas.DataFrame({name: series(name) for name in self.columns})
 
     def _repr_html_(self) -> str:
         return (display.html(self.remarks) if self.remarks else "") + display.html(self.rows)
@@ -62,58 +89,99 @@ class Table(Report):
 @served()
 def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
     graph, criteria = reading.graph, Criteria.parse(reading.settings.zone, selection)
-    on_parameters = [condition for condition in criteria.conditions if condition.group == "parameters"]
-    runs = runs_with(graph, _candidates(graph, criteria, on_parameters))
-    origins = Origins(graph, {step.step.uid for run in runs for step in run.steps})
-    inherited = dict(zip(runs, inherited_by(origins, runs), strict=True))
-    runs = [run for run in runs if all(_holds(c, run, inherited[run]) for c in on_parameters)]
+    runs = runs_with(graph, _candidates(graph, criteria))
+    with_callees = _with_callees(graph, runs)
+    origins = Origins(graph, {each.step.uid for run in with_callees for each in run.steps})
+    currency = Currency(graph, origins, origins.entities.union(*(run.outputs for run in with_callees)))
+    inherited = dict(zip(runs, inherited_by(graph, origins, currency, runs), strict=True))
+    runs = [run for run in runs if _is_selected(criteria, run, inherited[run])]
 
-    replacements = Replacements(graph, origins, runs)
-    replaced = {run for run in runs if replacements.is_superseded(run)}
+    replaced = superseded_among(with_callees, currency).intersection(runs)
     if replaced and not superseded:
         runs = [run for run in runs if run not in replaced]
         reading.remarks.append(
-            f"Left out: {counted(len(replaced), 'superseded run')}. `superseded` includes them."
+            f"Left out: {counted(len(replaced), 'superseded run')}. The option `superseded` includes them."
         )
-    if partly := [run for run in runs if run not in replaced and replacements.replaced_outputs(run)]:
-        reading.remarks.append(
-            f"Kept: {counted(len(partly), 'run')} of whose outputs only some have been replaced."
-        )
+    tasks = Counter(run.task for run in runs if run not in replaced)
     recalls = recalls_of(graph, {uid for run in runs for uid in run.products})
-    reasons = [dict.fromkeys(r.reason for uid in run.products for r in recalls.get(uid, ())) for run in runs]
-    if recalled := sum(map(bool, reasons)):
-        reading.remarks.append(
-            f"Recalled: {counted(recalled, 'run')}. The column `recalled` has the reasons."
+
+    def state_cells(run: Run) -> Row:
+        caveats = {
+            "stale": inherited[run].is_stale,
+            "overwritten": bool(replaced_outputs(run, currency)),
+            "repeated": not run.outputs and tasks[run.task] > 1,
+        }
+        reasons = dict.fromkeys(
+            recall.reason for uid in sorted(run.products) for recall in recalls.get(uid, ())
         )
+        return {
+            "recalled": "; ".join(reasons) or None,
+            "caveat": "; ".join(name for name, holds in caveats.items() if holds and run not in replaced)
+            or None,
+            **({"superseded": run in replaced} if superseded else {}),
+        }
 
-    values = _value_columns(runs, [inherited[run] for run in runs])
-    values["recalled"] = {place: "; ".join(each) for place, each in enumerate(reasons) if each}
-    if superseded:
-        values["superseded"] = {place: run in replaced for place, run in enumerate(runs)}
+    values = value_columns(runs, [inherited[run] for run in runs], {*_OWN_COLUMNS, *_STATE_COLUMNS})
     rows = [
-        _own_cells(run) | {name: cells.get(n) for name, cells in values.items()} for n, run in enumerate(runs)
+        _own_cells(run) | {name: cells.get(place) for name, cells in values.items()} | state_cells(run)
+        for place, run in enumerate(runs)
     ]
-    return Table([*_OWN_COLUMNS, *values], rows)
+    reading.remarks += _remarks(rows)
+    return Table([*_OWN_COLUMNS, *values, *_STATE_COLUMNS[: 3 if superseded else 2]], rows)
 
 
-def _candidates(graph: Graph, criteria: Criteria, on_parameters: list[Condition]) -> set[Uid]:
-    """The steps that may be selected. A parameter may be an upstream step's, so it is tested later."""
+def _candidates(graph: Graph, criteria: Criteria) -> set[Uid]:
+    """The steps that may be selected. A parameter may be inherited, so it is tested later."""
+    on_parameters = [condition for condition in criteria.conditions if condition.group == "parameters"]
     others = replace(criteria, conditions=tuple(c for c in criteria.conditions if c not in on_parameters))
     if on_parameters and not others:
-        having = Criteria(conditions=(on_parameters[0],))(graph).steps
-        return Walk(downstream=True)(graph, having, including=True).steps
+        having = Criteria(conditions=(on_parameters[0],))(graph)
+        return Walk(downstream=True)(
+            graph, having.steps | _called_by(graph, having.activities), including=True
+        ).steps
     return others(graph).steps
 
 
-def _holds(condition: Condition, run: Run, inherited: Inherited) -> bool:
-    """For the run's own parameter or, if it has none of that name, for one upstream of it."""
-    if any(name in run.parameters for name in condition.names):
-        return condition.holds(run.parameters)
-    return any(
-        condition.holds({name: value, f"{step}.{name}": value})
-        for (step, name), values in inherited.items()
-        for value in values.values()
+def _with_callees(graph: Graph, runs: list[Run]) -> list[Run]:
+    """And the runs that were called by those with no outputs, since that is how they did their work."""
+    callees = _called_by(graph, {run.activity.uid for run in runs if not run.outputs})
+    return runs + runs_with(
+        graph, (~relations.step_activity)(graph, callees - {run.activity.uid for run in runs})
     )
+
+
+def _called_by(graph: Graph, activities: set[Uid]) -> set[Uid]:
+    return graph.reach(activities, (Label.CALLED_BY,), reverse=True)
+
+
+def _is_selected(criteria: Criteria, run: Run, inherited: Inherited) -> bool:
+    """By the row's own cells. A parameter is the run's own or, if it has none of that name, an inherited one."""
+
+    def holds(condition: Condition) -> bool:
+        if condition.group != "parameters":
+            return condition.group == "attributes" or run.is_whole_activity or condition.holds(run.results)
+        if any(name in run.parameters for name in condition.names):
+            return condition.holds(run.parameters)
+        return any(
+            condition.holds({name: value, f"{step}.{name}": value})
+            for (step, name), values in inherited.parameters.items()
+            for value in values.values()
+        )
+
+    return criteria.status in (None, run.status or criteria.status) and all(map(holds, criteria.conditions))
+
+
+def _remarks(rows: list[Row]) -> list[str]:
+    counts = Counter(
+        name
+        for row in rows
+        for name in (row["status"], row["recalled"] and "recalled", *(row["caveat"] or "").split("; "))
+    )
+    return [
+        f"{name.capitalize()}: {counted(counts[name], 'run')}{why}."
+        for name, why in _REMARKS.items()
+        if counts[name]
+    ]
 
 
 def _own_cells(run: Run) -> Row:
@@ -121,34 +189,3 @@ def _own_cells(run: Run) -> Row:
     seconds = None if start is None or end is None else (end - start) / 1e6
     cells = activity.id, activity.scenario, activity.service, run.status, iso(start), iso(end), seconds
     return dict(zip(_OWN_COLUMNS, cells, strict=True))
-
-
-def _value_columns(runs: Sequence[Run], inherited: Sequence[Inherited]) -> dict[str, dict[int, Any]]:
-    """For each column of parameters or results, the value in each row that has one."""
-    # Under each name, by the upstream step that has it. "" is the run itself.
-    parameters: dict[str, dict[str, dict[int, Any]]] = defaultdict(lambda: defaultdict(dict))
-    results: dict[str, dict[int, Any]] = defaultdict(dict)
-    for row, (run, upstream) in enumerate(zip(runs, inherited, strict=True)):
-        for name, value in run.parameters.items():
-            parameters[name][""][row] = value
-        for (step, name), values in upstream.items():
-            several = [values[key] for key in sorted(values)]
-            parameters[name][step][row] = several if len(several) > 1 else several[0]
-        for name, value in run.results.items():
-            results[name][row] = value
-
-    columns: dict[str, dict[int, Any]] = {}
-
-    def add(name: str, prefix: str, cells: dict[int, Any]) -> None:
-        while name in columns or name in (*_OWN_COLUMNS, *_STATE_COLUMNS):
-            name = prefix + name
-        columns[name] = cells
-
-    for name, by_step in sorted(parameters.items()):
-        merged = {row: value for cells in by_step.values() for row, value in cells.items()}
-        agree = all(merged[row] == value for cells in by_step.values() for row, value in cells.items())
-        for step, cells in [("", merged)] if agree else sorted(by_step.items()):
-            add(f"{step}.{name}" if step else name, "parameter_", cells)
-    for name, cells in sorted(results.items()):
-        add(name, "result_", cells)
-    return columns

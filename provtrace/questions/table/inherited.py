@@ -1,58 +1,94 @@
-"""Collects the parameters of the steps upstream of each run, visiting each step once for all the runs."""
+"""Works out what each run inherits from the steps upstream of it and from its callers, visiting each step once."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from provtrace import turn
 from provtrace.graph.order import in_order
 from provtrace.graph.origins import Origins
 from provtrace.graph.steps import RecordedStep
-from provtrace.questions.table.runs import Run
+from provtrace.graph.view import Graph
+from provtrace.questions.table.currency import Currency
+from provtrace.questions.table.runs import Run, cells_of
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import encode
-from provtrace.schema.terms import flattened
+from provtrace.schema.nodes import Activity, encode, unstamped
 
-Inherited = dict[tuple[str, str], dict[str, Any]]
+Parameters = dict[tuple[str, str], dict[str, Any]]
 """For each kind of step and each of its parameters, the distinct values, under their JSON."""
 
 
-def inherited_by(origins: Origins, runs: Sequence[Run]) -> list[Inherited]:
-    """Along a chain of one kind of step, the nearest gives the value. Branches may give several."""
-    # A key stands for a step or, since a paired output has sources of its own, for a step and that output.
-    makers: dict[str, tuple[RecordedStep, Uid]] = {}
-    pending: list[str] = []
+class Inherited(NamedTuple):
+    parameters: Parameters
+    is_stale: bool
+    """Whether something that it was made from has since been replaced."""
 
-    def makers_for(user: RecordedStep, output: Uid | None) -> Iterator[str]:
-        turn.check()
-        for source, _ in origins.sources(user.step, output):
-            entity = source if origins.generations(source) else origins.original(source) or source
-            for maker in origins.makers(entity, user):
-                key = maker.step.uid + (entity if entity in origins.pairs(maker.step) else "")
-                if key not in makers:
-                    makers[key] = maker, entity
-                    pending.append(key)
-                yield key
 
-    nearest = [{key for step in run.steps for key in makers_for(step, None)} for run in runs]
-    needs: dict[str, set[str]] = {}
-    while pending:
-        key = pending.pop()
-        needs[key] = set(makers_for(*makers[key]))
-
+def inherited_by(graph: Graph, origins: Origins, currency: Currency, runs: Sequence[Run]) -> list[Inherited]:
+    """Along a chain of one kind of step, the nearest gives a parameter's value. Branches may give several."""
+    lines = _Lines(origins, currency)
+    nearest = [lines.of(run.activity, [(step, None) for step in run.steps]) for run in runs]
+    lines.trace(graph)
     passed_on: dict[str, Inherited] = {}
-    for key in in_order(needs, lambda key: makers[key][0].began or 0):
-        maker = makers[key][0]
-        own = flattened(maker.values("parameters"), whole_lists=True)
-        passed_on[key] = _joined(passed_on[need] for need in needs[key] if need in passed_on) | {
-            (maker.activity.step_name, name): {encode(value): value} for name, value in own
-        }
-    return [_joined(passed_on[key] for key in keys) for keys in nearest]
+    for key in in_order({key: line.keys for key, line in lines.traced.items()}, str):
+        name, own = lines.parameters[key]
+        passed_on[key] = joined = _joined(lines.traced[key], passed_on)
+        joined.parameters.update(
+            {(name, each): {encode(value): value} for each, value in cells_of(own).items()}
+        )
+    return [_joined(line, passed_on) for line in nearest]
 
 
-def _joined(branches: Iterable[Inherited]) -> Inherited:
+class _Line(NamedTuple):
+    """Whom something inherits from directly."""
+
+    keys: set[str]
+    read_outdated: bool
+
+
+class _Lines:
+    """A key is a caller's uid, a step's or, since a paired output has its own sources, a step's and that output's."""
+
+    def __init__(self, origins: Origins, currency: Currency) -> None:
+        self._origins, self._currency = origins, currency
+        self._makers: dict[str, tuple[RecordedStep, Uid]] = {}
+        self._pending: list[str] = []
+        self._callers: set[Uid] = set()
+        self.traced: dict[str, _Line] = {}
+        self.parameters: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def of(self, activity: Activity, writes: Iterable[tuple[RecordedStep, Uid | None]]) -> _Line:
+        turn.check()
+        origins, keys, read_outdated = self._origins, set(activity.callers), False
+        self._callers |= keys
+        for user, output in writes:
+            for source, _ in origins.sources(user.step, output):
+                entity = source if origins.generations(source) else origins.original(source) or source
+                makers = origins.makers(entity, user)
+                read_outdated |= self._currency.is_outdated(entity, makers[0] if makers else None)
+                for maker in makers:
+                    keys.add(key := maker.step.uid + (entity if entity in origins.pairs(maker.step) else ""))
+                    if key not in self._makers:
+                        self._makers[key] = maker, entity
+                        self._pending.append(key)
+        return _Line(keys, read_outdated)
+
+    def trace(self, graph: Graph) -> None:
+        while self._pending:
+            maker, entity = self._makers[key := self._pending.pop()]
+            self.traced[key] = self.of(maker.activity, [(maker, entity)])
+            self.parameters[key] = maker.activity.step_name, maker.values("parameters")
+        above = self._callers | graph.reach(self._callers, (Label.CALLED_BY,))
+        for uid, caller in graph.load(above, Activity).items():
+            self.traced[uid] = _Line(set(caller.callers), False)
+            self.parameters[uid] = caller.step_name, unstamped(caller.parameters)
+
+
+def _joined(line: _Line, passed_on: dict[str, Inherited]) -> Inherited:
     turn.check()
-    joined: Inherited = {}
+    branches = [passed_on[key] for key in line.keys if key in passed_on]  # one may be missing in a cycle
+    joined: Parameters = {}
     for branch in branches:
-        for column, values in branch.items():
+        for column, values in branch.parameters.items():
             joined.setdefault(column, {}).update(values)
-    return joined
+    return Inherited(joined, line.read_outdated or any(branch.is_stale for branch in branches))

@@ -1,5 +1,6 @@
 """Groups steps into runs. A job is one run, and a long-lived service has one for each piece of work."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,6 +16,13 @@ from provtrace.schema.nodes import Activity, encode, unstamped
 from provtrace.schema.terms import flattened
 from provtrace.schema.times import Time
 
+_ODD_DECIMAL = re.compile(
+    r"[-+]?(\.\d+|\d{1,99}\.)([de][-+]?\d\d?)?"
+    r"|\+\d{1,99}\.\d+(e[-+]?\d\d?)?"
+    r"|[-+]?\d{1,99}\.\d+d[-+]?\d\d?",
+    re.I | re.A,
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
@@ -29,6 +37,15 @@ class Run:
     @cached_property
     def results(self) -> dict[str, Any]:
         return self.values("results")
+
+    @cached_property
+    def task(self) -> str:
+        """What it was asked to do. An array job's tasks differ, although their commands may not."""
+        attributes = self.steps[-1].values("attributes")
+        job = attributes.get("job")
+        index = job.get("arrayTask") if isinstance(job, dict) else None
+        inputs = sorted({port.entity for each in self.steps for port in each.step.inputs})
+        return encode([self.activity.step_name, attributes.get("command"), index, self.parameters, inputs])
 
     @cached_property
     def outputs(self) -> set[Uid]:
@@ -52,12 +69,21 @@ class Run:
         return self.steps[0].began, self.steps[-1].step.time
 
     def values(self, group: Group) -> dict[str, Any]:
-        """Nested names are joined with dots."""
         if self.is_whole_activity:
             stated = unstamped(getattr(self.activity, group))
         else:  # another piece of work's results say nothing of this one
             stated = self.steps[-1].step.results if group == "results" else self.steps[-1].values(group)
-        return dict(flattened(stated, whole_lists=True))
+        return cells_of(stated)
+
+
+def cells_of(values: dict[str, Any]) -> dict[str, Any]:
+    """Nested names are joined with dots. A decimal that JSON does not know, such as `.5` or `1.0D-3`, is a number."""
+    return {
+        name: float(value.lower().replace("d", "e"))
+        if isinstance(value, str) and _ODD_DECIMAL.fullmatch(value)
+        else value
+        for name, value in flattened(values, whole_lists=True)
+    }
 
 
 def runs_with(graph: Graph, steps: Collection[Uid]) -> list[Run]:
@@ -72,19 +98,17 @@ def runs_with(graph: Graph, steps: Collection[Uid]) -> list[Run]:
 
 
 def _runs_of(steps: list[RecordedStep]) -> list[Run]:
-    """A step that makes or finds something is a piece of work of its own if its inputs or parameters are."""
-    productive = [
-        each for each in steps if each.step.outputs or (each.step.results and _states_its_task(each))
-    ]
-    pieces = defaultdict(list)
-    for each in productive:
-        is_paired = any(port.derived_from for port in each.step.outputs)  # a large step is split by its pairs
-        inputs = frozenset(port.entity for port in each.step.inputs if not is_paired)
-        pieces[inputs, encode(each.values("parameters"))].append(each)
-    if len(pieces) < 2:
-        return [Run(steps[0].activity, steps, is_whole_activity=True)]
-    return [Run(piece[0].activity, piece, is_whole_activity=False) for piece in pieces.values()]
-
-
-def _states_its_task(each: RecordedStep) -> bool:
-    return bool(each.step.inputs or each.step.parameters)
+    """The activity as one run, unless one row could not hold its steps' parameters and results."""
+    activity, pieces, rest = steps[0].activity, defaultdict(list), list[RecordedStep]()
+    for each in steps:
+        step = each.step
+        if step.outputs or ((step.results or step.status == "failed") and (step.inputs or step.parameters)):
+            is_paired = any(port.derived_from for port in step.outputs)  # a large step is split by its pairs
+            inputs = frozenset(port.entity for port in step.inputs if not is_paired)
+            pieces[inputs, encode(each.values("parameters")), encode(step.results)].append(each)
+        elif step.results:
+            rest.append(each)
+    with_results = sum(bool(piece[0].step.results) for piece in pieces.values())
+    if with_results < 2 and len({parameters for _, parameters, _ in pieces}) < 2:
+        return [Run(activity, steps, is_whole_activity=True)]
+    return [Run(activity, piece, is_whole_activity=False) for piece in (*pieces.values(), rest) if piece]

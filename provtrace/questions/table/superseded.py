@@ -1,74 +1,75 @@
-"""Tells which runs are superseded, because later ones have replaced what they wrote."""
+"""Tells which runs are superseded by later ones."""
 
+import re
 from collections.abc import Sequence
 
-from provtrace.graph import relations
-from provtrace.graph.origins import Origins
-from provtrace.graph.steps import RecordedStep, load_steps
-from provtrace.graph.view import Graph
-from provtrace.questions.table.runs import Run
-from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Entity, encode
-from provtrace.schema.terms import term
+from provtrace.graph.order import in_order
+from provtrace.questions.table.currency import Currency
+from provtrace.questions.table.runs import Run, cells_of
+from provtrace.schema.identity import Uid
+
+_LOG = re.compile(r"(?i)(?<![a-z])logs?(?![a-z])[^/]*(/[^/]*)?$|\.err$|slurm-[^/]*\.out$")
 
 
-class Replacements:
-    def __init__(self, graph: Graph, origins: Origins, runs: Sequence[Run]) -> None:
-        self._graph, self._origins = graph, origins
-        outputs = graph.load({uid for run in runs for uid in run.outputs}, Entity)
-        places = {uid: term(Kind.ENTITY, "uri", uri) for uid, e in outputs.items() if (uri := e.value("uri"))}
-        at_place = graph.having(set(places.values()))
-        versions = graph.load({uid for uids in at_place.values() for uid in uids}, Entity)
-        latest = {
-            place: max(map(versions.__getitem__, uids), key=Entity.recency)
-            for place, uids in at_place.items()
-        }
-        self._current = {uid: latest[places[uid]].uid if uid in places else uid for uid in outputs}
-        """For each output, the version that is now in its place."""
-        for uid, current in self._current.items():
-            if (
-                current != uid and versions[current].last_seen == outputs[uid].last_seen
-            ):  # the record cannot tell
-                self._current[uid] = (
-                    current if versions[current].recency()[1] > outputs[uid].recency()[1] else uid
-                )
-        load_steps(graph, relations.generations(graph, {*self._current.values()}))  # fills the cache
+def superseded_among(runs: Sequence[Run], currency: Currency) -> set[Run]:
+    """`runs` are oldest first, and include the runs that they called."""
+    succeeded = {run.task: run for run in runs if run.status == "succeeded"}
+    found = {run for run in runs if _outputs_are_replaced(run, currency) or _was_retried(run, succeeded)}
+    callees: dict[Uid, list[Run]] = {run.activity.uid: [] for run in runs}
+    for run in runs:
+        for caller in callees.keys() & run.activity.callers:
+            callees[caller].append(run)
+    drivers = {run.activity.uid: run for run in runs if not run.outputs and callees[run.activity.uid]}
+    for uid in in_order({uid: [each.activity.uid for each in callees[uid]] for uid in drivers}, str):
+        if found.issuperset(callees[uid]):
+            found.add(drivers[uid])
+    return found
 
-    def is_superseded(self, run: Run) -> bool:
-        """Whether all of its outputs are replaced, or some of them by the same task run again.
 
-        So a log that every run overwrites hides no run, and one that each run keeps does not hide a rerun.
-        """
-        replaced = self.replaced_outputs(run)
-        if not replaced or replaced == run.outputs:
-            return bool(replaced)
-        last = next(each for each in reversed(run.steps) if each.step.outputs)
-        writers = {each.step.uid: each for uid in replaced if (each := self._last_writer(self._current[uid]))}
-        return bool(run.parameters) and self._task(last) in map(self._task, writers.values())
+def replaced_outputs(run: Run, currency: Currency) -> set[Uid]:
+    """A run does not replace its own, as the ranks of one job or a start and an end message would."""
+    own = {each.step.uid for each in run.steps}
+    writes = {port.entity: each for each in run.steps for port in each.step.outputs}
+    replaced = (entity for entity, writer in writes.items() if currency.is_replaced(entity, writer))
+    return {
+        uid for uid in replaced if (last := currency.last_writer(uid)) is None or last.step.uid not in own
+    }
 
-    def replaced_outputs(self, run: Run) -> set[Uid]:
-        own = {each.step.uid for each in run.steps}
-        written = {port.entity: each.step.time for each in run.steps for port in each.step.outputs}
 
-        def is_rewritten(uid: Uid) -> bool:
-            writer, time = self._last_writer(uid), written[uid]
-            if writer is None or writer.step.uid in own or time is None:
-                return False
-            return writer.step.time is not None and writer.step.time > time
-
-        return {uid for uid in written if self._current[uid] != uid or is_rewritten(uid)}
-
-    def _last_writer(self, entity: Uid) -> RecordedStep | None:
-        """A write that failed replaces nothing."""
-        return next(
-            (g for g in reversed(self._origins.generations(entity)) if g.step.status != "failed"), None
+def _outputs_are_replaced(run: Run, currency: Currency) -> bool:
+    """All of them or, if each run keeps a log of its own, all the others by a rerun with the same parameters."""
+    replaced = {uid for uid in replaced_outputs(run, currency) if not _may_be_elsewhere(uid, run, currency)}
+    if not replaced or replaced == run.outputs:
+        return bool(replaced)
+    data = {uid for uid in run.outputs if not _LOG.search(currency.name(uid))}
+    writers = (currency.last_writer(uid) for uid in data)
+    return (
+        bool(data)
+        and data <= replaced
+        and all(
+            each
+            and (each.activity.step_name, cells_of(each.values("parameters")))
+            == (run.activity.step_name, run.parameters)
+            for each in writers
         )
+    )
 
-    def _task(self, each: RecordedStep) -> str:
-        """What it was asked to do: its kind, command and parameters, and the places of its inputs."""
-        inputs = self._graph.load(
-            [uid for uid, is_setup in self._origins.sources(each.step) if not is_setup], Entity
-        )
-        places = sorted({entity.value("uri") or entity.id for entity in inputs.values()})
-        command = each.values("attributes").get("command")
-        return encode([each.activity.step_name, command, each.values("parameters"), places])
+
+def _may_be_elsewhere(output: Uid, run: Run, currency: Currency) -> bool:
+    """A file's id has no host. If another person wrote the path on another host, it may be another disk."""
+    mine, theirs = run.steps[-1], currency.last_writer(output)
+    if theirs is None or not currency.name(output).startswith("file:///"):
+        return False
+    hosts = (each.values("attributes").get("host") for each in (mine, theirs))
+    return mine.agents[1:2] != theirs.agents[1:2] and len({*map(str, hosts)}) > 1
+
+
+def _was_retried(run: Run, succeeded: dict[str, Run]) -> bool:
+    """Whether it left nothing and did not succeed, and the same task has succeeded since."""
+    if run.outputs or run.status not in ("failed", "running") or (retry := succeeded.get(run.task)) is None:
+        return False
+    return (
+        run.times[0] is not None
+        and retry.times[0] is not None
+        and retry.times[0] > (run.times[1] or run.times[0])
+    )
