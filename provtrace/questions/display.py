@@ -8,7 +8,7 @@ import msgspec
 
 _IN_TEXT = 6
 _IN_HTML = 12
-_LETTERS = 200
+_LETTERS = 400
 
 
 def text(value: object) -> str:
@@ -16,8 +16,7 @@ def text(value: object) -> str:
         fields = ", ".join(f"{name}={_brief(item)}" for name, item in _fields(value).items())
         return f"{type(value).__name__}({fields})"
     assert isinstance(value, Sequence)
-    rest = f", and {len(value) - _IN_TEXT:,} more" if len(value) > _IN_TEXT else ""
-    return f"[{', '.join(map(_brief, value[:_IN_TEXT]))}{rest}]"
+    return f"[{', '.join(map(_brief, value[:_IN_TEXT]))}{_rest_of(value)}]"
 
 
 def html(value: object) -> str:
@@ -33,9 +32,11 @@ def html(value: object) -> str:
     if not value:
         return "none"
     records = [_record(item) for item in value[:_IN_HTML]]
-    columns = [*dict.fromkeys(key for record in records for key, cell in record.items() if cell is not None)]
+    columns = [*dict.fromkeys(key for record in records for key, cell in record.items() if _in_words(cell))]
     head = "".join(f"<th>{_cell(column)}</th>" for column in columns)
-    body = "".join(f"<tr>{''.join(f'<td>{_part(r.get(c))}</td>' for c in columns)}</tr>" for r in records)
+    body = "".join(
+        f"<tr>{''.join(f'<td>{_part(r.get(c), in_row=True)}</td>' for c in columns)}</tr>" for r in records
+    )
     rest = f"<p>The first {_IN_HTML} of {len(value):,}.</p>" if len(value) > _IN_HTML else ""
     return f"<table><tr>{head}</tr>{body}</table>{rest}"
 
@@ -51,30 +52,46 @@ def _fields(answer: msgspec.Struct) -> dict[str, Any]:
 
 
 def _record(item: Any) -> Mapping[str, Any]:
-    if hasattr(item, "uid") and hasattr(item, "group"):
-        warnings = "; ".join(item.warnings()) or None
-        return {
-            item.kind: item.label,
-            "type": item.group,
+    if _is_node(item):
+        details = {
             "status": getattr(item, "status", None),
-            "checksum": (getattr(item, "checksum", None) or "")[:15] or None,
-            "": warnings,
+            "checksum": (getattr(item, "checksum", None) or "")[:15],
         }
-    return (
-        _fields(item) if isinstance(item, msgspec.Struct) else item if isinstance(item, dict) else {"": item}
-    )
+        return {item.kind: item.label, "type": item.group, **details, "": "; ".join(item.warnings())}
+    if isinstance(item, msgspec.Struct):  # attributes would crowd out the rest of a row
+        return {name: value for name, value in _fields(item).items() if name != "attributes"}
+    return item if isinstance(item, dict) else {"": item}
 
 
-def _part(value: Any) -> str:
-    """A list of answers gets a table of its own."""
-    is_table = _is_list(value) and any(isinstance(item, msgspec.Struct | dict) for item in value[:1])
-    return html(value) if is_table else _cell(value)
+def _part(value: Any, in_row: bool = False) -> str:
+    """A list of answers gets a table of its own. Within a row, nodes are only named."""
+    first = value[0] if _is_list(value) and value else None
+    is_table = isinstance(first, msgspec.Struct) and not (in_row and _is_node(first))
+    return html(value) if is_table else _cell(value) or ("" if in_row else "none")
 
 
 def _cell(value: object) -> str:
-    shown = "" if value is None else text(value) if _is_list(value) else str(value)
+    shown = _in_words(value)
     shown = shown if len(shown) <= _LETTERS else f"{shown[:_LETTERS]}…"
     return escape(shown).replace("$", "<span>$</span>")  # a notebook would take $...$ for mathematics
+
+
+def _in_words(value: Any) -> str:
+    if _is_node(value):
+        return f"{value.label} (RECALLED)" if getattr(value, "recalls", None) else str(value.label)
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={_in_words(item)}" for name, item in value.items())
+    if _is_list(value):
+        return ", ".join(map(_in_words, value[:_IN_TEXT])) + _rest_of(value)
+    return "" if value is None else str(value)
+
+
+def _rest_of(items: Sequence[object]) -> str:
+    return f", and {len(items) - _IN_TEXT:,} more" if len(items) > _IN_TEXT else ""
+
+
+def _is_node(value: object) -> bool:
+    return hasattr(value, "uid") and hasattr(value, "label")
 
 
 def _brief(value: object) -> str:

@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from provtrace.questions.sketch import Shape, Sketch
+from provtrace.schema.edges import Label
 from provtrace.writers.layout import Box, Point, lay_out
 
 STYLE = (files(__package__) / "drawing.css").read_text()
@@ -47,7 +48,12 @@ def svg(
         for title, detail in texts
     ]
     arrows = sorted(sketch.arrows)
-    layout = lay_out(boxes, [(number[source], number[target]) for source, _, target in arrows], _MARGIN)
+    slack = {
+        n for n, (_, label, _) in enumerate(arrows) if label == Label.ACTED_FOR
+    }  # agents stay by their work
+    layout = lay_out(
+        boxes, [(number[source], number[target]) for source, _, target in arrows], _MARGIN, slack
+    )
     placed = [
         _Placed(shape, *texts[n], *layout.centres[n], *boxes[n], link(shape))
         for n, shape in enumerate(sketch.shapes)

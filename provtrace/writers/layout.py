@@ -1,6 +1,6 @@
 """Places boxes in layers and routes arrows between them, with graphlay. It sees sizes, and no text."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import graphlay
@@ -36,13 +36,18 @@ class Layout(NamedTuple):
     """The corners of each arrow, from its source's border to its target's."""
 
 
-def lay_out(boxes: Sequence[Box], arrows: Sequence[tuple[int, int]], margin: float) -> Layout:
-    """Arrows are pairs of indexes into `boxes`, and point upwards unless they close a cycle."""
+def lay_out(
+    boxes: Sequence[Box], arrows: Sequence[tuple[int, int]], margin: float, slack: Collection[int] = ()
+) -> Layout:
+    """Arrows are pairs of indexes into `boxes`, and point upwards unless they close a cycle.
+
+    Where not all can be short, those whose own indexes are in `slack` give way.
+    """
     graph = graphlay.Graph()
     for box in boxes:
         graph.node(width=box.width, height=box.height)
-    for source, target in arrows:
-        graph.edge(target, source)  # graphlay's edges point down
+    for n, (source, target) in enumerate(arrows):
+        graph.edge(target, source, weight=0.5 if n in slack else 1)  # graphlay's edges point down
     placed = graphlay.layout(graph, options=_OPTIONS)
     low, high = placed.bounds["min"], placed.bounds["max"]
 

@@ -43,10 +43,10 @@ function panAndZoom(canvas) {
     ArrowDown: () => pan(0, 60),
   };
 
-  // A drawing too large to read as a whole opens on its start.
+  // A drawing too large to read as a whole opens on its start. One that nearly fits is not cut.
   keys[0]();
   const start = svg.querySelector(".start");
-  if (start && view.scale < READABLE_SCALE) {
+  if (start && view.scale < READABLE_SCALE * 0.85) {
     view.scale = READABLE_SCALE;
     lookAt(start);
   }
