@@ -18,6 +18,7 @@ from provtrace.schema.identity import Kind
 from provtrace.schema.times import now
 from provtrace.transport.http import Server
 from tests.graphs import contents, message, record
+from tests.servers import eventually
 
 
 def token(provtrace, name, *roles):
@@ -341,3 +342,17 @@ def test_a_curators_template_stands_though_their_clock_is_slow(provtrace, monkey
         monkeypatch.setattr("provtrace.readers.plans.now", lambda: now() - 300 * 10**6)
         lab.import_files(io.BytesIO(b"template: t\nsteps: {b: {}}"))
         assert [*lab.template("t")["steps"]] == ["b"]
+
+
+def test_a_curator_runs_cypher_and_listens_through_a_server(brokered, neo4j):
+    brokered.set(store=neo4j.empty())
+    reader, curator = token(brokered, "ann", "read"), token(brokered, "steward", "curate")
+    url, cypher = brokered.serve().url, "MATCH (e:Entity {id: $id}) RETURN e.id AS id"
+    scenario = f"{brokered.settings.scenario}-more"
+    with package.connect(url, token=curator) as lab:
+        assert lab.listen(scenario).state == "listening"
+        brokered.publish([message(scenario=scenario, output="a")])
+        assert eventually(lambda: list(lab.cypher(cypher, {"id": "a"}))) == [{"id": "a"}]
+        assert scenario in lab.status().broker["scenarios"]
+    with package.connect(url, token=reader) as lab, pytest.raises(package.Forbidden):
+        lab.cypher(cypher, {"id": "a"})

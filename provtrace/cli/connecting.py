@@ -10,6 +10,7 @@ from provtrace.cli.options import command
 from provtrace.cli.output import note
 from provtrace.connection import open_library
 from provtrace.settings import Settings
+from provtrace.tuning import tune_interpreter
 
 
 def library_command(*flags: str, **details: Any) -> Callable[..., click.Command]:
@@ -18,6 +19,7 @@ def library_command(*flags: str, **details: Any) -> Callable[..., click.Command]
     def decorate(function: Callable[..., None]) -> click.Command:
         @wraps(function)
         def call(settings: Settings, /, **arguments: Any) -> None:
+            tune_interpreter()
             with open_library(
                 settings, bool(store_flag()), cache(note)
             ) as lab:  # each remark is printed once

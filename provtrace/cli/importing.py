@@ -9,7 +9,6 @@ from provtrace.cli.options import json_option
 from provtrace.cli.output import note, print_json
 from provtrace.cli.progress import reading_progress
 from provtrace.library.provenance import Provenance
-from provtrace.tuning import tune_interpreter
 from provtrace.wording import counted
 
 
@@ -25,7 +24,6 @@ def import_(lab: Provenance, files: tuple[str, ...], publish: bool, as_json: boo
     Each file's format is recognised, and importing it twice changes nothing. A message that names no
     exchange goes to --scenario.
     """
-    tune_interpreter()
     with reading_progress() as progress:
         sources = [sys.stdin.buffer if name == "-" else name for name in files]
         report = lab.import_files(*sources, publish=publish, progress=progress)
