@@ -20,9 +20,8 @@ def library_command(*flags: str, **details: Any) -> Callable[..., click.Command]
         @wraps(function)
         def call(settings: Settings, /, **arguments: Any) -> None:
             tune_interpreter()
-            with open_library(
-                settings, bool(store_flag()), cache(note)
-            ) as lab:  # each remark is printed once
+            note_once = cache(note)
+            with open_library(settings, bool(store_flag()), note_once) as lab:
                 function(lab, **arguments)
 
         return command(*flags, **details)(call)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from itertools import product, starmap
 
-from provtrace.errors import Ambiguous
+from provtrace.errors import Ambiguous, UsageError
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, is_uid
 from provtrace.schema.masking import mask_id, stored_spellings
@@ -12,6 +12,13 @@ from provtrace.schema.terms import Span
 
 KINDS = (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT)
 _LISTED = 20
+
+
+def kinds_named(name: str | None) -> list[Kind]:
+    """The kind with this name or, with none given, all three."""
+    if kinds := [kind for kind in KINDS if name in (None, kind.name.lower())]:
+        return kinds
+    raise UsageError("A kind is entity, activity or agent.")
 
 
 def lookup(

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from provtrace.errors import NotFound, UnreadFile, UsageError
+from provtrace.errors import NotFound, UnreadFile
 from provtrace.graph.copies import at_one_path, made_before, with_content
-from provtrace.graph.lookup import KINDS, lookup
+from provtrace.graph.lookup import KINDS, kinds_named, lookup
 from provtrace.graph.reading import Reading
 from provtrace.graph.view import Graph
 from provtrace.schema.files import as_text, path_of
@@ -70,9 +70,7 @@ def resolve(
     reading: Reading, reference: Reference, kinds: Collection[Kind] = KINDS, every_version: bool = False
 ) -> Start:
     """Look it up as an id, and then as a path. Raises `NotFound`."""
-    if reference.kind not in (None, *(kind.name.lower() for kind in KINDS)):
-        raise UsageError("A kind is entity, activity or agent.")
-    kinds = [kind for kind in kinds if reference.kind in (None, kind.name.lower())]
+    kinds = [kind for kind in kinds_named(reference.kind) if kind in kinds]
     if node := lookup(reading.graph, reference.text, kinds, reference.scenario, reference.service):
         return Start((node.uid,))
     if Kind.ENTITY in kinds and reference.sighting:

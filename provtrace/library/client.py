@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from provtrace.errors import UnreadFile, UsageError
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Effort, Reference
-from provtrace.library.backend import Answerer, Backend, Notify
+from provtrace.library.backend import Answerer, Backend, Notify, Reply
 from provtrace.library.options import Which
 from provtrace.library.sighting import Ref, look_closer, reference
 from provtrace.questions.served import SERVED
@@ -39,20 +39,33 @@ class Client:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> A:
-        """Run a served function where the store is, and read more of a file if its side needs that."""
-        _, *arguments = signature(function).bind(None, *args, **kwargs).arguments.items()
-        remarks = self._remarked(self._backend.catch_up())
-        while True:
-            try:
-                reply = self._backend.call(SERVED[function.__name__], dict(arguments), output)
-                break
-            except UnreadFile as unread:
-                if not _read_more(str(unread), [*_references(dict(arguments))]):
-                    raise
+        """Deliver what waits in the spool, run a served function, and attach the remarks of both to its answer."""
+        remarks = self._catch_up()
+        reply = self._call(output, function, *args, **kwargs)
         remarks += self._remarked(reply.remarks)
         if hasattr(reply.answer, "remarks"):
             reply.answer.remarks = remarks
         return cast(A, reply.answer)
+
+    def _catch_up(self) -> list[str]:
+        return self._remarked(self._backend.catch_up())
+
+    def _call(
+        self,
+        output: IO[bytes] | None,
+        function: Callable[Concatenate[Reading, P], Any],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Reply:
+        """Run a served function where the store is, and read more of a file if its side needs that."""
+        arguments = dict([*signature(function).bind(None, *args, **kwargs).arguments.items()][1:])
+        while True:
+            try:
+                return self._backend.call(SERVED[function.__name__], arguments, output)
+            except UnreadFile as unread:
+                if not _read_more(str(unread), [*_references(arguments)]):
+                    raise
 
     def _remarked(self, remarks: Iterable[str]) -> list[str]:
         """Pass each on as it comes, since it may explain a failure that follows."""

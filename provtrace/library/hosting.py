@@ -14,7 +14,6 @@ from provtrace.library.browsing import Browser
 from provtrace.library.operations import harvesting, receiving, status  # noqa: F401 - these register their calls
 from provtrace.library.session import let_fetch, run
 from provtrace.library.views import Views
-from provtrace.questions.paged import page
 from provtrace.questions.served import SERVED, Served
 from provtrace.schema.access import Caller
 from provtrace.settings import Settings, load_settings
@@ -70,5 +69,5 @@ class Visit:
 
     def call(self, served: Served, arguments: Json, output: IO[bytes] | None) -> Reply:
         reply = run(self._reading, served, arguments, output, self._annotated)
-        let_fetch(reply.answer, lambda uids: self.call(SERVED[page.__name__], {"uids": uids}, None).answer)
+        let_fetch(reply.answer, self.call)
         return reply

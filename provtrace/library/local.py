@@ -16,8 +16,7 @@ from provtrace.graph.reading import Reading
 from provtrace.library import wire
 from provtrace.library.backend import Json, Reply, Taken, fault_line
 from provtrace.library.session import let_fetch, run
-from provtrace.questions.paged import page
-from provtrace.questions.served import SERVED, Served
+from provtrace.questions.served import Served
 from provtrace.schema.items import Item
 from provtrace.settings import Settings
 from provtrace.store import Store, open_store
@@ -65,12 +64,13 @@ class Local:
         arguments = wire.decode_arguments(served, wire.encode_arguments(arguments))  # as a server checks them
         reply = run(reading := Reading(self._open(), self.settings), served, arguments, output)
 
-        def fetch(uids: list[str]) -> list[object]:
+        def go_on(served: Served, arguments: Json, output: None) -> Reply:
             is_open = reading.store is self._store  # then it still has the nodes
-            same = reading if is_open else Reading(self._open(), self.settings)
-            return list(run(same, SERVED[page.__name__], {"uids": uids}, None).answer)
+            return run(
+                reading if is_open else Reading(self._open(), self.settings), served, arguments, output
+            )
 
-        let_fetch(reply.answer, fetch)
+        let_fetch(reply.answer, go_on)
         return reply
 
     def graphql(self, query: str, variables: Json) -> Json:

@@ -17,5 +17,5 @@ class Provenance(Questions, Curation, Transfers, Sending, Operations):
 
     def query(self, graphql: str, variables: Json | None = None) -> Json:
         """The response to a GraphQL query: its `data`, and any `errors`. It can change nothing."""
-        self._remarked(self._backend.catch_up())
+        self._catch_up()
         return self._backend.graphql(graphql, variables or {})

@@ -10,7 +10,6 @@ from provtrace.library import wire
 from provtrace.library.backend import Json, Reply, Taken
 from provtrace.library.operations.receiving import receive
 from provtrace.library.session import let_fetch
-from provtrace.questions.paged import page
 from provtrace.questions.served import SERVED, Served
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.items import Facts, Item, weight
@@ -55,7 +54,7 @@ class Remote:
 
     def call(self, served: Served, arguments: Json, output: IO[bytes] | None) -> Reply:
         reply = self._call(served, arguments, output)
-        let_fetch(reply.answer, lambda uids: self._call(SERVED[page.__name__], {"uids": uids}).answer)
+        let_fetch(reply.answer, self._call)
         return reply
 
     def graphql(self, query: str, variables: Json) -> Json:

@@ -1,14 +1,13 @@
 """Runs served functions on an open store, and finishes their answers."""
 
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO
 
 from provtrace.graph.reading import Reading
 from provtrace.library.backend import Json, Reply
 from provtrace.questions.annotation import annotate, parts_of
-from provtrace.questions.paged import Nodes
-from provtrace.questions.served import Served
-from provtrace.schema.identity import Uid
+from provtrace.questions.paged import Nodes, page
+from provtrace.questions.served import SERVED, Served
 
 
 def run(
@@ -22,8 +21,8 @@ def run(
     return Reply(answer, reading.remarks)
 
 
-def let_fetch(answer: object, fetch: Callable[[list[Uid]], list[Any]]) -> None:
-    """Tell the long lists of an answer how to get their later pages."""
+def let_fetch(answer: object, call: Callable[[Served, Json, None], Reply]) -> None:
+    """Have the long lists of an answer get their later pages by this call."""
     for part in parts_of(answer):
         if isinstance(part, Nodes) and len(part.loaded) < len(part):
-            part.fetch = fetch
+            part.fetch = lambda uids: call(SERVED[page.__name__], {"uids": uids}, None).answer

@@ -117,12 +117,13 @@ class Transfers(Connected):
         )
         chosen = [rule for name in names for rule in load_rules(name)]
         self._backend.create()
+        self._catch_up()  # once, and not for each of the many calls below
         harvest = Harvest(
             Path(folder),
             chosen,
             settings,
-            lambda uri: self._ask(harvesting.last_version, uri),
-            lambda *clues: self._ask(harvesting.recorded_run, *clues),
+            lambda uri: self._call(None, harvesting.last_version, uri).answer,
+            lambda *clues: self._call(None, harvesting.recorded_run, *clues).answer,
         )
         runs = []
         for run in harvest.runs():

@@ -1,6 +1,6 @@
 """find: the entities, activities and agents that meet some criteria."""
 
-from provtrace.errors import UsageError
+from provtrace.graph.lookup import kinds_named
 from provtrace.graph.reading import Reading
 from provtrace.graph.selection import Criteria, Selection
 from provtrace.questions.answers import Activity, Agent, Entity, Report
@@ -20,9 +20,6 @@ class Found(Report):
 
 @served()
 def find(reading: Reading, selection: Selection, kind: str | None) -> Found:
-    if kind not in (None, *PARTS):
-        raise UsageError("A kind is entity, activity or agent.")
+    wanted = {PARTS[each.name.lower()] for each in kinds_named(kind)}
     found = Criteria.parse(reading.settings.zone, selection)(reading.graph)
-    return Found(
-        *(by_id(reading, getattr(found, PARTS[each]) if kind in (None, each) else ()) for each in PARTS)
-    )
+    return Found(*(by_id(reading, getattr(found, part) if part in wanted else ()) for part in PARTS.values()))

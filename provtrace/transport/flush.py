@@ -13,7 +13,8 @@ from provtrace.errors import ProvtraceError
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.settings import Settings
 from provtrace.transport.intake_report import Rejection
-from provtrace.transport.spool import Spool, counted_messages
+from provtrace.transport.spool import Spool
+from provtrace.wording import counted
 
 _BATCH_SIZE = 500
 _COMMIT_SECONDS = 120  # a server may need this long for the largest message
@@ -39,7 +40,7 @@ class Flushed:
     def problems(self) -> list[str]:
         """Sentences for the user. There are none if all went well."""
         sentences = [
-            f"{counted_messages(count)} {fate}: {reason}"
+            f"{counted(count, 'message')} {fate}: {reason}"
             for fate, reasons in {"rejected": self.rejected, "not sent": self.staying.values()}.items()
             for reason, count in Counter(reasons).items()
         ]

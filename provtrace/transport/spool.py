@@ -20,16 +20,13 @@ from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.settings import Settings
 from provtrace.transport.batch import Batch, batched
 from provtrace.transport.destination import UNKNOWN_STORE, Destination
+from provtrace.wording import counted
 
 _FOR_BROKER = ".broker.json"
 _FOR_STORE = ".store.json"
 _FOR_SERVER = ".server.json"
 _ENDINGS = (_FOR_BROKER, _FOR_STORE, _FOR_SERVER)
 _ADDRESSED = re.compile(r"\.([0-9a-f]{16})\.(?:store|server)\.json$")
-
-
-def counted_messages(count: int) -> str:
-    return f"{count:,} message{'' if count == 1 else 's'}"
 
 
 class Spool:
@@ -107,7 +104,7 @@ class Spool:
             return f"not yet sent. See: provtrace flush{' --broker URL' if lacks_broker else ''}"
 
         fates = Counter(fate(*each) for each in self._with_stores(paths))
-        return [f"The spool holds {counted_messages(count)} {text}" for text, count in fates.items()]
+        return [f"The spool holds {counted(count, 'message')} {text}" for text, count in fates.items()]
 
     def read(self, paths: Iterable[Path], size: int) -> Iterator[list[tuple[Path, Envelope | Unreadable]]]:
         """Read the files in batches, skipping any that another process has delivered meanwhile."""

@@ -48,9 +48,8 @@ def svg(
         for title, detail in texts
     ]
     arrows = sorted(sketch.arrows)
-    slack = {
-        n for n, (_, label, _) in enumerate(arrows) if label == Label.ACTED_FOR
-    }  # agents stay by their work
+    # An agent stays by its work, and not by whom it acted for.
+    slack = {n for n, (_, label, _) in enumerate(arrows) if label == Label.ACTED_FOR}
     layout = lay_out(
         boxes, [(number[source], number[target]) for source, _, target in arrows], _MARGIN, slack
     )

@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
@@ -21,7 +20,7 @@ from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Described, Plan, Statement, encode, unstamped
 from provtrace.schema.terms import flattened
-from provtrace.schema.times import Time, iso
+from provtrace.schema.times import moment
 from provtrace.wording import counted
 
 SERVICE = "prov"
@@ -101,11 +100,11 @@ class _Export:
             )
             for group in ("parameters", "results"):
                 values += _attributes(_GROUPS[group], unstamped(getattr(node, group)))
-            self.document.activity(name, _moment(node.start), _moment(node.end), values)
+            self.document.activity(name, moment(node.start), moment(node.end), values)
             for caller in filter(self._nodes.__contains__, node.callers):
                 alias = dict(_attributes(OURS, {"alias": unstamped(node.aliases).get(caller)}))
                 self.document.wasStartedBy(
-                    name, None, self._name(caller), _moment(node.start), other_attributes=alias
+                    name, None, self._name(caller), moment(node.start), other_attributes=alias
                 )
         elif node.uid in self._part.agents:
             self.document.agent(name, values)
@@ -125,7 +124,7 @@ class _Export:
         is_small = len(step.inputs) * len(step.outputs) <= _MAX_DERIVATIONS_PER_STEP
         for port in step.outputs:
             role = dict(_attributes(PROV, {"role": port.role}))
-            self._relate("wasGeneratedBy", port.entity, activity, _moment(step.time), extra=role)
+            self._relate("wasGeneratedBy", port.entity, activity, moment(step.time), extra=role)
             for source in port.derived_from or [used.entity for used in step.inputs if is_small]:
                 self._relate("wasDerivedFrom", port.entity, source)
         linked = plans.template_steps_of(taken.activity, self._plans)
@@ -198,7 +197,3 @@ def _attributes(namespace: Namespace, values: Mapping[str, Any]) -> Iterator[tup
             value = _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], value)
         if value is not None:
             yield namespace[local], value
-
-
-def _moment(time: Time | None) -> datetime | None:
-    return None if time is None else datetime.fromisoformat(iso(time) or "")
