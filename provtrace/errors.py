@@ -53,6 +53,15 @@ class TransactionFailed(StoreUnavailable):
     """A database server failed during a write. It may be away, or this very change may be too much for it."""
 
 
+class OutdatedStore(ProvtraceError):
+    """A store in an earlier format, or one whose migration is not finished."""
+
+    def __init__(self, store: object) -> None:
+        super().__init__(
+            f"The store {store} has an earlier format. Stop its collectors and servers, and run: provtrace migrate"
+        )
+
+
 class Unstorable(ProvtraceError):
     """The store will never take this change."""
 

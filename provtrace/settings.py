@@ -101,7 +101,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def zone(self) -> tzinfo:
-        return _zone(self.timezone)
+        return zone_named(self.timezone)
 
     def require_broker(self) -> str:
         if self.broker is None:
@@ -197,7 +197,7 @@ def _convert(origin: str, key: str, value: Any) -> Any:
     try:
         value = msgspec.convert(value, _TYPES[key], strict=False)
         if key == "timezone":
-            _zone(value)
+            zone_named(value)
         if key in ("broker", "broker_management", "store", "server"):
             value = _with_password_encoded(value)
         if key == "broker":
@@ -212,7 +212,7 @@ def _convert(origin: str, key: str, value: Any) -> Any:
 
 
 @cache
-def _zone(name: str) -> tzinfo:
+def zone_named(name: str) -> tzinfo:
     from zoneinfo import ZoneInfo, ZoneInfoNotFoundError  # most jobs need not import it
 
     try:

@@ -104,11 +104,11 @@ def _walk(store, id, walk, part):
 
 def contents(store):
     """Every document and edge of the graph."""
-    kinds = set(Kind) - {Kind.REJECTED, Kind.SUBSCRIPTION}
+    kinds = set(Kind) - {Kind.REJECTED, Kind.SUBSCRIPTION, Kind.IMPORT, Kind.REMOVAL, Kind.TOMBSTONE}
     uids = {hit.uid for kind in kinds for hit in store.find(Span.of(kind), 10**9)}
     edges = {
         (source, label, target)
-        for label in Label
+        for label in set(Label) - {Label.DERIVED_FROM}  # which SQLite leaves out
         for source, targets in store.edges(uids, (label,)).items()
         for target in targets
     }

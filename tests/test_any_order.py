@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from provtrace.ingest.messages import ingest, joined, prepare
+from provtrace.schema.edges import Label
 from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind
 from provtrace.schema.merge import merge, merge_all
@@ -126,7 +127,7 @@ def test_any_delivery_gives_the_same_graph(empty_store, delivery, writers):
     with closing(open_store(address)) as store:
         documents, edges = contents(store)
         assert documents == {node.uid: encode(node) for node in nodes}
-        assert edges == {edge for node in nodes for edge in node.edges()}
+        assert edges == {edge for node in nodes for edge in node.edges() if edge[1] != Label.DERIVED_FROM}
         for term in said:
             found = {hit.uid for hit in store.find(Span(term, term), 1000)}
             assert found == {node.uid for node in nodes if term in node.terms()}

@@ -188,7 +188,7 @@ def test_storage_stays_linear(sqlite, apart):
     inputs, outputs = [f"in-{n}" for n in range(1000)], [f"out-{n}" for n in range(1000)]
     together = [message(input=inputs, output=outputs)]
     record(sqlite, *([message(input=inputs), message(output=outputs)] if apart else together))
-    assert len(contents(sqlite)[1]) < 2010
+    assert len(contents(sqlite)[1]) < 4010
     assert upstream(sqlite, "out-7") == set(inputs)
 
 

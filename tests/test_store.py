@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import pairwise
@@ -16,20 +17,38 @@ from provtrace.errors import ProvtraceError, StoreUnavailable, UsageError
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
-from provtrace.store import Change, open_store
+from provtrace.schema.times import UNDATED
+from provtrace.store import Change, Ends, Row, open_store
 from provtrace.store.protocol import FORMAT_VERSION
 from tests.graphs import message, record
 from tests.program import ROOT
 from tests.servers import free_port
 
-RED, BLUE = Label.USED, Label.GENERATED_BY
+RED, BLUE = Label.READ, Label.WRITTEN_BY
 
 
-def put(store, *, documents=None, link=(), index=()):
+def put(store, *, documents=None, link=(), index=(), times=None):
+    """A node that is put again must be given its terms again."""
     uids = {uid for source, _, target in link for uid in (source, target)} | {uid for _, uid in index}
     documents = dict.fromkeys(sorted(uids), "{}") | (documents or {})
-    terms = {uid: [term for term, its in index if its == uid] for _, uid in index}
-    store.update(documents, lambda _: Change(documents, list(link), terms))
+    terms = {uid: [] for uid in documents}
+    for term, uid in index:
+        terms[uid].append(term)
+    rows = {uid: Row(text, (times or {}).get(uid, 0), terms[uid], []) for uid, text in documents.items()}
+    next(iter(rows.values())).edges.extend(link)
+    store.update(rows, lambda stored: Change(rows, old_terms={uid: terms[uid] for uid in stored}))
+
+
+def bare(document, edges=()):
+    return Row(document, 0, [], list(edges))
+
+
+def paged(store, index, order, size=3):
+    hits = store.find(index, size, None, order)
+    while hits and (page := store.find(index, size, hits[-1], order)):
+        assert len(page) <= size
+        hits += page
+    return [hit.uid for hit in hits]
 
 
 def found(store, low, high=None):
@@ -46,13 +65,13 @@ def test_documents_come_back_exactly(store, text):
 
 def test_update_shows_what_is_stored_and_replaces_it(store):
     put(store, documents={"a": "1", "c": "untouched"})
-    store.update(["a", "b"], lambda stored: Change({"a": repr(stored), "b": "new"}))
+    store.update(["a", "b"], lambda stored: Change({"a": bare(repr(stored)), "b": bare("new")}))
     assert store.load("abc") == {"a": "{'a': '1'}", "b": "new", "c": "untouched"}
 
 
 def test_a_failed_change_leaves_the_store_as_it_was(store):
-    with pytest.raises(KeyError):
-        store.update(["a"], lambda _: Change({"a": "1"}, link=[("a", RED, "never looked up")]))
+    with pytest.raises(LookupError):
+        store.update(["a"], lambda _: Change({"a": bare("1", [("a", RED, "absent")])}))
     assert store.load(["a"]) == {}
     put(store, documents={"a": "2"})
     assert store.load(["a"]) == {"a": "2"}
@@ -96,18 +115,125 @@ def test_spans_include_both_ends_and_give_each_document_once(store):
 def test_pages_cover_a_span_once(store, span):
     uids = [f"u{n}" for n in range(25)]
     put(store, index=[(term, uid) for uid in uids for term in ("all", f"n{uid}", f"nn{uid}")])
-    seen, after = [], 0
+    seen, after = [], None
     while page := store.find(span, 7, after):
         assert len(page) == min(7, 25 - len(seen))
         seen += [hit.uid for hit in page]
-        after = page[-1].position
+        after = page[-1]
     assert sorted(seen) == sorted(uids)
 
 
-def test_a_negative_limit_gives_the_latest(store):
-    for uid in "cab":
-        put(store, index=[("t", uid)])
-    assert [hit.uid for hit in store.find(Span("t", "t"), -2)] == ["a", "b"]
+LISTS = [
+    Span("en-", "en-"),
+    Span("all", "all"),
+    Span("n", "o"),
+    Ends("hub", Label.USED, reverse=True),
+    Ends("hub", Label.GENERATED_BY),
+    Ends("hub", Label.MADE_FROM),
+]
+TIMES = {"c": 5, "f": UNDATED, "a": 2**55 + 1, "e": 5, "g": -7, "b": 2**55, "d": 5}
+
+
+def put_member(store, uid, at):
+    link = [(uid, Label.USED, "hub"), ("hub", Label.GENERATED_BY, uid), ("hub", Label.MADE_FROM, uid)]
+    index = [(term, uid) for term in ("en-", "all", f"n{uid}", f"nn{uid}")]
+    put(store, link=link, index=index, times={uid: at})
+
+
+def test_lists_come_by_time_either_way_or_by_arrival(store):
+    for uid, at in TIMES.items():
+        put_member(store, uid, at)
+    for index in LISTS:
+        assert paged(store, index, "arrival") == list(TIMES), index
+        assert paged(store, index, "oldest") == list("fgcedba"), index
+        assert paged(store, index, "newest") == list("abdecgf"), index
+        assert {hit.uid: hit.time for hit in store.find(index, 10)} == TIMES
+        assert store.count(index) == 7
+        assert 3 <= store.count(index, 3) <= 7
+    assert paged(store, Ends("absent", Label.USED), "newest") == []
+
+
+def test_a_span_may_bound_the_time(store):
+    for uid, at in TIMES.items():
+        put_member(store, uid, at)
+    for span in LISTS[:3]:
+        bounded = span._replace(since=5, until=2**55)
+        assert (paged(store, bounded, "newest"), paged(store, bounded, "arrival")) == (
+            list("bdec"),
+            list("cebd"),
+        )
+        assert (store.count(bounded), store.count(span._replace(until=4))) == (4, 2)
+
+
+def test_a_node_whose_time_changes_moves_in_every_list(store):
+    for uid, at in ("a", 1), ("b", 2), ("c", 3), ("c", 0):
+        put_member(store, uid, at)
+    for index in LISTS:
+        assert paged(store, index, "oldest") == list("cab"), index
+
+
+def test_a_cursor_survives_writes_and_the_removal_of_its_node(store):
+    for at, uid in enumerate("abcd"):
+        put_member(store, uid, at)
+    cursors = [store.find(index, 2, None, "newest")[-1] for index in LISTS]
+    store.update("c", lambda _: Change(remove=["c"], old_terms={"c": ["en-", "all", "nc", "nnc"]}))
+    put_member(store, "newer", 9)
+    put_member(store, "older", -1)
+    for index, cursor in zip(LISTS, cursors, strict=True):
+        assert [hit.uid for hit in store.find(index, 9, cursor, "newest")] == ["b", "a", "older"], index
+
+
+def test_a_position_is_never_given_again(store):
+    put(store, index=[("t", "a")])
+    (last,) = store.find(Span("t", "t"), 1)
+    store.update("a", lambda _: Change(remove=["a"], old_terms={"a": ["t"]}))
+    put(store, index=[("t", "b")])
+    assert [hit.uid for hit in store.find(Span("t", "t"), 1, last)] == ["b"]
+
+
+def test_edges_are_linked_and_unlinked_between_nodes_that_were_not_looked_up(store):
+    put(store, link=[("a", RED, "b"), ("a", Label.USED, "b")], times={"a": 3, "b": 4})
+    gone = [("a", Label.USED, "b"), ("b", BLUE, "a"), ("a", RED, "absent")]
+    store.update("c", lambda _: Change({"c": bare("{}", [("b", RED, "a")])}, unlink=gone))
+    assert store.edges("ab", (RED, BLUE, Label.USED)) == {"a": ["b"], "b": ["a"]}
+    assert store.edges("ab", (RED, BLUE, Label.USED), reverse=True) == {"a": ["b"], "b": ["a"]}
+
+
+def test_a_snapshot_does_not_list_what_comes_after_its_first_read(store):
+    put(store, index=[("en-", "a")])
+    with store.snapshot() as view:
+        assert view.count(Span("en-", "en-")) == 1
+        put(store, index=[("en-", "b")], link=[("b", RED, "a")])
+        assert (found(view, "en-"), view.count(Span("en-", "en-"))) == (["a"], 1)
+        assert (view.load("b"), view.edges("a", (RED,), True), view.reach("a", (RED,), True)) == (
+            {},
+            {},
+            set(),
+        )
+    assert found(store, "en-") == ["a", "b"]
+
+
+def test_what_an_exclusive_update_reads_holds_until_it_commits(empty_store):
+    """Each writes its own node, and only if the other's is absent."""
+    address = empty_store()
+
+    def claim(job):
+        turn, exclusive = job
+        own, other = f"{exclusive}-{turn}", f"{not exclusive}-{turn}"
+
+        def change(stored):
+            is_taken = stores[exclusive].load([other]) if exclusive else other in stored
+            time.sleep(0.02)
+            return Change({} if is_taken else {own: bare("{}")})
+
+        stores[exclusive].update([own] if exclusive else [own, other], change, exclusive)
+
+    with closing(open_store(address)) as first, closing(open_store(address)) as second:
+        stores = first, second
+        for turn in range(5):
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(claim, [(turn, False), (turn, True)]))
+            assert len(first.load([f"True-{turn}", f"False-{turn}"])) == 1
 
 
 def test_many_terms_are_looked_up_at_once(store):
@@ -121,14 +247,16 @@ def test_many_terms_are_looked_up_at_once(store):
 
 
 def test_a_term_can_be_replaced(store):
-    put(store, index=[("old", "a"), ("kept", "a"), ("old", "b")])
-    store.update("a", lambda _: Change(index={"a": ["new"]}, unindex={"a": ["old"]}))
+    put(store, index=[("kept", "a"), ("old", "a"), ("old", "b")])
+    store.update(
+        "a", lambda _: Change({"a": Row("{}", 0, ["kept", "new"], [])}, old_terms={"a": ["kept", "old"]})
+    )
     assert (found(store, "old"), found(store, "kept"), found(store, "new")) == (["b"], ["a"], ["a"])
 
 
 def test_removal_takes_the_edges_at_both_ends(store):
     put(store, link=[("a", RED, "b"), ("b", RED, "c"), ("a", RED, "c")], index=[("t", "b")])
-    store.update("b", lambda _: Change(remove=["b"], unindex={"b": ["t"]}))
+    store.update("b", lambda _: Change(remove=["b"], old_terms={"b": ["t"]}))
     assert (store.load("b"), found(store, "t")) == ({}, [])
     put(store, documents={"b": "again"})
     assert store.edges("abc", (RED,)) == {"a": ["c"]}
@@ -138,12 +266,14 @@ def test_removal_takes_the_edges_at_both_ends(store):
 def test_concurrent_updates_lose_nothing(empty_store):
     address = empty_store()
 
+    def one_more(stored):
+        row = Row(str(int(stored.get("n", 0)) + 1), 0, ["t"], [])
+        return Change({"n": row}, old_terms={uid: ["t"] for uid in stored})
+
     def count_up(_):
         with closing(open_store(address)) as store:
             for _ in range(15):
-                store.update(
-                    "n", lambda stored: Change({"n": str(int(stored.get("n", 0)) + 1)}, index={"n": ["t"]})
-                )
+                store.update("n", one_more)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(count_up, range(4)))
@@ -209,7 +339,7 @@ def test_sqlite_tells_apart_uids_with_one_hash_before_and_after_they_settle(sqli
 
 
 def test_a_document_that_is_removed_and_put_again_is_there_once(store):
-    put(store, documents={f"u{n}": "" for n in range(200)})
+    put(store, documents={f"u{n}": "{}" for n in range(200)})
     store.update(["u199"], lambda _: Change(remove=["u199"]))
     put(store, link=[("u199", RED, "u1")])
     assert store.edges(["u199"], (RED,)) == {"u199": ["u1"]}

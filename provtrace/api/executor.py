@@ -72,7 +72,9 @@ class Executor:
         visit = self._host.visit(caller, zone, annotated=False)
         allowed = [OperationType.QUERY, *([OperationType.MUTATION] if may_mutate else [])]
         try:
-            result = self._schema.execute_sync(query, variables, visit, None, operation, allowed)
+            result = visit.answer(
+                lambda: self._schema.execute_sync(query, variables, visit, None, operation, allowed)
+            )
         except Abandoned as reason:
             return failure(reason.message, reason.code)
         except InvalidOperationTypeError:

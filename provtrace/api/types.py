@@ -238,9 +238,7 @@ class Call:
     @field
     def alias(self) -> str | None:
         """The caller's name for this call."""
-        callee = self.callee.member.node
-        assert isinstance(callee, nodes.Activity)
-        return nodes.unstamped(callee.aliases).get(self.caller.uid)
+        return self.callee.member.alias_from(self.caller.uid)
 
     @field
     def start_date(self) -> str | None:

@@ -4,7 +4,7 @@ import threading
 import time
 from fnmatch import fnmatchcase
 from functools import reduce
-from typing import Any, cast
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 import httpx
@@ -15,10 +15,10 @@ from msgspec.structs import replace
 from provtrace.errors import BadMessage, StoreUnavailable, Unstorable
 from provtrace.graph.view import Graph
 from provtrace.ingest.writer import write
-from provtrace.schema.facts import descriptions
+from provtrace.schema.facts import described_in
 from provtrace.schema.identity import Kind
 from provtrace.schema.masking import mask_id
-from provtrace.schema.nodes import Claim, Described, unstamped
+from provtrace.schema.nodes import Claim, Described, Description, unstamped
 from provtrace.schema.terms import Span
 from provtrace.settings import Registry, Settings
 from provtrace.store import Store
@@ -35,7 +35,7 @@ _FIRST_REVISION = -(2**62)
 def consult(registry: Registry, store: Store, settings: Settings, stop: threading.Event) -> None:
     """Look up every stored id in the registry, then new ones as they come, and start over once a day."""
     span, host = Span.of(Kind[registry.of.upper()]), urlsplit(registry.url).hostname
-    position, began, pause = 0, time.monotonic(), 0.0
+    position, began, pause = None, time.monotonic(), 0.0
     with httpx.Client(timeout=10) as http:
         while not stop.wait(pause):
             try:
@@ -44,14 +44,15 @@ def consult(registry: Registry, store: Store, settings: Settings, stop: threadin
                 for hit in hits:
                     if stop.is_set():
                         return
-                    _fill_in(nodes[hit.uid], registry, http, store, settings)
-                    position = hit.position
+                    if hit.uid in nodes:  # unless it has just been retracted
+                        _fill_in(nodes[hit.uid], registry, http, store, settings)
+                    position = hit
                 pause = 0 if hits else _IDLE_SECONDS
             except (httpx.HTTPError, StoreUnavailable) as error:
                 log.warning("registry unavailable, retrying", registry=host, cause=type(error).__name__)
                 pause = min(2 * pause + 1, _MAX_PAUSE_SECONDS)
             if pause == _IDLE_SECONDS and time.monotonic() > began + _AGAIN_SECONDS:
-                position, began = 0, time.monotonic()
+                position, began = None, time.monotonic()
 
 
 def _fill_in(
@@ -73,12 +74,12 @@ def _fill_in(
             if registry.of == "agent"
             else {"describes": told}
         )
-        *principals, own = descriptions(body, settings)
-        values = unstamped(cast(Described, own).values)
+        (*principals, own), links = described_in(body, settings)
+        values = unstamped(own.values)
         if "principal" in values:
             values["registered_for"] = values["principal"]
         claims = {key: _revision(node.values.get(key), value) for key, value in values.items()}
-        write(store, [*principals, replace(own, uid=node.uid, id=node.id, values=claims)])
+        write(store, [Description.of([*principals, replace(own, values=claims)], links, subject=own.uid)])
     except (ValueError, RecursionError, BadMessage, Unstorable) as error:
         log.warning("registry's answer ignored", id=mask_id(node.id), cause=str(error))
 

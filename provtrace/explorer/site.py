@@ -47,9 +47,10 @@ def explorer(host: Host, health: Health, turns: Turns, guard: Guard) -> list[Bas
     async def show(page: Callable[[Visit], Response], request: Request) -> Response:
         if refusal := await ask_to_sign_in(guard, request):
             return _guarded(refusal)
-        visit = Visit(request, host.visit(READER).library, health)
+        hosted = host.visit(READER)
+        render_page = partial(page, Visit(request, hosted.library, health))
         try:
-            return _guarded(await turns.take(request, partial(page, visit)))
+            return _guarded(await turns.take(request, partial(hosted.answer, render_page)))
         except ProvtraceError as error:
             return _guarded(
                 render("problem", 400 if isinstance(error, UsageError) else 404, problem=str(error))

@@ -1,11 +1,12 @@
 """Which activities called which."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Activity, unstamped
+from provtrace.schema.nodes import Activity, Step, call_term
 
 
 class Call(NamedTuple):
@@ -14,22 +15,36 @@ class Call(NamedTuple):
     alias: str | None
 
 
+def aliases_of(graph: Graph, callees: Collection[Uid]) -> dict[tuple[Uid, Uid], str | None]:
+    """For each pair of a caller and a callee, the last name that a message gave the call, if any did."""
+    callers = graph.edges(callees, (Label.CALLED_BY,))
+    terms = {call_term(caller, uid): (caller, uid) for uid in callers for caller in callers[uid]}
+    naming = graph.having(terms)
+    steps = graph.load({uid for uids in naming.values() for uid in uids}, Step)
+    return {
+        terms[term]: max((steps[uid].listed_at(), steps[uid].alias) for uid in uids)[1]
+        for term, uids in naming.items()
+    }
+
+
 def call_tree(graph: Graph, uid: Uid) -> list[Call]:
     """The activity's callers, itself and all that it called, depth first."""
     labels = (Label.CALLED_BY,)
     above = graph.reach([uid], labels)
     activities = graph.load({uid, *above, *graph.reach([uid], labels, reverse=True)}, Activity)
+    callers = graph.edges(activities, labels)
+    names = aliases_of(graph, activities)
     callees: dict[Uid, list[Activity]] = {uid: [] for uid in activities}
     for activity in sorted(activities.values(), key=lambda a: (a.start or 0, a.id), reverse=True):
-        for caller in activities.keys() & activity.callers:
+        for caller in activities.keys() & callers.get(activity.uid, ()):
             callees[caller].append(activity)
 
-    roots = sorted(root for root in {uid, *above} if not activities[root].callers) or [uid]
+    roots = sorted(root for root in {uid, *above} if root not in callers) or [uid]
     pending = [Call(0, activities[root], None) for root in roots]
     outline: dict[Uid, Call] = {}
     while pending:
         call = pending.pop()
         caller = call.activity.uid
         if outline.setdefault(caller, call) is call:
-            pending += [Call(call.depth + 1, a, unstamped(a.aliases).get(caller)) for a in callees[caller]]
+            pending += [Call(call.depth + 1, a, names.get((caller, a.uid))) for a in callees[caller]]
     return list(outline.values())

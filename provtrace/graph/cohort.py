@@ -8,11 +8,12 @@ from collections.abc import Collection, Iterable
 
 from propcache.api import cached_property
 
+from provtrace.graph.calls import aliases_of
 from provtrace.graph.paging import LongAnswers, Page, Window
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls import recalls_of
 from provtrace.graph.view import Question
-from provtrace.schema.identity import Uid
+from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Node, Recall
 
 
@@ -43,6 +44,10 @@ class Cohort:
     @cached_property
     def recalls(self) -> dict[Uid, list[Recall]]:
         return recalls_of(self.reading.graph, self._uids)
+
+    @cached_property
+    def aliases(self) -> dict[tuple[Uid, Uid], str | None]:
+        return aliases_of(self.reading.graph, Kind.ACTIVITY.among(self._uids))
 
     @cached_property
     def _nodes(self) -> dict[Uid, Node]:

@@ -59,7 +59,7 @@ def _extract(graph: Graph, uids: set[Uid]) -> Extract:
     steps = sorted(load_steps(graph, load(Kind.STEP)), key=lambda each: each.step.uid)
     entities = graph.load(load(Kind.ENTITY), Entity)
     involved = [agent for step in steps for agent in step.agents]
-    involved += [author for entity in entities.values() for author in entity.authors]
+    involved += relations.authors(graph, entities)
     return Extract(
         entities,
         graph.load(load(Kind.ACTIVITY), Activity),

@@ -26,7 +26,8 @@ class Origins:
         """All that is upstream of the start."""
         relations.generations(graph, lineage.entities)
         graph.load(lineage.entities, Entity)
-        graph.follow({step.activity.uid for step in load_steps(graph, lineage.steps)}, Label.FED_BY)
+        self.activities = {step.activity.uid for step in load_steps(graph, lineage.steps)}
+        graph.follow(self.activities, Label.FED_BY)
 
     def generations(self, entity: Uid) -> list[RecordedStep]:
         """The steps that generated it, oldest first."""

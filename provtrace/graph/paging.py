@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from provtrace.errors import UsageError
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
-from provtrace.store import Store
+from provtrace.store import Hit, View
 
 _REMEMBERED_UIDS = 1_000_000
 
@@ -45,10 +45,11 @@ class Window:
         total = len(answer)
         return Page(answer[start:end], lambda uid: f"{uid}:{total}", lambda: total, end < total, start > 0)
 
-    def find(self, store: Store, span: Span) -> Page:
+    def find(self, store: View, span: Span) -> Page:
         """A page of an index."""
         size = self.first or 0
-        hits = store.find(span, size + 1, int(self._cursor(r"(\d{1,18})")) if self.after else 0)
+        after = Hit(0, int(self._cursor(r"(\d{1,18})")), "") if self.after else None
+        hits = store.find(span, size + 1, after)
         cursors = {hit.uid: str(hit.position) for hit in hits[:size]}
         return Page(
             list(cursors), cursors.__getitem__, lambda: store.count(span), len(hits) > size, bool(self.after)

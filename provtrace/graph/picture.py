@@ -12,7 +12,6 @@ from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Entity
 
 COPY_OF = "inferredCopyOf"
 
@@ -52,12 +51,12 @@ def picture_of(graph: Graph, nodes: set[Uid], steps: Collection[Uid]) -> Picture
         edges |= {(activity.uid, Label.RELIED_ON, port.entity) for port in step.setups}
         for port in step.outputs:
             edges.add((port.entity, Label.GENERATED_BY, activity.uid))
-    derived = graph.edges(Kind.ENTITY.among(nodes), (Label.DERIVED_FROM,))
+    derived = graph.edges(Kind.ENTITY.among(nodes), (Label.MADE_FROM,))
     edges |= {
         (entity, Label.DERIVED_FROM, source) for entity, sources in derived.items() for source in sources
     }
-    for entity in graph.load(Kind.ENTITY.among(nodes), Entity).values():
-        nodes.update(entity.authors)
-        edges.update(entity.edges())
+    for entity, authors in graph.edges(Kind.ENTITY.among(nodes), (Label.ATTRIBUTED_TO,)).items():
+        nodes.update(authors)
+        edges |= {(entity, Label.ATTRIBUTED_TO, author) for author in authors}
     edges |= {(copy, COPY_OF, file.uid) for copy, files in originals(graph, nodes).items() for file in files}
     return Picture(nodes, {edge for edge in edges if edge[0] in nodes and edge[2] in nodes}, set(steps))

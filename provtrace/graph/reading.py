@@ -2,7 +2,8 @@
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import IO, cast
 
 from propcache.api import cached_property
@@ -14,7 +15,7 @@ from provtrace.graph.view import CachedGraph
 from provtrace.schema.access import OWNER, Caller
 from provtrace.schema.nodes import Plan
 from provtrace.settings import Settings
-from provtrace.store import Store
+from provtrace.store import Store, View
 
 
 class Reading:
@@ -28,9 +29,9 @@ class Reading:
         most_nodes = self.max_rows or sys.maxsize
         self.nodes = Budget("max_query_nodes", most_nodes, "Nest less, or page through a walk.")
         visits = Budget("max_query_visits", settings.max_query_visits, "Walk from fewer nodes, or less deep.")
-        self.graph = (
-            CachedGraph(cast(Store, _AbandonIfDown(store)), visits.spend) if limited else CachedGraph(store)
-        )
+        self._is_limited, self._snapshot = limited, ExitStack()
+        self.graph = CachedGraph(self._guarded(store), visits.spend if limited else lambda count: None)
+        self._is_at_one_state = False
         self.remarks: list[str] = []
         """Doubts about the answer, for whoever asked."""
         self.output: IO[bytes] = io.BytesIO()
@@ -39,6 +40,27 @@ class Reading:
     @cached_property
     def plans(self) -> list[Plan]:
         return plans.all_plans(self.graph)
+
+    @contextmanager
+    def at_one_state(self) -> Iterator[None]:
+        """Have the graph read a snapshot, so that no answer mixes the states before and after a write."""
+        if self._is_at_one_state:
+            yield
+            return
+        self.graph.store = self._guarded(self._snapshot.enter_context(self.store.snapshot()))
+        self._is_at_one_state = True
+        try:
+            yield
+        finally:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Leave the snapshot, if there is one, as a change must."""
+        self.graph.store, self._is_at_one_state = self._guarded(self.store), False
+        self._snapshot.close()
+
+    def _guarded(self, view: View) -> View:
+        return cast(View, _AbandonIfDown(view)) if self._is_limited else view
 
 
 class Budget:
@@ -59,7 +81,7 @@ class Budget:
 class _AbandonIfDown:
     """A store whose outage ends the query, where each field would otherwise wait for it in turn."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: View) -> None:
         self._store = store
 
     def __getattr__(self, name: str) -> Callable[..., object]:

@@ -50,16 +50,16 @@ class Latest:
         return {node.value(self.key) for node in graph.load(uids, Described).values()} - {None}
 
 
-generations = along(Label.GENERATED_BY, Label.PAIRED_BY)
-step_inputs = along(Label.USED)
-step_setups = along(Label.RELIED_ON)
+generations = along(Label.WRITTEN_BY, Label.PAIRED_BY)
+step_inputs = along(Label.READ)
+step_setups = along(Label.NEEDED)
 step_activity = along(Label.PART_OF)
 
-generators = generations + step_activity
-used = ~step_activity + step_inputs
-setups = ~step_activity + step_setups
+generators = along(Label.GENERATED_BY)
+used = along(Label.USED)
+setups = along(Label.RELIED_ON)
 callers = along(Label.CALLED_BY)
-associates = along(Label.ASSOCIATED_WITH)
+associates = along(Label.ASSOCIATED_WITH, Label.DONE_FOR)
 authors = along(Label.ATTRIBUTED_TO)
 principals = along(Label.ACTED_FOR)
 

@@ -12,11 +12,13 @@ from provtrace.graph import relations
 from provtrace.graph.conditions import Condition, text_matches, text_spans
 from provtrace.graph.steps import Group, RecordedStep, load_steps
 from provtrace.graph.view import Graph
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.masking import stored_spellings
 from provtrace.schema.nodes import Activity, Agent, Described, Entity, Status, unstamped
 from provtrace.schema.terms import Span
 from provtrace.schema.times import Time, parse_time, to_time
+from provtrace.store import Ends, Index
 
 Selection = dict[str, list[str]]
 """Criteria as they were written: `{"service": ["fit"], "parameter": ["beta=3.4", "tau<2"]}`."""
@@ -96,7 +98,7 @@ class Found:
         activities = Kind.ACTIVITY.among(candidates) | relations.step_activity(
             self._graph, Kind.STEP.among(candidates)
         )
-        admitted = [uid for uid, node in self._graph.load(activities, Activity).items() if self._admits(node)]
+        admitted = self._admitted(activities)
         steps = load_steps(self._graph, (~relations.step_activity)(self._graph, admitted))
         return {step.step.uid for step in steps if self._admits_step(step)}
 
@@ -134,24 +136,28 @@ class Found:
             limit *= 10
         return self._graph.within(choices[0])
 
-    def _choices(self, kind: Kind) -> list[list[Span]]:
+    def _choices(self, kind: Kind) -> list[list[Index]]:
         """For each criterion, the ranges of the index in which its matches lie."""
         criteria = self._criteria
         fields = ("id", "name", "type", *(("scenario", "service", "status") if kind == Kind.ACTIVITY else ()))
         patterns = {field: getattr(criteria, field) for field in fields}
-        choices = [
-            text_spans(kind, field, pattern) for field, pattern in patterns.items() if pattern is not None
+        choices: list[list[Index]] = [
+            [*text_spans(kind, field, pattern)] for field, pattern in patterns.items() if pattern is not None
         ]
         if (criteria.since, criteria.until) != (None, None):
-            choices.append(Span.overlapping(kind, criteria.since, criteria.until))
+            choices.append([*Span.overlapping(kind, criteria.since, criteria.until)])
         if criteria.agent is not None:
-            by_uid = [Span.of(kind, "agent", uid) for uid in criteria.agent_uids]
-            choices.append(by_uid + [Span.of(kind, "service", id) for id in stored_spellings(criteria.agent)])
-        return choices + [c.spans(Kind.STEP if kind == Kind.ACTIVITY else kind) for c in criteria.conditions]
+            labels = Label.ASSOCIATED_WITH, Label.DONE_FOR
+            choices.append([Ends(uid, label, True) for uid in criteria.agent_uids for label in labels])
+        return choices + [
+            [*c.spans(Kind.STEP if kind == Kind.ACTIVITY else kind)] for c in criteria.conditions
+        ]
 
     def _admitted(self, uids: set[Uid]) -> set[Uid]:
         if not self._criteria:
             return uids
+        if self._criteria.agent is not None:
+            relations.associates(self._graph, Kind.ACTIVITY.among(uids))  # fills the cache
         return {uid for uid, node in self._graph.load(uids, Described).items() if self._admits(node)}
 
     def _admits(self, node: Described) -> bool:
@@ -164,7 +170,9 @@ class Found:
         match node:
             case Activity():
                 texts += [(getattr(criteria, f), getattr(node, f)) for f in ("scenario", "service", "status")]
-                by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(node.agents)
+                by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(
+                    relations.associates(self._graph, [node.uid])
+                )
                 fits = by_agent and self._overlaps(node.interval)
             case Entity():
                 created, attributes = node.value("created"), unstamped(node.attributes)

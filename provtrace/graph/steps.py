@@ -1,9 +1,10 @@
 """A step together with its activity, which supplies whatever the step does not state."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple
 
 from provtrace.graph.view import Graph
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Step, unstamped
 from provtrace.schema.terms import as_search_text
@@ -15,14 +16,8 @@ Group = Literal["parameters", "attributes", "results"]
 class RecordedStep(NamedTuple):
     step: Step
     activity: Activity
-
-    @property
-    def agents(self) -> list[Uid]:
-        """The agent, then those that it acted for in this activity."""
-        agent, *principals = self.step.agents or [responsible_agent(self.activity)]
-        if not principals and agent in self.activity.delegations:
-            principals = self.activity.delegations[agent][1]
-        return [agent, *principals]
+    agents: list[Uid]
+    """The agent, then those that it acted for in this activity."""
 
     @property
     def began(self) -> Time | None:
@@ -53,7 +48,35 @@ class RecordedStep(NamedTuple):
 def load_steps(graph: Graph, uids: Collection[Uid]) -> list[RecordedStep]:
     steps = graph.load(uids, Step).values()
     activities = graph.load({step.activity for step in steps}, Activity)
-    return [RecordedStep(step, activities[step.activity]) for step in steps]
+    chains = _Chains(graph, activities, steps)
+    return [RecordedStep(step, activities[step.activity], chains.of(step)) for step in steps]
+
+
+class _Chains:
+    """If a step does not say whom its agent acted for, the last step of its activity that did so decides."""
+
+    def __init__(self, graph: Graph, activities: dict[Uid, Activity], steps: Iterable[Step]) -> None:
+        self._activities, self._earlier = activities, dict[tuple[Uid, Uid], list[Uid]]()
+        # An activity keeps only its last chain. Its steps are read only for another agent that has principals.
+        open = {
+            (step.activity, chain[0])
+            for step in steps
+            if activities[step.activity].value("delegation") and len(chain := self.of(step)) == 1
+        }
+        delegates = graph.edges({agent for _, agent in open}, (Label.ACTED_FOR,))
+        unsettled = {activity for activity, agent in open if agent in delegates}
+        others = graph.load(graph.follow(unsettled, Label.PART_OF, reverse=True), Step).values()
+        for step in sorted(others, key=lambda step: (step.listed_at(), step.agents)):
+            if len(step.agents) > 1:
+                self._earlier[step.activity, step.agents[0]] = step.agents
+
+    def of(self, step: Step) -> list[Uid]:
+        if len(step.agents) > 1:
+            return step.agents
+        activity = self._activities[step.activity]
+        agent = step.agents[0] if step.agents else responsible_agent(activity)
+        last: list[Uid] | None = activity.value("delegation")
+        return last if last and last[0] == agent else self._earlier.get((activity.uid, agent), [agent])
 
 
 def responsible_agent(activity: Activity) -> Uid:

@@ -10,7 +10,7 @@ from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Node, decode
 from provtrace.schema.terms import Span
-from provtrace.store import Store
+from provtrace.store import ALL, Index, View
 from provtrace.store.protocol import closure, pages
 
 N = TypeVar("N", bound=Node)
@@ -19,7 +19,7 @@ _Lists = dict[str, list[Uid]]
 
 
 class Graph:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: View) -> None:
         self.store = store
 
     def load(self, uids: Collection[Uid], kind: type[N]) -> dict[Uid, N]:
@@ -53,8 +53,8 @@ class Graph:
             for text in documents.values()
         )
 
-    def within(self, spans: Iterable[Span]) -> set[Uid]:
-        return {hit.uid for span in spans for hit in self.store.find(span, 2**31 - 1)}
+    def within(self, spans: Iterable[Index]) -> set[Uid]:
+        return {hit.uid for span in spans for hit in self.store.find(span, ALL)}
 
 
 Question = Callable[[Graph, Collection[Uid]], set[Uid]]
@@ -67,7 +67,7 @@ class CachedGraph(Graph):
     After a question about many nodes, the same question about any one of them needs no store call.
     """
 
-    def __init__(self, store: Store, on_visit: Callable[[int], None] = lambda count: None) -> None:
+    def __init__(self, store: View, on_visit: Callable[[int], None] = lambda count: None) -> None:
         super().__init__(store)
         self._on_visit = on_visit
         self._nodes: dict[Uid, Node] = {}
@@ -90,7 +90,7 @@ class CachedGraph(Graph):
     def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
         return self._remembered(self._terms, terms, super().having)
 
-    def within(self, spans: Iterable[Span]) -> set[Uid]:
+    def within(self, spans: Iterable[Index]) -> set[Uid]:
         self._on_visit(len(uids := super().within(spans)))
         return uids
 

@@ -7,9 +7,9 @@ from provtrace.errors import BadMessage, Unstorable
 from provtrace.ingest.writer import Rows, add_rows, remove, rows_of, write, write_rows
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.facts import facts_of
-from provtrace.schema.identity import Uid
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.nodes import Node, Rejected
+from provtrace.schema.records import with_summaries
 from provtrace.schema.rejection import reason_for, rejection
 from provtrace.settings import Settings
 from provtrace.store import Store
@@ -20,8 +20,6 @@ class Prepared(NamedTuple):
 
     rows: Rows
     rejected: list[Rejected]
-    ends: set[Uid]
-    """The uids at the ends of imported edges. An earlier batch may have stored those nodes."""
 
 
 def ingest(store: Store, batch: Sequence[Item], settings: Settings) -> list[Rejected]:
@@ -41,18 +39,15 @@ def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
         if isinstance(batch[0], Facts):
             raise
         rejected = rejection(batch[0], reason_for(error), settings)
-        return Prepared(rows_of([rejected]), [rejected], set())
+        return Prepared(rows_of([rejected]), [rejected])
 
 
 def _prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
     nodes: list[Node] = []
-    rejected, ends = [], set[Uid]()
+    rejected = []
     for item in batch:
         if isinstance(item, Facts):
-            nodes += item.nodes
-            ends |= {
-                end for node in item.nodes for source, _, target in node.edges() for end in (source, target)
-            }
+            nodes += with_summaries(item.nodes)
         elif isinstance(item, Unreadable):
             rejected.append(rejection(item, item.reason, settings))
         else:
@@ -60,23 +55,22 @@ def _prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
                 nodes += facts_of(item, settings)
             except BadMessage as error:
                 rejected.append(rejection(item, str(error), settings))
-    return Prepared(rows_of([*nodes, *rejected]), rejected, ends)
+    return Prepared(rows_of([*nodes, *rejected]), rejected)
 
 
 def joined(parts: Iterable[Prepared]) -> Prepared:
     """Combine prepared batches, as if they had been prepared as one."""
-    whole = Prepared({}, [], set())
+    whole = Prepared({}, [])
     for part in parts:
         add_rows(whole.rows, part.rows)
         whole.rejected.extend(part.rejected)
-        whole.ends.update(part.ends)
     return whole
 
 
 def commit(store: Store, batch: Sequence[Item], prepared: Prepared, settings: Settings) -> list[Rejected]:
     """Write a prepared batch, and return what was rejected. If the store fails, the call can be repeated."""
     try:
-        write_rows(store, prepared.rows, prepared.ends)
+        write_rows(store, prepared.rows)
         return prepared.rejected
     except Unstorable as error:
         if half := len(batch) // 2:  # halve the batch until the culprit stands alone

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar, cast
 
-from provtrace.schema.nodes import Note, decode, encode
+from provtrace.ingest.writer import row_of
+from provtrace.schema.nodes import Note, decode
 from provtrace.store import Change, Documents, Store
 
 N = TypeVar("N", bound=Note)
@@ -16,7 +17,7 @@ def read_note(store: Store, blank: N) -> N:
 
 def revise_note(store: Store, blank: N, edit: Callable[[N], N]) -> None:
     """Replace the note with `edit(note)`, in one transaction. `edit` may be called more than once."""
-    store.update([blank.uid], lambda stored: Change(put={blank.uid: encode(edit(_stored(stored, blank)))}))
+    store.update([blank.uid], lambda stored: Change({blank.uid: row_of(edit(_stored(stored, blank)))}))
 
 
 def _stored(documents: Documents, blank: N) -> N:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from provtrace.chunks import chunks
 from provtrace.errors import ProvtraceError, UsageError
-from provtrace.ingest.writer import rewrite, write
+from provtrace.ingest.writer import write
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Node, Redactions, decode, encode
 from provtrace.schema.redaction import REDACTIONS, Redactor, fingerprints_of, identities
@@ -40,7 +39,4 @@ class Redaction:
 
     def apply(self) -> None:
         write(self._store, [Redactions(REDACTIONS, self._fingerprints)])  # first, for what arrives meanwhile
-        while uids := [node.uid for node, _ in self.find()]:
-            for some in chunks(uids, 500):
-                rewrite(self._store, some, self._redactor.scrub)
         self._store.purge()

@@ -51,6 +51,10 @@ class Member:
     def walk(self, downstream: bool, depth: int | None) -> "Reach":
         return Reach(self, Walk(downstream, depth))
 
+    def alias_from(self, caller: Uid) -> str | None:
+        """The name that a caller gave its call of this activity."""
+        return self._cohort.aliases.get((caller, self.node.uid))
+
     def recalls(self) -> list[Recall]:
         """The standing recalls that affect it."""
         return self._cohort.recalls.get(self.node.uid, [])

@@ -1,7 +1,7 @@
 """The library on a server's side: one store, and many callers, each with their own role and limits."""
 
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Iterator
+from typing import IO, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,6 +18,8 @@ from provtrace.questions.served import SERVED, Served
 from provtrace.schema.access import Caller
 from provtrace.settings import Settings, load_settings
 from provtrace.store import Store
+
+T = TypeVar("T")
 
 
 class Host:
@@ -63,6 +65,11 @@ class Visit:
         self.remarks: list[str] = []
         self.library = Views(self, self.remarks.append)
         self.browser = Browser(reading, long_answers)
+
+    def answer(self, request: Callable[[], T]) -> T:
+        """Do the request's work. All its questions see one state of the store."""
+        with self._reading.at_one_state():
+            return request()
 
     def catch_up(self) -> Iterator[str]:
         return iter(())

@@ -1,6 +1,7 @@
 """Runs served functions on an open store, and finishes their answers."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import IO
 
 from provtrace.graph.reading import Reading
@@ -15,9 +16,12 @@ def run(
 ) -> Reply:
     reading.caller.require(served.role)
     reading.output, reading.remarks = output or reading.output, []
-    answer = served.function(reading, **arguments)
-    if annotated:
-        annotate(reading.graph, answer)
+    if served.role != "read":
+        reading.catch_up()
+    with reading.at_one_state() if served.role == "read" else nullcontext():
+        answer = served.function(reading, **arguments)
+        if annotated:
+            annotate(reading.graph, answer)
     return Reply(answer, reading.remarks)
 
 

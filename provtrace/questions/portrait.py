@@ -22,6 +22,7 @@ from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 from provtrace.schema.times import moment
+from provtrace.store import Ends
 
 _DIRECTIONS = {"up": (False,), "down": (True,), "both": (False, True)}
 _ORDER = (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT)
@@ -131,11 +132,13 @@ def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
 
 
 def _agents_picture(graph: Graph, agent: nodes.Agent) -> Picture:
-    spans = Span.of(Kind.ACTIVITY, "agent", agent.uid), Span.of(Kind.ACTIVITY, "service", agent.id)
-    recent = (each for span in spans for each in latest(graph, span, _AGENTS_ACTIVITIES, nodes.Activity))
-    activities = {activity.uid for activity in recent if agent.uid in activity.agents}
+    lists = (Ends(agent.uid, label, reverse=True) for label in (Label.ASSOCIATED_WITH, Label.DONE_FOR))
+    activities = {
+        hit.uid for each in lists for hit in graph.store.find(each, _AGENTS_ACTIVITIES, order="newest")
+    }
+    principals = relations.principals(graph, [agent.uid])
     authored = sorted((~relations.authors)(graph, [agent.uid]))[:_AGENTS_ACTIVITIES]
     edges = {(uid, Label.ASSOCIATED_WITH, agent.uid) for uid in activities}
     edges |= {(uid, Label.ATTRIBUTED_TO, agent.uid) for uid in authored}
-    edges |= {(agent.uid, Label.ACTED_FOR, principal) for principal in agent.principals}
-    return Picture({agent.uid, *activities, *authored, *agent.principals}, set(edges), set())
+    edges |= {(agent.uid, Label.ACTED_FOR, principal) for principal in principals}
+    return Picture({agent.uid, *activities, *authored, *principals}, set(edges), set())

@@ -9,6 +9,7 @@ import re
 import secrets
 import sqlite3
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,22 @@ from provtrace.questions.isolation import all_rows, isolated
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import term
+from provtrace.store.sqlite.compression import decompress
+from provtrace.store.sqlite.tables import NUMBERS, listed
 
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 # These read a database by a name given as a value, or hold samples of its indexes.
 _BACK_DOORS = re.compile(r"sqlite_(dbpage|stat)|dbstat", re.IGNORECASE)
 _STORE = f"store_{secrets.token_hex(16)}"
 """The name that the store is attached under. Each query has a process of its own, and so a new one."""
+
+
+def _text(text: str) -> str:
+    return "'" + text.replace("'", "''").replace("\0", "") + "'"
+
+
+def _name(text: str) -> str:
+    return '"' + text.replace('"', '""').replace("\0", "") + '"'
 
 
 def _field(path: str) -> str:
@@ -39,21 +50,24 @@ def _values(group: str) -> str:
     return f"(SELECT json_group_object(key, {value}) FROM json_each(document, '$.{group}')) AS {group}"
 
 
+def _documents(*terms: str) -> str:
+    """A SELECT of the nodes that have any of these terms."""
+    texts = ", ".join(map(_text, terms))
+    return f"""SELECT uid, decompressed(document) AS document FROM {_STORE}.nodes WHERE key IN (
+        SELECT node FROM {_STORE}.terms JOIN {_STORE}.postings ON term = id WHERE text IN ({texts}))"""
+
+
 def _nodes(kind: Kind, values: str, *columns: str) -> str:
     named = [f"{_field(f'values.{key}[1]')} AS {key}" for key in values.split()]
     common = ["uid", f"{_field('id')} AS id", *named, *columns, _values("attributes")]
-    return f"SELECT {', '.join(common)} FROM {_STORE}.nodes WHERE uid BETWEEN '{kind}' AND '{kind}~'"
+    return f"SELECT {', '.join(common)} FROM ({_documents(kind)})"
 
 
-def _links(source: str, target: str, *labels: Label, through_step: str = "") -> str:
-    """A view of edges as pairs of uids. `through_step` names the end where a step is replaced by its activity."""
-    ends = {"source": "edges.source", "target": "edges.target"}
-    step = f"JOIN {_STORE}.edges AS part ON part.source = edges.{through_step} AND part.label = '{Label.PART_OF}'"
-    ends |= {through_step: "part.target"} if through_step else {}
+def _links(source: str, target: str, *labels: Label) -> str:
+    """A view of edges as pairs of uids."""
     return f"""SELECT DISTINCT a.uid AS {source}, b.uid AS {target} FROM {_STORE}.edges
-        {step if through_step else ""} JOIN {_STORE}.nodes AS a ON a.key = {ends["source"]}
-        JOIN {_STORE}.nodes AS b ON b.key = {ends["target"]}
-        WHERE edges.label IN ({",".join(f"'{label}'" for label in labels)})"""
+        JOIN {_STORE}.nodes AS a ON a.key = near JOIN {_STORE}.nodes AS b ON b.key = far
+        WHERE label IN {listed(NUMBERS[label] for label in labels)}"""
 
 
 _VIEWS = {
@@ -68,13 +82,13 @@ _VIEWS = {
         f"{_time('start')} AS started",
         f"{_time('end')} AS ended",
         f"({_field('end')} - {_field('start')}) / 1e6 AS seconds",
-        "(SELECT min(json_extract(value, '$[1]')) FROM json_each(document, '$.aliases')) AS alias",
+        f"{_field('values.alias[1]')} AS alias",
         _values("parameters"),
         _values("results"),
     ),
-    "used": _links("activity", "entity", Label.USED, through_step="source"),
-    "generated": _links("entity", "activity", Label.GENERATED_BY, Label.PAIRED_BY, through_step="target"),
-    "associated": _links("activity", "agent", Label.ASSOCIATED_WITH),
+    "used": _links("activity", "entity", Label.USED),
+    "generated": _links("entity", "activity", Label.GENERATED_BY),
+    "associated": _links("activity", "agent", Label.ASSOCIATED_WITH, Label.DONE_FOR),
     "calls": _links("callee", "caller", Label.CALLED_BY),
 }
 _COMMAND_COLUMNS = ("uid", "id", "scenario", "status", "started", "ended", "seconds", "alias")
@@ -105,6 +119,9 @@ def _refusal(cause: str) -> ProvtraceError:
 def _attach(db: sqlite3.Connection, database: Path) -> None:
     db.execute("PRAGMA temp_store = MEMORY")  # where a large sort is limited, as it would not be on disk
     db.execute(f"ATTACH ? AS {_STORE}", [f"{database.as_uri()}?mode=ro"])
+    # A query reads a row's document once for each column.
+    unpack = lru_cache(16)(lambda frame: decompress([frame])[0])
+    db.create_function("decompressed", 1, unpack, deterministic=True)
     for name, select in _VIEWS.items():
         db.execute(f"CREATE TEMP VIEW {name} AS {select}")
     tables = f"SELECT name FROM {_STORE}.sqlite_master WHERE type != 'index' AND name NOT GLOB 'sqlite_*'"
@@ -135,8 +152,8 @@ def _authorize(action: int, table: str | None, *_: object) -> int:
 
 def _add_command_view(db: sqlite3.Connection, command: str) -> bool:
     """Make a view of the command's runs, with a column for each parameter and result, if it has any runs."""
-    terms = ", ".join(_text(term(Kind.ACTIVITY, field, command)) for field in ("name", "service"))
-    uids = f"SELECT uid FROM {_STORE}.terms JOIN {_STORE}.nodes USING (key) WHERE term IN ({terms})"
+    terms = (term(Kind.ACTIVITY, field, command) for field in ("name", "service"))
+    uids = f"SELECT uid FROM ({_documents(*terms)})"
     if not db.execute(f"{uids} LIMIT 1").fetchone():
         return False
     runs = f"temp.activities WHERE uid IN ({uids})"
@@ -152,11 +169,3 @@ def _add_command_view(db: sqlite3.Connection, command: str) -> bool:
             )
     db.execute(f"CREATE TEMP VIEW {_name(command)} AS SELECT {', '.join(columns.values())} FROM {runs}")
     return True
-
-
-def _text(text: str) -> str:
-    return "'" + text.replace("'", "''").replace("\0", "") + "'"
-
-
-def _name(text: str) -> str:
-    return '"' + text.replace('"', '""').replace("\0", "") + '"'

@@ -9,6 +9,7 @@ from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Agent, Answer, Node, Report, describe
 from provtrace.questions.served import served
 from provtrace.schema import nodes
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
 
 _GROUPS = {"Person": "People", "Organization": "Organisations", "SoftwareAgent": "Services"}
@@ -54,8 +55,9 @@ def who(reading: Reading, result: Reference) -> Who:
         registered = last_named[step.agents[-1]].value("registered_for")
         for place, agent in enumerate(filter(None, (*step.agents, registered))):
             done[agent]["answered for" if place else "ran", step.activity.step_name].add(step.activity.uid)
-    for entity in graph.load(lineage.entities, nodes.Entity).values():
-        for author in entity.authors:
+    authors = graph.edges(lineage.entities, (Label.ATTRIBUTED_TO,))
+    for entity in graph.load(authors, nodes.Entity).values():
+        for author in authors[entity.uid]:
             done[author]["authored", entity.value("type") or "data"].add(entity.uid)
 
     def described(uids: set[Uid]) -> list[Node]:

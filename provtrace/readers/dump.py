@@ -24,11 +24,9 @@ def read(lines: Lines, settings: Settings) -> Iterator[Facts]:
             if line.startswith(HEADER):
                 check_format(msgspec.json.decode(line, type=dict[str, int])["provtraceDump"], place)
             elif line.startswith(TRAILER):
-                expected = (expected or 0) + msgspec.json.decode(line, type=dict[str, int])["lines"]
+                expected = (expected or 0) + msgspec.json.decode(line)["lines"]
             else:
-                nodes = [
-                    decode(bytes(raw).decode()) for raw in msgspec.json.decode(line, type=list[msgspec.Raw])
-                ]
+                nodes = [decode(line.decode())]
                 nodes[0].terms()  # a value of the wrong type fails here, where its line is known
                 count += 1
                 yield Facts(nodes, len(line))

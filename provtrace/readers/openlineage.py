@@ -10,9 +10,10 @@ import msgspec
 from provtrace.errors import BadMessage
 from provtrace.readers.envelopes import read_each
 from provtrace.readers.reader import Lines, line_reader
-from provtrace.schema.facts import descriptions
+from provtrace.schema.facts import described_in
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.masking import mask_id
+from provtrace.schema.nodes import Description
 from provtrace.schema.splitting import messages_for
 from provtrace.schema.times import parse_time
 from provtrace.settings import Settings
@@ -69,11 +70,8 @@ def _items(event: _Event, settings: Settings) -> Iterator[Item]:
     if event.job is None:
         if event.dataset is None:
             raise BadMessage("it has neither `job` nor `dataset`")
-        yield Facts(
-            descriptions(
-                {"timestamp": event.event_time, "describes": _entity(event.dataset, settings)}, settings
-            )
-        )
+        told = {"timestamp": event.event_time, "describes": _entity(event.dataset, settings)}
+        yield Facts([Description.of(*described_in(told, settings), settings.scenario)])
         return
     job, run = event.job, event.run or _Run("definition")
     activity = {

@@ -15,10 +15,9 @@ from prov.model import Literal, ProvBundle, ProvDocument, ProvRecord
 from provtrace.errors import BadFile, BadMessage
 from provtrace.readers.prov_masking import masked_document
 from provtrace.schema.envelope import Envelope
-from provtrace.schema.facts import descriptions
-from provtrace.schema.identity import Kind
+from provtrace.schema.facts import described_in
 from provtrace.schema.items import Facts, Item
-from provtrace.schema.nodes import Agent, Described, Entity, Node, Scenario, Statement, encode
+from provtrace.schema.nodes import Agent, Description, Entity, Statement, encode
 from provtrace.schema.splitting import messages_for
 from provtrace.schema.values import plain
 from provtrace.settings import Settings
@@ -83,23 +82,19 @@ class _Import:
         }
 
     def items(self) -> Iterator[Item]:
-        scenario = self._settings.scenario
-        yield Facts([Scenario(Kind.SCENARIO.uid(scenario), scenario)])
         authors = _grouped(self._pairs(prov.PROV_ATTRIBUTION))
         for iri in sorted(self._entities):
             described = self._described(iri) | {
                 "wasAttributedTo": [self._agent(a) for a in authors.get(iri, ())]
             }
-            yield self._facts({"describes": described}, Entity, iri)
+            yield self._description({"describes": described}, self._marked(Entity, iri))
         named = self._pairs(prov.PROV_ATTRIBUTION) + self._pairs(prov.PROV_ASSOCIATION)
         delegations = self._pairs(prov.PROV_DELEGATION)
         for iri in sorted(self._iris(prov.PROV_AGENT).union((agent for _, agent in named), *delegations)):
-            yield self._facts({"agent": self._described(iri)}, Agent, iri)
+            yield self._description({"agent": self._described(iri)}, self._marked(Agent, iri))
         for agent, principal in delegations:
-            yield Facts(
-                descriptions(
-                    {"agent": {"id": self._id(agent), "actedOnBehalfOf": self._id(principal)}}, self._settings
-                )
+            yield self._description(
+                {"agent": {"id": self._id(agent), "actedOnBehalfOf": self._id(principal)}}
             )
         yield from self._activities()
         for bundle, record in self._records:
@@ -145,17 +140,9 @@ class _Import:
         kept = _sorted(msgspec.json.decode(alone.serialize(format="json") or ""))
         first, second = _ends(record)
         links = self._derivations(record.get_type(), first, second) if first and second else []
-        derivations = [
-            (Kind.ENTITY.uid(self._id(effect)), Kind.ENTITY.uid(self._id(cause))) for effect, cause in links
-        ]
-        uid = Kind.STATEMENT.uid(self._settings.scenario, encode([kept, derivations]))
-        return Facts(
-            [
-                Statement(
-                    uid, self._settings.scenario, kept, [iri for iri in (first, second) if iri], derivations
-                )
-            ]
-        )
+        derivations = [(self._id(effect), self._id(cause)) for effect, cause in links]
+        about = [iri for iri in (first, second) if iri]
+        return Facts([Statement.of(self._settings.scenario, kept, about, derivations)])
 
     def _derivations(self, kind: QualifiedName, first: str, second: str) -> list[tuple[str, str]]:
         """The (effect, cause) links that a relation implies.
@@ -181,11 +168,13 @@ class _Import:
                 ports[activity].append({"id": self._id(entity), "role": role, **time})
         return {activity: sorted(found, key=encode) for activity, found in ports.items()}
 
-    def _facts(self, body: Json, kind: type[Described], iri: str) -> Facts:
-        """The nodes for an entity or agent, marked with its IRI so that an export writes its original records."""
-        uid = kind.kind.uid(self._id(iri))
-        marked: Node = kind(uid, self._id(iri), {"iri": (None, iri)})
-        return Facts([*descriptions(body, self._settings), marked])
+    def _description(self, body: Json, *more: Entity | Agent) -> Facts:
+        summaries, links = described_in(body, self._settings)
+        return Facts([Description.of([*summaries, *more], links, self._settings.scenario)])
+
+    def _marked(self, kind: type[Entity | Agent], iri: str) -> Entity | Agent:
+        """The node with its IRI, so that an export writes its original records."""
+        return kind(kind.kind.uid(self._id(iri)), self._id(iri), {"iri": (None, iri)})
 
     def _agent(self, iri: str) -> Json:
         chain: Json | None = None

@@ -1,7 +1,9 @@
 """Turns one message into the nodes that it describes, ready to be merged into the graph."""
 
-from datetime import datetime, tzinfo
+import sys
+from datetime import datetime
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -10,41 +12,52 @@ from propcache.api import cached_property
 
 from provtrace.errors import BadMessage
 from provtrace.schema import message as wire
+from provtrace.schema.edges import Edge, Label
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.merge import first_few
 from provtrace.schema.nodes import Activity, Agent, Claims, Entity, Node, Port, Scenario, Step, Uids, distinct
 from provtrace.schema.parse import decode_body, parse_body
 from provtrace.schema.size import check_size, max_values, may_be_too_large
 from provtrace.schema.times import Time, to_time
-from provtrace.settings import Settings
+from provtrace.settings import Settings, zone_named
 
 _SILENT = wire.Activity()
 _entity_uid = Kind.ENTITY.uid
 
 
 def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
-    """Check a message's size, mask its secrets, parse it, and return its nodes.
+    """Check a message's size, mask its secrets and parse it. Return its summaries, and last its step.
 
     Every source goes through here. Raises `BadMessage` with the reason if the message is not valid.
     """
     if may_be_too_large(envelope.body, settings):
         check_size(decode_body(envelope.body, settings.max_message_bytes), settings)
-    envelope = envelope.masked(settings.not_secret)
-    message, canonical = parse_body(envelope.body, settings.max_message_bytes)
-    return _Facts(envelope, message, settings.zone).gather(canonical)
+    return read_message(envelope.masked(settings.not_secret), settings.timezone, settings.max_message_bytes)
 
 
-def descriptions(body: dict[str, Any], settings: Settings) -> list[Node]:
-    """Return only the entities and agents that a body describes, without a step or an activity."""
+def read_message(envelope: Envelope, zone: str | None, max_bytes: int = sys.maxsize) -> list[Node]:
+    """Like `facts_of`, for a message that has been checked and masked before."""
+    message, canonical = parse_body(envelope.body, max_bytes)
+    return _Facts(envelope, message, zone or "UTC").gather(canonical)
+
+
+def envelope_of(step: Step) -> Envelope:
+    return Envelope(step.scenario, step.routing_key, bytes(step.body))
+
+
+def described_in(body: dict[str, Any], settings: Settings) -> tuple[list[Entity | Agent], list[Edge]]:
+    """The entities and agents that a body describes, and their authors and principals, without a step."""
     # The body describes a single node and cannot be split, so a lowered limit must not apply.
     settings = replace(settings, max_message_entities=max_values(settings))
-    nodes = facts_of(Envelope.of("-", "-", "-", body), settings)
-    return [node for node in nodes if isinstance(node, Entity | Agent) and node is not _service("-")]
+    *nodes, step = facts_of(Envelope.of("-", "-", "-", body), settings)
+    return (
+        [node for node in nodes if isinstance(node, Entity | Agent) and node is not _service("-")],
+        [edge for edge in step.edges() if edge[1] in (Label.ATTRIBUTED_TO, Label.ACTED_FOR)],
+    )
 
 
-@lru_cache(1024)
-def _scenario(name: str) -> Scenario:
-    return Scenario(Kind.SCENARIO.uid(name), name)
+_scenario = lru_cache(1024)(Scenario.named)
 
 
 @lru_cache(1024)
@@ -55,9 +68,12 @@ def _service(name: str) -> Agent:
 class _Facts:
     """Collects the nodes of one message."""
 
-    def __init__(self, envelope: Envelope, message: wire.Message, zone: tzinfo) -> None:
+    def __init__(self, envelope: Envelope, message: wire.Message, zone: str) -> None:
         self.envelope, self.message, self.zone = envelope, message, zone
+        self.has_read_local_time = False
         self.nodes: list[Node] = []
+        self.links: set[Edge] = set()
+        self.mentions: list[Uid] = []
         self.activity = activity = message.activity or _SILENT
 
         service, process = envelope.sender()
@@ -87,70 +103,72 @@ class _Facts:
         self.start, self.end = start, None if activity.status == "running" else end
 
     def gather(self, canonical: bytes) -> list[Node]:
-        message = self.message
+        message, stated = self.message, self.activity
         inputs = [self._port(used, generated=False) for used in (*message.input, *message.inputs)]
         outputs = [self._port(made, generated=True) for made in (*message.output, *message.outputs)]
         setups = [self._port(setup, generated=False) for setup in message.setups]
         for described in message.describes:
-            self._port(described, generated=False)
+            self.mentions.append(self._port(described, generated=False).entity)
         agents = self._agents(message.agent)
-        attributes = (message.all_attributes() or {}) | (self.activity.all_attributes() or {})
+        service = None if agents else self._add(_service(self.service))
+        caller = self._caller(stated.parent) if stated.parent else None
+        attributes = (message.all_attributes() or {}) | (stated.all_attributes() or {})
+        if stated.alias and not caller:  # an alias names a call, so without a parent it is just an attribute
+            attributes["alias"] = stated.alias
         is_program = message.agent and message.agent.type in (None, "SoftwareAgent", "prov:SoftwareAgent")
-        code = message.agent.name if message.agent and is_program else None
-        activity = self._activity(agents)
-        if message.activity or agents or attributes:
-            activity = self._detailed(activity, agents, attributes, code)
         step = Step(
             Kind.STEP.uid(self.scenario, self.envelope.routing_key, canonical),
             self.activity_uid,
+            self.scenario,
             self.envelope.routing_key,
             msgspec.Raw(canonical),
             self.time,
-            self.activity.status,
+            stated.status,
             inputs,
             outputs,
             agents,
-            self.activity.parameters or {},
+            stated.parameters or {},
             setups,
             attributes,
-            self.activity.results or {},
+            stated.results or {},
             None if self.start == self.time else self.start,
-            code,
+            message.agent.name if message.agent and is_program else None,
+            service,
+            caller,
+            stated.alias if caller else None,
+            sorted(self.links),
+            distinct(self.mentions) if self.mentions else (),
+            self.zone if self.has_read_local_time else None,
         )
-        return [*self.nodes, activity, step]
+        return [*self.nodes, _scenario(self.scenario), self._activity(step), step]
 
-    def _activity(self, agents: list[Uid]) -> Activity:
-        self.nodes.append(_scenario(self.scenario))
-        return Activity(
+    def _activity(self, step: Step) -> Activity:
+        activity = Activity(
             self.activity_uid,
             self.process,
             scenario=self.scenario,
             service=self.service,
             start=self.start,
             end=self.end,
-            agents=distinct(agents) if agents else (self._add(_service(self.service)),),
+            lone_inputs=() if step.outputs else first_few(port.entity for port in step.inputs),
+            lone_outputs=() if step.inputs else first_few(port.entity for port in step.outputs),
         )
-
-    def _detailed(
-        self, activity: Activity, agents: list[Uid], attributes: dict[str, Any], code: str | None
-    ) -> Activity:
-        """Add what the message states about the activity beyond its identity and times."""
-        stated = self.activity
-        caller = self._caller(stated.parent) if stated.parent else None
-        if stated.alias and not caller:  # an alias names a call, so without a parent it is just an attribute
-            attributes["alias"] = stated.alias
+        if not (self.message.activity or step.agents or step.attributes):
+            return activity
         return replace(
             activity,
             values=self._values(
-                name=stated.name, type=stated.type, agent=agents[0] if agents else None, code=code
+                name=self.activity.name,
+                type=self.activity.type,
+                agent=step.agents[0] if step.agents else None,
+                delegation=step.agents if len(step.agents) > 1 else None,
+                code=step.code,
+                alias=step.alias,
             ),
-            attributes=self._claims(attributes),
-            status=stated.status,
-            parameters=self._claims(stated.parameters),
-            results=self._claims(stated.results),
-            delegations=self._claims({agents[0]: agents[1:]}) if len(agents) > 1 else {},
-            callers=(caller,) if caller else (),
-            aliases=self._claims({caller: stated.alias}) if caller and stated.alias else {},
+            attributes=self._claims(step.attributes),
+            status=step.status,
+            parameters=self._claims(step.parameters),
+            results=self._claims(step.results),
         )
 
     def _caller(self, parent: wire.Caller) -> Uid:
@@ -179,11 +197,13 @@ class _Facts:
             size=entity.size,
             created=created,
         )
-        named = entity.was_attributed_to
-        authors = distinct(self._agents(author)[0] for author in named) if named else ()
         attributes = self._claims(entity.all_attributes())
         times = seen, made, seen if entity.uri else None
-        uid = self._add(Entity(_entity_uid(entity.id), entity.id, values, attributes, authors, *times))
+        uid = self._add(Entity(_entity_uid(entity.id), entity.id, values, attributes, *times))
+        for author in entity.was_attributed_to or ():
+            self.mentions += (chain := self._agents(author))
+            self.links.add((uid, Label.ATTRIBUTED_TO, chain[0]))
+            self.links.update((agent, Label.ACTED_FOR, principal) for agent, principal in pairwise(chain))
         return Port(uid, entity.role, self._sources(entity) if isinstance(entity, wire.Output) else ())
 
     def _sources(self, output: wire.Output) -> Uids:
@@ -211,9 +231,7 @@ class _Facts:
         nearest = principals[0] if principals else None
         values = self._values(name=agent.name, type=agent.type, uri=agent.uri, principal=nearest)
         id = agent.id or self.service
-        node = Agent(
-            Kind.AGENT.uid(id), id, values, self._claims(agent.all_attributes()), tuple(principals[:1])
-        )
+        node = Agent(Kind.AGENT.uid(id), id, values, self._claims(agent.all_attributes()))
         return [self._add(node), *principals]
 
     def _add(self, node: Node) -> Uid:
@@ -227,4 +245,9 @@ class _Facts:
         return {key: (self.time, value) for key, value in values.items()} if values else {}
 
     def _time(self, moment: datetime | None) -> Time | None:
-        return None if moment is None else to_time(moment, self.zone)
+        if moment is None:
+            return None
+        if moment.tzinfo or self.zone == "UTC":
+            return to_time(moment)
+        self.has_read_local_time = True
+        return to_time(moment, zone_named(self.zone))

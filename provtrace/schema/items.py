@@ -7,7 +7,7 @@ from provtrace.schema.nodes import Node
 
 
 class Facts(NamedTuple):
-    """Nodes that no message can express, such as a template. They are stored in one transaction."""
+    """What no message can express, such as a PROV record or a template. It holds no summaries: those are derived."""
 
     nodes: list[Node]
     size: int = 0

@@ -5,6 +5,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from provtrace.schema.edges import MAX_PAIRS
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import (
     Activity,
@@ -17,6 +18,7 @@ from provtrace.schema.nodes import (
     Recall,
     Redactions,
     Rejected,
+    Removal,
     Status,
     Uids,
     distinct,
@@ -35,17 +37,13 @@ def merge(a: Node, b: Node) -> Node:
                 a,
                 values=_latest(a.values, b.values),
                 attributes=_latest(a.attributes, b.attributes),
-                authors=_union(a.authors, b.authors),
                 seen=_known(min, a.seen, b.seen),
                 made=_known(min, a.made, b.made),
                 last_seen=_known(max, a.last_seen, b.last_seen),
             )
         case Agent(), Agent():
             return replace(
-                a,
-                values=_latest(a.values, b.values),
-                attributes=_latest(a.attributes, b.attributes),
-                principals=_union(a.principals, b.principals),
+                a, values=_latest(a.values, b.values), attributes=_latest(a.attributes, b.attributes)
             )
         case Activity(), Activity():
             return replace(
@@ -54,13 +52,11 @@ def merge(a: Node, b: Node) -> Node:
                 attributes=_latest(a.attributes, b.attributes),
                 parameters=_latest(a.parameters, b.parameters),
                 results=_latest(a.results, b.results),
-                delegations=_latest(a.delegations, b.delegations),
-                aliases=_latest(a.aliases, b.aliases),
                 start=_known(min, a.start, b.start),
                 end=_known(max, a.end, b.end),
                 status=max(a.status, b.status, key=_WORSE),
-                agents=_union(a.agents, b.agents),
-                callers=_union(a.callers, b.callers),
+                lone_inputs=_union(a.lone_inputs, b.lone_inputs),
+                lone_outputs=_union(a.lone_outputs, b.lone_outputs),
             )
         case Plan(), Plan():
             return max(a, b, key=lambda plan: (plan.time, encode(plan)))
@@ -68,6 +64,8 @@ def merge(a: Node, b: Node) -> Node:
             return min(a, b, key=lambda recall: (recall.withdrawn is None, recall.withdrawn, encode(recall)))
         case Redactions(), Redactions():
             return replace(a, fingerprints=a.fingerprints | b.fingerprints)
+        case Removal(), Removal():
+            return max(a, b, key=lambda each: (each.lifted is not None, each.records, each.stale is None))
         case Rejected(), Rejected():
             return max(a, b, key=lambda rejected: (rejected.received, rejected.reason))
     # Other nodes with one uid are equal, unless two collectors read a message in different time zones.
@@ -82,8 +80,13 @@ def merge_all(nodes: Iterable[Node]) -> dict[Uid, Node]:
     return merged
 
 
+def first_few(uids: Iterable[Uid]) -> Uids:
+    """The set, or enough of it to show that it has more than `MAX_PAIRS`. The choice does not depend on order."""
+    return distinct(uids)[: MAX_PAIRS + 1]
+
+
 def _union(a: Uids, b: Uids) -> Uids:
-    return a if a == b else distinct(a + b)
+    return a if a == b else first_few(a + b)
 
 
 def _latest(a: Claims, b: Claims) -> Claims:

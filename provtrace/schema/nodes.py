@@ -1,20 +1,22 @@
 """The nodes of the graph, as stores keep them.
 
-A node's edges and search terms are computed from the node alone, so to merge nodes is to merge graphs.
+Records are what was reported. Entities, activities, agents and scenarios are summaries of the records that
+mention them, and can be built again from those. A node's edges, terms and time follow from the node alone.
 """
 
 from collections.abc import Iterable
 from hashlib import sha256
+from itertools import pairwise
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import msgspec
 
 from provtrace.schema.access import Role
-from provtrace.schema.edges import Edge, Label
+from provtrace.schema.edges import Edge, Label, derivations
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.plans import Outline
-from provtrace.schema.terms import FILES, content_term, interval_term, term, value_terms
-from provtrace.schema.times import Time
+from provtrace.schema.terms import FILES, UNFINISHED, content_term, duration_term, term, value_terms
+from provtrace.schema.times import UNDATED, Time
 
 Status = Literal["running", "succeeded", "failed"]
 
@@ -36,6 +38,19 @@ def unstamped(claims: Claims) -> dict[str, Any]:
     return {key: value for key, (_, value) in sorted(claims.items())}
 
 
+def call_term(caller: Uid, callee: Uid) -> str:
+    """The term of the steps that give this call an alias."""
+    return term(Kind.STEP, "call", caller + callee)
+
+
+def _or_undated(time: Time | None) -> Time:
+    return UNDATED if time is None else time
+
+
+def _derived(effect: Uid, cause: Uid) -> list[Edge]:
+    return [(effect, Label.MADE_FROM, cause), *derivations([effect], [cause])]
+
+
 class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lower, tag_field="is"):
     uid: Uid
 
@@ -47,14 +62,29 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lo
         """The search terms to index this node under. The first is its kind."""
         return [self.uid[:3]]
 
+    def listed_at(self) -> Time:
+        """The time by which lists order it."""
+        return UNDATED
 
-class Described(Node, frozen=True):
-    """An entity, activity or agent: the merged summary of every message that mentions it."""
+
+class Summary(Node, frozen=True):
+    """The merge of what every record says of one thing. Sets that grow with the history are edges, not fields."""
+
+    id: str
+
+
+class Scenario(Summary, frozen=True):
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls(Kind.SCENARIO.uid(name), name)
+
+
+class Described(Summary, frozen=True):
+    """An entity, activity or agent."""
 
     kind: ClassVar[Kind]
     searched: ClassVar[tuple[str, ...]] = ("name", "type")
 
-    id: str
     values: Claims = {}
     attributes: Claims = {}
 
@@ -74,7 +104,6 @@ class Entity(Described, frozen=True):
     kind = Kind.ENTITY
     searched = ("name", "type", "uri")
 
-    authors: Uids = ()
     seen: Time | None = None
     """When it was first mentioned."""
     made: Time | None = None
@@ -99,15 +128,14 @@ class Entity(Described, frozen=True):
         """
         return self.last_seen or 0, self.made == self.last_seen, self.id
 
-    def edges(self) -> list[Edge]:
-        return [(self.uid, Label.ATTRIBUTED_TO, author) for author in self.authors]
+    def listed_at(self) -> Time:
+        created: Claim | None = self.values.get("created")
+        return _or_undated(created[1] if created else self.seen)
 
     def terms(self) -> list[str]:
         terms = super().terms()
         if self.attributes:
             terms += value_terms(self.kind, "attributes", unstamped(self.attributes))
-        if created := self.values.get("created"):
-            terms.append(interval_term(self.kind, created[1], created[1]))
         if "checksum" in self.values and self.content:
             terms += FILES, content_term(self.content, self.is_generated)
         return terms
@@ -115,11 +143,6 @@ class Entity(Described, frozen=True):
 
 class Agent(Described, frozen=True):
     kind = Kind.AGENT
-
-    principals: Uids = ()
-
-    def edges(self) -> list[Edge]:
-        return [(self.uid, Label.ACTED_FOR, principal) for principal in self.principals]
 
 
 class Activity(Described, frozen=True, kw_only=True):
@@ -132,18 +155,16 @@ class Activity(Described, frozen=True, kw_only=True):
     status: Status | None = None
     parameters: Claims = {}
     results: Claims = {}
-    agents: Uids = ()
-    delegations: Claims = {}
-    """For each agent, the chain of those that it acted for in this activity, nearest first."""
-    callers: Uids = ()
-    aliases: Claims = {}
-    """For each caller, the name that it gave this call."""
+    lone_inputs: Uids = ()
+    """The inputs of its input-only steps, up to one more than `MAX_PAIRS`."""
+    lone_outputs: Uids = ()
+    """Likewise the outputs of its output-only steps, which derive from those."""
 
     def edges(self) -> list[Edge]:
-        edges = [(self.uid, Label.ASSOCIATED_WITH, agent) for agent in self.agents]
-        for caller in self.callers:
-            edges.append((self.uid, Label.CALLED_BY, caller))
-        return edges
+        return derivations(self.lone_outputs, self.lone_inputs) if self.lone_outputs else []
+
+    def listed_at(self) -> Time:
+        return interval[0] if (interval := self.interval) else UNDATED
 
     @property
     def step_name(self) -> str:
@@ -161,12 +182,10 @@ class Activity(Described, frozen=True, kw_only=True):
     def terms(self) -> list[str]:
         kind, terms = self.kind, super().terms()
         terms += term(kind, "scenario", self.scenario), term(kind, "service", self.service)
-        if "agent" in self.values:  # otherwise its one agent is its service
-            terms += [term(kind, "agent", agent) for agent in self.agents]
         if self.status:
             terms.append(term(kind, "status", self.status))
         if interval := self.interval:
-            terms.append(interval_term(kind, *interval))
+            terms.append(duration_term(*interval))
         return terms
 
 
@@ -178,10 +197,15 @@ class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     derived_from: Uids = ()
 
 
-class Step(Node, frozen=True):
+class Record(Node, frozen=True):
+    """Something that was reported. It never changes, and it states the edges among the summaries that it mentions."""
+
+
+class Step(Record, frozen=True):
     """One message, kept whole. It preserves the values that later messages replace in the summaries."""
 
     activity: Uid
+    scenario: str
     routing_key: str
     body: msgspec.Raw
     time: Time | None = None
@@ -198,6 +222,22 @@ class Step(Node, frozen=True):
     """When the step began, if that differs from `time`."""
     code: str | None = None
     """The name of the software agent, such as "openQCD 2.4", which usually includes the version."""
+    service: Uid | None = None
+    """The agent that stands in if the message names none."""
+    caller: Uid | None = None
+    alias: str | None = None
+    """The caller's name for this call."""
+    links: list[Edge] = []
+    """What it says of its entities' authors, and of those that the authors acted for."""
+    mentions: Uids = ()
+    """Those agents, and the entities that it only describes."""
+    zone: str | None = None
+    """The zone that its times without one were read in, unless that was UTC."""
+    summaries: "list[Entity | Activity | Agent | Scenario] | None" = None
+    """What it says of each, if that cannot be read from the body. Only a migration leaves such steps."""
+
+    def listed_at(self) -> Time:
+        return _or_undated(self.time)
 
     def terms(self) -> list[str]:
         """Index the values here, because the activity keeps only the latest of each."""
@@ -205,33 +245,49 @@ class Step(Node, frozen=True):
         for group in ("parameters", "attributes", "results"):
             if values := getattr(self, group):
                 terms += value_terms(Kind.STEP, group, values)
+        if self.alias and self.caller:
+            terms.append(call_term(self.caller, self.activity))
         return terms + value_terms(Kind.STEP, "attributes", {"code.name": self.code}) if self.code else terms
 
     def edges(self) -> list[Edge]:
-        edges = [(self.uid, Label.PART_OF, self.activity)]
-        edges += [(self.uid, Label.USED, port.entity) for port in self.inputs]
-        paired = []
-        for port in self.outputs:
-            if port.derived_from:
-                paired.append(port.entity)
-                edges.append((port.entity, Label.PAIRED_BY, self.uid))
-                edges += [(port.entity, Label.DERIVED_FROM, source) for source in port.derived_from]
-            else:
-                edges.append((port.entity, Label.GENERATED_BY, self.uid))
-        for setup in self.setups:
-            edges += [(user, Label.RELIED_ON, setup.entity) for user in (self.uid, *paired)]
-        if self.outputs and not self.inputs:
-            edges.append((self.uid, Label.DREW_ON, self.activity))
-        if (self.inputs or self.setups) and not self.outputs:
-            edges.append((self.activity, Label.FED_BY, self.uid))
+        edges = [(self.uid, Label.PART_OF, self.activity), *self._data_edges(), *self.links]
+        if self.service:
+            edges.append((self.activity, Label.ASSOCIATED_WITH, self.service))
+        if self.agents:
+            edges.append((self.activity, Label.ASSOCIATED_WITH, self.agents[0]))
+            for agent, principal in pairwise(self.agents):
+                edges += (self.activity, Label.DONE_FOR, principal), (agent, Label.ACTED_FOR, principal)
+        if self.caller:
+            edges += (self.activity, Label.CALLED_BY, self.caller), (self.uid, Label.MENTIONS, self.caller)
+        for mentioned in self.mentions:
+            edges.append((self.uid, Label.MENTIONS, mentioned))
         return edges
 
+    def _data_edges(self) -> list[Edge]:
+        step, activity, edges = self.uid, self.activity, list[Edge]()
+        inputs, paired, unpaired = [port.entity for port in self.inputs], [], []
+        for input in inputs:
+            edges += (step, Label.READ, input), (activity, Label.USED, input)
+        for port in self.outputs:
+            edges.append((output := port.entity, Label.GENERATED_BY, activity))
+            if port.derived_from:
+                paired.append(output)
+                edges.append((output, Label.PAIRED_BY, step))
+                edges += [edge for source in port.derived_from for edge in _derived(output, source)]
+            else:
+                unpaired.append(output)
+                edges.append((output, Label.WRITTEN_BY, step))
+        for setup in self.setups:
+            edges.append((activity, Label.RELIED_ON, setup.entity))
+            edges += [(user, Label.NEEDED, setup.entity) for user in (step, *paired)]
+        if self.outputs and not inputs:
+            edges.append((step, Label.DREW_ON, activity))
+        if (inputs or self.setups) and not self.outputs:
+            edges.append((activity, Label.FED_BY, step))
+        return edges + derivations(unpaired, inputs)
 
-class Scenario(Node, frozen=True):
-    id: str
 
-
-class Statement(Node, frozen=True):
+class Statement(Record, frozen=True):
     """An imported PROV record, kept whole so that it can be exported as it came."""
 
     scenario: str
@@ -239,10 +295,22 @@ class Statement(Node, frozen=True):
     """A PROV-JSON document with just that record."""
     about: list[str]
     """The IRIs of its subject and, for a relation, its object."""
-    derivations: list[tuple[Uid, Uid]] = []
+    derivations: list[tuple[str, str]] = []
+    """The ids of an effect and its cause."""
+
+    @classmethod
+    def of(
+        cls, scenario: str, record: dict[str, Any], about: list[str], derivations: list[tuple[str, str]]
+    ) -> Self:
+        uids = [[*map(Kind.ENTITY.uid, pair)] for pair in derivations]
+        return cls(Kind.STATEMENT.uid(scenario, encode([record, uids])), scenario, record, about, derivations)
 
     def edges(self) -> list[Edge]:
-        return [(effect, Label.DERIVED_FROM, cause) for effect, cause in self.derivations]
+        edges: list[Edge] = []
+        for effect, cause in (map(Kind.ENTITY.uid, pair) for pair in self.derivations):
+            edges += _derived(effect, cause)
+            edges += (self.uid, Label.MENTIONS, effect), (self.uid, Label.MENTIONS, cause)
+        return edges
 
     def terms(self) -> list[str]:
         kind = Kind.STATEMENT
@@ -251,6 +319,84 @@ class Statement(Node, frozen=True):
             term(kind, "scenario", self.scenario),
             *(term(kind, "about", iri) for iri in self.about[:1]),
         ]
+
+
+class Description(Record, frozen=True):
+    """What is known of entities or agents apart from any step: from PROV, a data set's event or a registry."""
+
+    summaries: list[Entity | Activity | Agent]
+    links: list[Edge] = []
+    """Their authors and principals."""
+    scenario: str | None = None
+    subject: Uid | None = None
+    """If this is set, the description lasts only as long as another record mentions that node."""
+
+    @classmethod
+    def of(
+        cls,
+        summaries: Iterable[Entity | Activity | Agent],
+        links: Iterable[Edge] = (),
+        scenario: str | None = None,
+        subject: Uid | None = None,
+    ) -> Self:
+        fields = sorted(summaries, key=encode), sorted(set(links)), scenario, subject
+        return cls(Kind.DESCRIPTION.uid(encode(fields)), *fields)
+
+    def edges(self) -> list[Edge]:
+        return [*self.links, *((self.uid, Label.MENTIONS, summary.uid) for summary in self.summaries)]
+
+    def terms(self) -> list[str]:
+        return super().terms() + (
+            [term(Kind.DESCRIPTION, "scenario", self.scenario)] if self.scenario else []
+        )
+
+
+class Tombstone(Node, frozen=True):
+    """Has the uid of a record that was retracted, and keeps that record out if it is delivered again."""
+
+    removal: Uid | None = None
+    """None if the record is still there, under the uid that an earlier format gave it."""
+
+    def terms(self) -> list[str]:
+        return [Kind.TOMBSTONE, term(Kind.TOMBSTONE, "removal", self.removal or "")]
+
+
+class Import(Node, frozen=True):
+    """What one batch of an imported file held, so that the file can be retracted."""
+
+    path: str
+    records: Uids
+
+    @classmethod
+    def of(cls, path: str, records: Iterable[Uid]) -> Self:
+        ordered = distinct(records)
+        return cls(Kind.IMPORT.uid(path, *ordered), path, ordered)
+
+    def terms(self) -> list[str]:
+        return [Kind.IMPORT, term(Kind.IMPORT, "path", self.path)]
+
+
+class Removal(Node, frozen=True):
+    """Says who retracted, pruned or redacted what, and when."""
+
+    action: Literal["retract", "prune", "redact"]
+    subject: str
+    by: str
+    time: Time
+    reason: str | None = None
+    records: int = 0
+    """How many records it has removed or changed."""
+    stale: Uids | None = None
+    """Until it is finished: the summaries that it has yet to build again."""
+    lifted: Time | None = None
+    """When its tombstones were removed."""
+    lifted_by: str | None = None
+
+    def listed_at(self) -> Time:
+        return self.time
+
+    def terms(self) -> list[str]:
+        return [Kind.REMOVAL] if self.stale is None else [Kind.REMOVAL, UNFINISHED]
 
 
 class Plan(Node, frozen=True):
@@ -271,6 +417,9 @@ class Recall(Node, frozen=True):
     time: Time
     withdrawn: Time | None = None
     withdrawn_by: str | None = None
+
+    def listed_at(self) -> Time:
+        return self.time
 
 
 class Fingerprint(NamedTuple):
@@ -302,6 +451,9 @@ class Rejected(Node, frozen=True):
     body: bytes
     reason: str
     received: Time
+
+    def listed_at(self) -> Time:
+        return self.received
 
 
 class Note(Node, frozen=True):
@@ -362,6 +514,10 @@ _DECODER = msgspec.json.Decoder(
     | Step
     | Scenario
     | Statement
+    | Description
+    | Tombstone
+    | Import
+    | Removal
     | Plan
     | Recall
     | Redactions

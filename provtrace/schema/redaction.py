@@ -82,10 +82,6 @@ class Redactor:
                     ("attributes", "parameters", "results") if isinstance(node, Activity) else ("attributes",)
                 )
                 fields = {group: self._claims(getattr(node, group)) for group in groups}
-                if isinstance(node, Activity):
-                    fields["aliases"] = {
-                        uid: (t, self._json(alias)) for uid, (t, alias) in node.aliases.items()
-                    }
                 values = {
                     k: (t, v if k in _OUR_OWN_VALUES else self._json(v)) for k, (t, v) in node.values.items()
                 }

@@ -1,4 +1,4 @@
-"""Search terms: short ASCII strings that every engine sorts alike. Numbers and times are encoded to sort in order."""
+"""Search terms: short ASCII strings that every engine sorts alike. Numbers are encoded to sort in order."""
 
 import codecs
 import re
@@ -16,16 +16,18 @@ from provtrace.schema.times import Time
 _MAX_LENGTH = 200
 _escape = codecs.getencoder("unicode_escape")
 _NUMBER = re.compile(r"[-+]?(\d{1,300}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-# An interval is indexed by its start, at the first of these levels that its duration fits: from one second
-# to unbounded. The intervals that overlap a window are then one range of starts at each level.
+# An interval's term is the first of these levels that its duration fits: from one second to unbounded.
+# The intervals that overlap a window are then one range of starts at each level.
 _DURATIONS = (*(10**6 * 16**power for power in range(8)), 2**62)
 
 
 class Span(NamedTuple):
-    """A range of terms, from `low` to `high` inclusive."""
+    """The nodes that have a term from `low` to `high`, and a time from `since` to `until`, all inclusive."""
 
     low: str
     high: str
+    since: Time | None = None
+    until: Time | None = None
 
     @classmethod
     def of(cls, kind: Kind, field: str = "", value: str = "") -> Self:
@@ -47,13 +49,11 @@ class Span(NamedTuple):
     @classmethod
     def overlapping(cls, kind: Kind, since: Time | None, until: Time | None) -> list[Self]:
         """Match every interval that overlaps this one, and some that do not, so check the results."""
-        last = 2**62 if until is None else until
+        if kind != Kind.ACTIVITY:
+            return [cls(kind, kind, since, until)]
         return [
-            cls(
-                _time_term(kind, level, -(2**62) if since is None else since - length),
-                _time_term(kind, level, last),
-            )
-            for level, length in enumerate(_DURATIONS)
+            cls(level, level, None if since is None else since - length, until)
+            for level, length in zip(_LEVELS, _DURATIONS, strict=True)
         ]
 
 
@@ -72,11 +72,9 @@ def number_term(kind: Kind, field: str, number: float) -> str:
     return f"{term(kind, f'{field}#', '')}{bits ^ (2**64 - 1 if bits >> 63 else 2**63):016x}"
 
 
-def interval_term(kind: Kind, start: Time, end: Time | None) -> str:
-    """The term for a time interval. An `end` of None means that it is still going on."""
-    duration = _DURATIONS[-1] if end is None else end - start
-    level = bisect_left(_DURATIONS, duration)
-    return _time_term(kind, level, start)
+def duration_term(start: Time, end: Time | None) -> str:
+    """The term for how long an activity took. An `end` of None means that it is still going on."""
+    return _LEVELS[-1 if end is None else bisect_left(_DURATIONS, end - start)]
 
 
 def value_terms(kind: Kind, group: str, values: Mapping[str, Any]) -> list[str]:
@@ -117,8 +115,6 @@ def as_search_text(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value, order="sorted").decode()
 
 
-def _time_term(kind: Kind, level: int, time: Time) -> str:
-    return kind + f"t{level}={(time + 2**63).to_bytes(8).hex()}"
-
-
 FILES = term(Kind.ENTITY, "is", "file")
+UNFINISHED = term(Kind.REMOVAL, "is", "unfinished")
+_LEVELS = [term(Kind.ACTIVITY, "lasted", str(level)) for level in range(len(_DURATIONS))]

@@ -1,11 +1,23 @@
-"""Storage engines. Each keeps documents, edges and search terms, and knows nothing of provenance."""
+"""Storage engines. Each keeps documents, edges and search terms."""
 
 from provtrace.disk import database_file
 from provtrace.errors import UsageError
 from provtrace.settings import without_password
-from provtrace.store.protocol import Change, Documents, Hit, Store
+from provtrace.store.protocol import ALL, Change, Documents, Ends, Hit, Index, Order, Row, Store, View
 
-__all__ = ["Change", "Documents", "Hit", "Store", "open_store"]
+__all__ = [
+    "ALL",
+    "Change",
+    "Documents",
+    "Ends",
+    "Hit",
+    "Index",
+    "Order",
+    "Row",
+    "Store",
+    "View",
+    "open_store",
+]
 
 
 def open_store(address: str) -> Store:

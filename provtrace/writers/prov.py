@@ -13,10 +13,12 @@ from prov.model import ProvDocument, ProvRecord
 from provtrace import turn
 from provtrace.extras import require
 from provtrace.graph import plans
+from provtrace.graph.calls import aliases_of
 from provtrace.graph.copies import originals
 from provtrace.graph.extract import Extract
 from provtrace.graph.steps import RecordedStep
 from provtrace.graph.view import Graph
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Described, Plan, Statement, encode, unstamped
 from provtrace.schema.terms import flattened
@@ -72,6 +74,10 @@ class _Export:
         self._nodes: dict[Uid, Described] = {**part.entities, **part.activities, **part.agents}
         self._said: set[tuple[object, ...]] = set()
         self._plans = plans.all_plans(graph)
+        self._callers = graph.edges(part.activities, (Label.CALLED_BY,))
+        self._aliases = aliases_of(graph, part.activities)
+        self._principals = graph.edges(part.agents, (Label.ACTED_FOR,))
+        self._authors = graph.edges(part.entities, (Label.ATTRIBUTED_TO,))
         for statement in sorted(part.statements, key=lambda statement: statement.uid):
             imported = document_of(statement)
             if needs_subjects and any(map(_lacks_subject, imported.flattened().get_records())):
@@ -101,18 +107,18 @@ class _Export:
             for group in ("parameters", "results"):
                 values += _attributes(_GROUPS[group], unstamped(getattr(node, group)))
             self.document.activity(name, moment(node.start), moment(node.end), values)
-            for caller in filter(self._nodes.__contains__, node.callers):
-                alias = dict(_attributes(OURS, {"alias": unstamped(node.aliases).get(caller)}))
+            for caller in sorted(self._nodes.keys() & self._callers.get(node.uid, ())):
+                alias = dict(_attributes(OURS, {"alias": self._aliases.get((caller, node.uid))}))
                 self.document.wasStartedBy(
                     name, None, self._name(caller), moment(node.start), other_attributes=alias
                 )
         elif node.uid in self._part.agents:
             self.document.agent(name, values)
-            for principal in self._part.agents[node.uid].principals:
+            for principal in sorted(self._principals.get(node.uid, ())):
                 self._relate("actedOnBehalfOf", node.uid, principal)
         else:
             self.document.entity(name, values)
-            for author in self._part.entities[node.uid].authors:
+            for author in sorted(self._authors.get(node.uid, ())):
                 self._relate("wasAttributedTo", node.uid, author)
 
     def _step(self, taken: RecordedStep) -> None:

@@ -10,20 +10,18 @@ from provtrace.graph.reading import Reading
 from provtrace.library.backend import fault_line
 from provtrace.questions import answers
 from provtrace.questions.served import served
+from provtrace.schema.edges import Label
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.identity import Kind, is_uid
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.nodes import (
-    Agent,
     Described,
-    Entity,
+    Description,
     Node,
     Note,
     Plan,
-    Scenario,
     Statement,
     decode,
-    encode,
 )
 from provtrace.schema.times import now
 
@@ -82,9 +80,16 @@ def _admitted(reading: Reading, node: Node) -> Node:
 
 def _is_description(node: Node) -> bool:
     if isinstance(node, Statement):
-        return node.uid == Kind.STATEMENT.uid(node.scenario, encode([node.record, node.derivations]))
-    if isinstance(node, Entity | Agent):  # a claim from the future could never be corrected
-        times = [time or 0 for time, _ in (*node.values.values(), *node.attributes.values())]
-        is_modest = "generator" not in node.values and max(times, default=0) < now() + _CLOCK_ERROR
-        return is_modest and node.uid == node.kind.uid(node.id)
-    return isinstance(node, Scenario) and node.uid == Kind.SCENARIO.uid(node.id)
+        return node == Statement.of(node.scenario, node.record, node.about, node.derivations)
+    if not isinstance(node, Description) or node != Description.of(node.summaries, node.links, node.scenario):
+        return False
+    return all(label in (Label.ATTRIBUTED_TO, Label.ACTED_FOR) for _, label, _ in node.links) and all(
+        map(_is_modest, node.summaries)
+    )
+
+
+def _is_modest(summary: Described) -> bool:
+    """It claims no generation, and nothing from the future, which could never be corrected."""
+    times = [time or 0 for time, _ in (*summary.values.values(), *summary.attributes.values())]
+    is_past = max(times, default=0) < now() + _CLOCK_ERROR
+    return is_past and "generator" not in summary.values and summary.uid == summary.kind.uid(summary.id)

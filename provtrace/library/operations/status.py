@@ -42,7 +42,9 @@ def status(reading: Reading, check: bool) -> Status:
     coverage = read_note(store, Coverage.blank(settings.queue))
     if check:  # a full disk still reads
         revise_note(store, coverage, lambda same: same)
-    counts = {} if check else {name: store.count(Span.of(kind)) for name, kind in _COUNTED.items()}
+    counts = (
+        {} if check else {name: reading.graph.store.count(Span.of(kind)) for name, kind in _COUNTED.items()}
+    )
     address = without_password(settings.store_address)
     return Status(None, {"address": address, **counts}, _broker(settings, coverage, check), {})
 

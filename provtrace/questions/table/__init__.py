@@ -96,7 +96,7 @@ def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
     inherited = dict(zip(runs, inherited_by(graph, origins, currency, runs), strict=True))
     runs = [run for run in runs if _is_selected(criteria, run, inherited[run])]
 
-    replaced = superseded_among(with_callees, currency).intersection(runs)
+    replaced = superseded_among(graph, with_callees, currency).intersection(runs)
     if replaced and not superseded:
         runs = [run for run in runs if run not in replaced]
         reading.remarks.append(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from provtrace import turn
+from provtrace.graph import relations
 from provtrace.graph.order import in_order
 from provtrace.graph.origins import Origins
 from provtrace.graph.steps import RecordedStep
@@ -26,9 +27,10 @@ class Inherited(NamedTuple):
 
 def inherited_by(graph: Graph, origins: Origins, currency: Currency, runs: Sequence[Run]) -> list[Inherited]:
     """Along a chain of one kind of step, the nearest gives a parameter's value. Branches may give several."""
-    lines = _Lines(origins, currency)
+    relations.callers(graph, origins.activities)  # fills the cache
+    lines = _Lines(graph, origins, currency)
     nearest = [lines.of(run.activity, [(step, None) for step in run.steps]) for run in runs]
-    lines.trace(graph)
+    lines.trace()
     passed_on: dict[str, Inherited] = {}
     for key in in_order({key: line.keys for key, line in lines.traced.items()}, str):
         name, own = lines.parameters[key]
@@ -49,8 +51,8 @@ class _Line(NamedTuple):
 class _Lines:
     """A key is a caller's uid, a step's or, since a paired output has its own sources, a step's and that output's."""
 
-    def __init__(self, origins: Origins, currency: Currency) -> None:
-        self._origins, self._currency = origins, currency
+    def __init__(self, graph: Graph, origins: Origins, currency: Currency) -> None:
+        self._graph, self._origins, self._currency = graph, origins, currency
         self._makers: dict[str, tuple[RecordedStep, Uid]] = {}
         self._pending: list[str] = []
         self._callers: set[Uid] = set()
@@ -59,7 +61,7 @@ class _Lines:
 
     def of(self, activity: Activity, writes: Iterable[tuple[RecordedStep, Uid | None]]) -> _Line:
         turn.check()
-        origins, keys, read_outdated = self._origins, set(activity.callers), False
+        origins, keys, read_outdated = self._origins, relations.callers(self._graph, [activity.uid]), False
         self._callers |= keys
         for user, output in writes:
             for source, _ in origins.sources(user.step, output):
@@ -73,14 +75,16 @@ class _Lines:
                         self._pending.append(key)
         return _Line(keys, read_outdated)
 
-    def trace(self, graph: Graph) -> None:
+    def trace(self) -> None:
+        graph = self._graph
         while self._pending:
             maker, entity = self._makers[key := self._pending.pop()]
             self.traced[key] = self.of(maker.activity, [(maker, entity)])
             self.parameters[key] = maker.activity.step_name, maker.values("parameters")
         above = self._callers | graph.reach(self._callers, (Label.CALLED_BY,))
+        relations.callers(graph, above)  # fills the cache
         for uid, caller in graph.load(above, Activity).items():
-            self.traced[uid] = _Line(set(caller.callers), False)
+            self.traced[uid] = _Line(relations.callers(graph, [uid]), False)
             self.parameters[uid] = caller.step_name, unstamped(caller.parameters)
 
 

@@ -4,20 +4,23 @@ import re
 from collections.abc import Sequence
 
 from provtrace.graph.order import in_order
+from provtrace.graph.view import Graph
 from provtrace.questions.table.currency import Currency
 from provtrace.questions.table.runs import Run, cells_of
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
 
 _LOG = re.compile(r"(?i)(?<![a-z])logs?(?![a-z])[^/]*(/[^/]*)?$|\.err$|slurm-[^/]*\.out$")
 
 
-def superseded_among(runs: Sequence[Run], currency: Currency) -> set[Run]:
+def superseded_among(graph: Graph, runs: Sequence[Run], currency: Currency) -> set[Run]:
     """`runs` are oldest first, and include the runs that they called."""
     succeeded = {run.task: run for run in runs if run.status == "succeeded"}
     found = {run for run in runs if _outputs_are_replaced(run, currency) or _was_retried(run, succeeded)}
     callees: dict[Uid, list[Run]] = {run.activity.uid: [] for run in runs}
+    callers = graph.edges(callees, (Label.CALLED_BY,))
     for run in runs:
-        for caller in callees.keys() & run.activity.callers:
+        for caller in callees.keys() & callers.get(run.activity.uid, ()):
             callees[caller].append(run)
     drivers = {run.activity.uid: run for run in runs if not run.outputs and callees[run.activity.uid]}
     for uid in in_order({uid: [each.activity.uid for each in callees[uid]] for uid in drivers}, str):
