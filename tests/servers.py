@@ -1,5 +1,6 @@
 """Real RabbitMQ, Dgraph and Neo4j servers, on loopback and in a folder of their own. Benchmarks use them too."""
 
+import json
 import os
 import random
 import shutil
@@ -160,6 +161,15 @@ class RabbitMQ(Server):
             return queue.state()
 
 
+def _format_1_graph(documents):
+    """The nodes, the term of each one's kind, which notes lack, and an edge from each step to its activity."""
+    nodes = [json.loads(document) for document in documents]
+    notes = Kind.COVERAGE, Kind.SUSPECTS, Kind.TOKENS
+    terms = [None if node["uid"].startswith(notes) else node["uid"][:3] for node in nodes]
+    edges = [(node["uid"], node["activity"]) for node in nodes if node["is"] == "step"]
+    return nodes, terms, edges
+
+
 class Database(Server):
     def answers(self, url=None):
         with closing(open_store(url or self.url)) as store:
@@ -204,6 +214,44 @@ class Dgraph(Database):
             pydgraph.DgraphClient(stub).alter(pydgraph.Operation(drop_op="DATA"), timeout=120)
         return self.url
 
+    def format_1(self, documents):
+        """Empty it, and store these documents as version 0.1.0 did."""
+        schema = """<pt.format>: int .
+            <pt.uid>: string @index(exact) @upsert .
+            <pt.document>: string .
+            <pt.terms>: [string] @index(exact) ."""
+        labels = """wasGeneratedBy used reliedOn wasDerivedFrom wasPairedBy drewOn wasFedBy wasPartOf wasCalledBy
+            wasAssociatedWith wasAttributedTo actedOnBehalfOf"""
+        schema += "".join(f"\n<pt.{label}>: [uid] @reverse ." for label in labels.split())
+        nodes, terms, edges = _format_1_graph(documents)
+        self.empty()
+        with pydgraph.DgraphClientStub(self.server) as stub:
+            client, mutation = pydgraph.DgraphClient(stub), pydgraph.Mutation()
+            client.alter(pydgraph.Operation(schema=schema), timeout=120)
+            first, _ = client.allocate_uids(len(nodes) + 1)  # so that they arrive in this order
+            subjects = {node["uid"]: hex(number) for number, node in enumerate(nodes, first)}
+            mutation.set.add(subject="_:store", predicate="pt.format").object_value.int_val = 1
+            for node, term, document in zip(nodes, terms, documents, strict=True):
+                for name, value in ("uid", node["uid"]), ("document", document), ("terms", term):
+                    if value:
+                        quad = mutation.set.add(subject=subjects[node["uid"]], predicate=f"pt.{name}")
+                        quad.object_value.str_val = value
+            for step, activity in edges:
+                if activity in subjects:
+                    mutation.set.add(
+                        subject=subjects[step], predicate="pt.wasPartOf", object_id=subjects[activity]
+                    )
+            client.txn().mutate(mutation, commit_now=True)
+        return self.url
+
+    def query(self, text, **variables):
+        """The answer to a query in DQL."""
+        with pydgraph.DgraphClientStub(
+            self.server, options=[("grpc.max_receive_message_length", -1)]
+        ) as stub:
+            named = {f"${name}": value for name, value in variables.items()}
+            return json.loads(pydgraph.DgraphClient(stub).txn(read_only=True).query(text, named).json)
+
     def leader(self):
         """The number of the alpha that leads."""
         state = httpx.get(f"http://127.0.0.1:{6080 + self.offset}/state", trust_env=False).json()
@@ -247,13 +295,51 @@ class Neo4j(Database):
         )
         eventually(self.answers, 180)
 
-    def run(self, query):
+    def run(self, query, **parameters):
         with (
             neo4j.GraphDatabase.driver(f"bolt://127.0.0.1:{self.port}") as driver,
             driver.session() as session,
         ):
-            return session.run(query).values()
+            return session.run(query, parameters).values()
 
     def empty(self):
         self.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS OF 20000 ROWS")
+        return self.url
+
+    def format_1(self, documents):
+        """Empty it, and store these documents as version 0.1.0 did."""
+        nodes, terms, edges = _format_1_graph(documents)
+        self.empty()
+        for (name,) in self.run("SHOW INDEXES YIELD name WHERE name ENDS WITH '_id'"):
+            self.run(f"DROP INDEX {name}")
+        for definition in (
+            "CONSTRAINT provtrace_store IF NOT EXISTS FOR (s:ProvtraceStore) REQUIRE s.name IS UNIQUE",
+            "CONSTRAINT provtrace_uid IF NOT EXISTS FOR (n:Provtrace) REQUIRE n.uid IS UNIQUE",
+            "INDEX provtrace_term IF NOT EXISTS FOR (t:ProvtraceTerm) ON t.entry",
+        ):
+            self.run(f"CREATE {definition}")
+        self.run("CREATE (:ProvtraceStore {name: 'store', format: 1, position: $last})", last=len(nodes))
+        rows = [
+            {
+                "label": node["is"].title(),
+                "entries": [f"{term}\t{position:012x} {node['uid']}"] if term else [],
+                "node": {
+                    "uid": node["uid"],
+                    "id": node.get("id"),
+                    "position": position,
+                    "document": document,
+                },
+            }
+            for position, (node, term, document) in enumerate(zip(nodes, terms, documents, strict=True), 1)
+        ]
+        self.run(
+            """UNWIND $rows AS row CREATE (n:Provtrace:$(row.label)) SET n = row.node
+            FOREACH (entry IN row.entries | CREATE (:ProvtraceTerm {entry: entry}))""",
+            rows=rows,
+        )
+        self.run(
+            """UNWIND $edges AS edge MATCH (a:Provtrace {uid: edge[0]}), (b:Provtrace {uid: edge[1]})
+            CREATE (a)-[:WAS_PART_OF]->(b)""",
+            edges=edges,
+        )
         return self.url

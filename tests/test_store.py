@@ -1,5 +1,6 @@
 """The contract that every engine keeps."""
 
+import random
 import sqlite3
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 from provtrace.schema.times import UNDATED
-from provtrace.store import Change, Ends, Row, open_store
+from provtrace.store import ALL, Change, Ends, Row, open_store
 from provtrace.store.protocol import FORMAT_VERSION
 from tests.graphs import message, record
 from tests.program import ROOT
@@ -183,6 +184,39 @@ def test_a_cursor_survives_writes_and_the_removal_of_its_node(store):
         assert [hit.uid for hit in store.find(index, 9, cursor, "newest")] == ["b", "a", "older"], index
 
 
+def test_long_lists_page_as_short_ones_do(store):
+    """Engines have other ways for long lists. The times have ties, bursts and gaps, and others lie between."""
+    pick = random.Random(1)
+    rows, times = {"hub": bare("{}")}, {}
+    for number in range(3000):
+        uid = f"ac-{number}"
+        at = pick.choice([UNDATED, 5, pick.randrange(40), pick.randrange(10**7), pick.randrange(2**55)])
+        rows[uid] = Row("{}", at, ["ac-"], [])
+        if number % 6:
+            rows[uid], times[uid] = (
+                Row("{}", at, ["ac-", "all", f"n{number % 7}"], [(uid, Label.USED, "hub")]),
+                at,
+            )
+    store.update(rows, lambda _: Change(rows))
+    everything = store.find(Span("all", "all"), ALL)
+    assert {hit.uid: hit.time for hit in everything} == times
+    bounds = [(None, None), (5, None), (None, 10**6), (6, 10**9)]
+    spans = [Span(*terms, *each) for terms in (("all", "all"), ("n", "o")) for each in bounds]
+    for index in (*spans, Ends("hub", Label.USED, reverse=True)):
+        since, until = index[2:] if isinstance(index, Span) else (None, None)
+        members = [hit for hit in everything if (since or UNDATED) <= hit.time <= (until or 2**60)]
+        assert store.count(index) == len(members), index
+        orders = {"arrival": members, "oldest": sorted(members), "newest": sorted(members, reverse=True)}
+        for order, hits in orders.items():
+            assert store.find(index, 30, None, order) == hits[:30], (index, order)
+            for start in (pick.randrange(1, len(hits)), pick.randrange(1, len(hits)), len(hits) - 9):
+                assert store.find(index, 30, hits[start - 1], order) == hits[start:][:30], (
+                    index,
+                    order,
+                    start,
+                )
+
+
 def test_a_position_is_never_given_again(store):
     put(store, index=[("t", "a")])
     (last,) = store.find(Span("t", "t"), 1)
@@ -203,7 +237,7 @@ def test_a_snapshot_does_not_list_what_comes_after_its_first_read(store):
     put(store, index=[("en-", "a")])
     with store.snapshot() as view:
         assert view.count(Span("en-", "en-")) == 1
-        put(store, index=[("en-", "b")], link=[("b", RED, "a")])
+        put(store, index=[("en-", "a"), ("en-", "b")], link=[("b", RED, "a")])
         assert (found(view, "en-"), view.count(Span("en-", "en-"))) == (["a"], 1)
         assert (view.load("b"), view.edges("a", (RED,), True), view.reach("a", (RED,), True)) == (
             {},
@@ -211,6 +245,37 @@ def test_a_snapshot_does_not_list_what_comes_after_its_first_read(store):
             set(),
         )
     assert found(store, "en-") == ["a", "b"]
+
+
+def test_a_snapshot_does_not_follow_a_later_edge_between_earlier_nodes(store):
+    put(store, link=[("a", RED, "b"), ("c", RED, "d")])
+    with store.snapshot() as view:
+        assert view.count(Ends("b", RED, reverse=True)) == 1
+        put(store, link=[("b", RED, "c"), ("d", RED, "b"), ("a", RED, "b")], index=[("t", "new")])
+        assert (view.reach("a", (RED,)), view.edges("abd", (RED,))) == ({"b"}, {"a": ["b"]})
+        assert (view.count(Ends("b", RED, True)), paged(view, Ends("b", RED, True), "newest")) == (1, ["a"])
+        assert view.having(["t"]) == {}
+
+
+def test_what_a_document_in_a_snapshot_refers_to_can_be_loaded(store):
+    first, second = Kind.AGENT.uid("first"), Kind.AGENT.uid("second")
+    put(store, documents={"a": first, first: "{}"})
+    with store.snapshot() as view:
+        view.load([first])
+        put(store, documents={"a": second, second: "{}"})
+        assert view.load(view.load("a").values())
+
+
+def test_a_snapshot_outlasts_a_removal_or_says_to_try_again(store):
+    put(store, index=[("t", "a"), ("t", "b")])
+    try:
+        with store.snapshot() as view:
+            assert view.load("a")
+            store.update("b", lambda _: Change(remove=["b"], old_terms={"b": ["t"]}), exclusive=True)
+            outcome = found(view, "t")
+    except StoreUnavailable as error:
+        outcome = str(error)[-10:]
+    assert outcome == ("Try again." if hasattr(store, "cypher") else ["a", "b"])
 
 
 def test_what_an_exclusive_update_reads_holds_until_it_commits(empty_store):
@@ -283,7 +348,7 @@ def test_concurrent_updates_lose_nothing(empty_store):
 
 def test_dgraph_is_set_up_while_another_writer_is_under_way(dgraph):
     with closing(open_store(dgraph.empty())) as store, pydgraph.DgraphClientStub(dgraph.server) as stub:
-        pydgraph.DgraphClient(stub).txn().mutate(set_nquads='_:other <pt.document> "not committed" .')
+        pydgraph.DgraphClient(stub).txn().mutate(set_nquads='_:other <pt.json> "not committed" .')
         put(store, documents={"a": "1"})
         assert store.load("a") == {"a": "1"}
 
@@ -316,8 +381,7 @@ def test_an_absent_server_means_try_again(engine):
 def test_cypher_reads_naturally_and_cannot_write(provtrace, neo4j):
     provtrace.set(store=neo4j.empty())
     provtrace("emit", "fit.1", '{"input": "a", "output": {"id": "b", "type": "Fit"}}')
-    query = """MATCH (:Entity {type: $t})-[:WAS_GENERATED_BY]->(s:Step)-[:USED]->(e), (s)-->(a:Activity)
-               RETURN e.id, a.service"""
+    query = "MATCH (:Entity {type: $t})-[:WAS_GENERATED_BY]->(a:Activity)-[:USED]->(e) RETURN e.id, a.service"
     assert provtrace.json("query", "--cypher", query, "-v", "t=Fit") == [{"e.id": "a", "a.service": "fit"}]
     assert "not allowed" in provtrace("query", "--cypher", "MATCH (n) DETACH DELETE n", status=1).stderr
     assert "neo4j:neo4j@" not in provtrace("status").stdout

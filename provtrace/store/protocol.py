@@ -133,7 +133,7 @@ class Migration(Protocol):
     """An engine's part in moving a store from format 1. After a kill, it can be begun again."""
 
     target: Store
-    """Where the converted nodes go. It may hold some already."""
+    """Where the converted nodes go. It may hold some already. It is closed with the store."""
 
     def documents(self) -> Iterator[str]:
         """Every document of format 1, the notes too, in the order of arrival."""
@@ -143,6 +143,22 @@ class Migration(Protocol):
 
     def finish(self) -> None:
         """Make the target the store."""
+
+
+class Stamp(NamedTuple):
+    """What a database server says of the store in it."""
+
+    version: int
+    """0 if there is none."""
+    migration: str | None
+    """The stage of an unfinished migration: `COPYING`, or `CLEARING` once the old data may be incomplete."""
+
+    @property
+    def is_outdated(self) -> bool:
+        return 0 < self.version < FORMAT_VERSION or self.migration is not None
+
+
+COPYING, CLEARING = "copying", "clearing"
 
 
 def check_format(version: int, store: object) -> None:

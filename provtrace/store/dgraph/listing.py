@@ -1,0 +1,143 @@
+"""Counts a list in Dgraph, and gives a page of it.
+
+Dgraph keeps a list in the order of arrival, and handles it quickly as long as it loads no value for each member.
+So a long list is put in order of time by intersecting it with a stretch of the index of all nodes' times. That
+stretch may hold many other nodes. If it takes as long as loading the list's own times would, those are loaded.
+"""
+
+import time
+from typing import Any
+
+import grpc
+
+from provtrace.schema.terms import Span
+from provtrace.schema.times import Time
+from provtrace.store.dgraph.predicates import edge, index_entry
+from provtrace.store.dgraph.transaction import Transaction
+from provtrace.store.protocol import ALL, DEADLINE_SECONDS, Ends, Hit, Index, Order
+
+_HIT = "uid t: pt.time u: pt.key"
+_FAR = 2**63 - 1
+_SHORT = 200
+"""A list of this length, or of twice the page's, is loaded whole and sorted here."""
+_SECONDS_TO_LOAD_A_TIME = 10e-6
+_SECONDS_FOR_A_QUERY = 0.005
+_FIRST_STRETCH = 10**4
+_GROWTH = 16
+
+
+class Listing:
+    def __init__(self, txn: Transaction, index: Index) -> None:
+        self._txn = txn
+        since, until = (index.since, index.until) if isinstance(index, Span) else (None, None)
+        self._since, self._until = -_FAR if since is None else since, _FAR if until is None else until
+        self._is_bounded = (since, until) != (None, None)
+        # `_root` is a function that gives the members, and `_definition` a block that names them `members`.
+        if isinstance(index, Ends):
+            self._root, self._variables = "uid(members)", {"$uid": index.uid}
+            self._definition = (
+                f"var(func: eq(pt.key, $uid)) {{ members as {edge(index.label, index.reverse)} }}"
+            )
+            return
+        if index.low == index.high:
+            predicate, value = index_entry(index.low)
+            self._root, self._variables = f"eq({predicate}, $term)", {"$term": value}
+        else:
+            self._root = "between(pt.term, $low, $high)"
+            self._variables = {"$low": index.low, "$high": index.high}
+        self._definition = f"members as var(func: {self._root})"
+
+    def count(self, limit: int | None) -> int:
+        count: int = self._within_bounds(f", first: {min(limit, ALL)}" if limit else "", "count(uid)")[0][
+            "count"
+        ]
+        return count
+
+    def page(self, limit: int, after: Hit | None, order: Order) -> list[Hit]:
+        if (limit := min(limit, ALL)) <= 0 or self._since > self._until:
+            return []
+        if order == "arrival":
+            paging = f", first: {limit}, after: {after.position if after else 0:#x}"
+            return _hits(self._within_bounds(paging, _HIT))
+        newest, short = order == "newest", min(max(_SHORT, 2 * limit), ALL)
+        hits = _hits(self._rows(self._root, f", first: {short}", _HIT))
+        if len(hits) == short:
+            hits = self._candidates(limit, after, newest)
+        if after:
+            hits = [hit for hit in hits if (hit[:2] < after[:2] if newest else hit[:2] > after[:2])]
+        return sorted({hit for hit in hits if self._since <= hit.time <= self._until}, reverse=newest)[:limit]
+
+    def _candidates(self, limit: int, after: Hit | None, newest: bool) -> list[Hit]:
+        """Members of a long list, among which is the whole page."""
+        low, high, tied = self._since, self._until, list[Hit]()
+        if after:
+            tied = self._at(after.time, limit, newest, after.position) if low <= after.time <= high else []
+            low, high = (low, min(high, after.time - 1)) if newest else (max(low, after.time + 1), high)
+        if not (wanted := limit - len(tied)):
+            return tied
+        hits = self._nearest(low, high, wanted, newest)
+        # Dgraph breaks ties in its own way, so it may have taken the wrong ones of the last time.
+        return tied + hits + (self._at(hits[-1].time, wanted, newest) if len(hits) == wanted else [])
+
+    def _nearest(self, low: Time, high: Time, limit: int, newest: bool) -> list[Hit]:
+        """The members with the latest or earliest times in a range, in that order."""
+        sorting = f", {'orderdesc' if newest else 'orderasc'}: pt.time, first: "
+        if abs(high if newest else low) == _FAR:  # from an end of the index, Dgraph walks it by itself
+            return _hits(self._rows(self._root, f"{sorting}{limit}", _HIT))
+        hits, width, deadline = list[Hit](), _FIRST_STRETCH, self._deadline()
+        while len(hits) < limit and low <= high:
+            start, end = (max(low, high - width), high) if newest else (low, min(high, low + width))
+            paging = f"{sorting}{limit - len(hits)}"
+            if (rows := self._by_index(start, end, paging, _HIT, deadline)) is None:
+                return hits + _hits(self._by_loading(low, high, paging, _HIT))
+            hits += _hits(rows)
+            low, high = (low, start - 1) if newest else (end + 1, high)
+            width *= min(_GROWTH, 1 + limit // len(rows)) if rows else _GROWTH
+        return hits
+
+    def _at(self, moment: Time, limit: int, newest: bool, past: int | None = None) -> list[Hit]:
+        """A page of the members that have one time, past a position."""
+        root, condition = f"eq(pt.time, {moment})", "uid(members)"
+        if not newest:
+            return _hits(self._rows(root, f", first: {limit}, after: {past or 0:#x}", _HIT, condition))
+        end = self._rows(root, "", "count(uid)", condition)[0]["count"]
+        if past:  # Dgraph has `after`, but no `before`
+            end -= self._rows(root, f", after: {past - 1:#x}", "count(uid)", condition)[0]["count"]
+        paging = f", offset: {max(0, end - limit)}, first: {min(end, limit)}"
+        return _hits(self._rows(root, paging, _HIT, condition)) if end else []
+
+    def _within_bounds(self, paging: str, fields: str) -> list[Any]:
+        if not self._is_bounded:
+            return self._rows(self._root, paging, fields)
+        rows = self._by_index(self._since, self._until, paging, fields, self._deadline())
+        return self._by_loading(self._since, self._until, paging, fields) if rows is None else rows
+
+    def _deadline(self) -> float:
+        """When loading every member's time would be done, if it began now."""
+        length: int = self._rows(self._root, "", "count(uid)")[0]["count"]
+        return time.monotonic() + length * _SECONDS_TO_LOAD_A_TIME
+
+    def _by_index(self, low: Time, high: Time, paging: str, fields: str, deadline: float) -> list[Any] | None:
+        """The members in a range of times, or None if the deadline comes first."""
+        if (seconds := deadline - time.monotonic()) < _SECONDS_FOR_A_QUERY:
+            return None
+        try:
+            return self._rows(f"between(pt.time, {low}, {high})", paging, fields, "uid(members)", seconds)
+        except grpc.RpcError:
+            if time.monotonic() < deadline - _SECONDS_FOR_A_QUERY:
+                raise
+            return None
+
+    def _by_loading(self, low: Time, high: Time, paging: str, fields: str) -> list[Any]:
+        return self._rows(self._root, paging, fields, f"between(pt.time, {low}, {high})")
+
+    def _rows(
+        self, root: str, paging: str, fields: str, condition: str = "", seconds: float = DEADLINE_SECONDS
+    ) -> list[Any]:
+        block = f"rows(func: {root}{paging}) {condition and f'@filter({condition})'} {{ {fields} }}"
+        definition = self._definition if "uid(members)" in block else ""  # Dgraph refuses an unused variable
+        return self._txn.query(f"{definition} {block}", self._variables, seconds)["rows"]
+
+
+def _hits(rows: list[Any]) -> list[Hit]:
+    return [Hit(row["t"], int(row["uid"], 16), row["u"]) for row in rows]
