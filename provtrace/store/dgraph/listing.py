@@ -6,6 +6,8 @@ stretch may hold many other nodes. If it takes as long as loading the list's own
 """
 
 import time
+from itertools import pairwise
+from statistics import median_low
 from typing import Any
 
 import grpc
@@ -22,7 +24,6 @@ _SHORT = 200
 """A list of this length, or of twice the page's, is loaded whole and sorted here."""
 _SECONDS_TO_LOAD_A_TIME = 10e-6
 _SECONDS_FOR_A_QUERY = 0.005
-_FIRST_STRETCH = 10**4
 _GROWTH = 16
 
 
@@ -62,12 +63,12 @@ class Listing:
         newest, short = order == "newest", min(max(_SHORT, 2 * limit), ALL)
         hits = _hits(self._rows(self._root, f", first: {short}", _HIT))
         if len(hits) == short:
-            hits = self._candidates(limit, after, newest)
+            hits = self._candidates(limit, after, newest, _usual_gap(hits))
         if after:
             hits = [hit for hit in hits if (hit[:2] < after[:2] if newest else hit[:2] > after[:2])]
         return sorted({hit for hit in hits if self._since <= hit.time <= self._until}, reverse=newest)[:limit]
 
-    def _candidates(self, limit: int, after: Hit | None, newest: bool) -> list[Hit]:
+    def _candidates(self, limit: int, after: Hit | None, newest: bool, gap: int) -> list[Hit]:
         """Members of a long list, among which is the whole page."""
         low, high, tied = self._since, self._until, list[Hit]()
         if after:
@@ -75,16 +76,17 @@ class Listing:
             low, high = (low, min(high, after.time - 1)) if newest else (max(low, after.time + 1), high)
         if not (wanted := limit - len(tied)):
             return tied
-        hits = self._nearest(low, high, wanted, newest)
-        # Dgraph breaks ties in its own way, so it may have taken the wrong ones of the last time.
-        return tied + hits + (self._at(hits[-1].time, wanted, newest) if len(hits) == wanted else [])
+        hits = self._nearest(low, high, wanted + 1, newest, 2 * gap * wanted)
+        if len(hits) > wanted and hits[-1].time == hits[-2].time:  # Dgraph breaks ties in its own way
+            hits += self._at(hits[-1].time, wanted, newest)
+        return tied + hits
 
-    def _nearest(self, low: Time, high: Time, limit: int, newest: bool) -> list[Hit]:
-        """The members with the latest or earliest times in a range, in that order."""
+    def _nearest(self, low: Time, high: Time, limit: int, newest: bool, width: int) -> list[Hit]:
+        """The members with the latest or earliest times in a range, in that order. It tries `width` first."""
         sorting = f", {'orderdesc' if newest else 'orderasc'}: pt.time, first: "
         if abs(high if newest else low) == _FAR:  # from an end of the index, Dgraph walks it by itself
             return _hits(self._rows(self._root, f"{sorting}{limit}", _HIT))
-        hits, width, deadline = list[Hit](), _FIRST_STRETCH, self._deadline()
+        hits, deadline = list[Hit](), self._deadline()
         while len(hits) < limit and low <= high:
             start, end = (max(low, high - width), high) if newest else (low, min(high, low + width))
             paging = f"{sorting}{limit - len(hits)}"
@@ -100,6 +102,8 @@ class Listing:
         root, condition = f"eq(pt.time, {moment})", "uid(members)"
         if not newest:
             return _hits(self._rows(root, f", first: {limit}, after: {past or 0:#x}", _HIT, condition))
+        if len(hits := _hits(self._rows(root, f", first: {_SHORT}", _HIT, condition))) < _SHORT:
+            return [hit for hit in hits if not past or hit.position < past][-limit:]
         end = self._rows(root, "", "count(uid)", condition)[0]["count"]
         if past:  # Dgraph has `after`, but no `before`
             end -= self._rows(root, f", after: {past - 1:#x}", "count(uid)", condition)[0]["count"]
@@ -141,3 +145,9 @@ class Listing:
 
 def _hits(rows: list[Any]) -> list[Hit]:
     return [Hit(row["t"], int(row["uid"], 16), row["u"]) for row in rows]
+
+
+def _usual_gap(sample: list[Hit]) -> int:
+    """The median time between one member and the next."""
+    times = sorted({hit.time for hit in sample})
+    return median_low([later - earlier for earlier, later in pairwise(times)] or [1])
