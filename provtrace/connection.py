@@ -48,7 +48,7 @@ def open_library(settings: Settings, store_was_named: bool, on_remark: Notify) -
         return Provenance(Remote(settings, settings.server), on_remark)
     from provtrace.library.local import Local
 
-    return Provenance(Local(settings, store_was_named, _graphql_on), on_remark)
+    return Provenance(Local(settings, store_was_named, _graphql_on, on_remark), on_remark)
 
 
 def _graphql_on(store: "Store", settings: Settings) -> "GraphQL":

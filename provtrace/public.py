@@ -11,8 +11,10 @@ from provtrace.errors import (
     UsageError,
 )
 from provtrace.library.operating import Token
-from provtrace.library.operations.changes import Listening, Redacted, Retried
+from provtrace.library.operations.changes import Listening, Retried
 from provtrace.library.operations.queries import Rows
+from provtrace.library.operations.redacting import Redacted
+from provtrace.library.operations.removing import Removal, Removed
 from provtrace.library.operations.status import Status
 from provtrace.library.provenance import Provenance
 from provtrace.library.sending import Sent
@@ -60,6 +62,8 @@ __all__ = [
     "Redacted",
     "RejectedMessage",
     "Rejection",
+    "Removal",
+    "Removed",
     "Retried",
     "Rows",
     "Script",

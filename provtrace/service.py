@@ -11,11 +11,12 @@ import structlog
 
 from provtrace.collector.collector import Collector
 from provtrace.errors import ProvtraceError, StoreUnavailable
+from provtrace.library.migration import open_upgraded
 from provtrace.logs import add_handler, configure_logs
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings, without_password
-from provtrace.store import Store, open_store
+from provtrace.store import Store
 from provtrace.tuning import tune_interpreter
 
 log = structlog.get_logger(__name__)
@@ -34,7 +35,7 @@ def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
 
-    with closing(open_store(settings.store_address)) as store:
+    with closing(open_upgraded(settings, log.info)) as store:
         log.info(
             "starting",
             config=settings.config,
@@ -52,7 +53,7 @@ def run_service(settings: Settings, *, collect: bool, api: bool) -> None:
 
 
 def _check_format(store: Store) -> None:
-    """A store that is away is waited for, but one that is too new ends the service."""
+    """A store that is away is waited for, but one of another format ends the service."""
     with suppress(StoreUnavailable):
         store.find(Span.of(Kind.SCENARIO), 1)
 

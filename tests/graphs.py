@@ -17,9 +17,11 @@ from provtrace.readers.recognise import read
 from provtrace.schema.access import OWNER
 from provtrace.schema.edges import Label
 from provtrace.schema.envelope import Envelope
+from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind
 from provtrace.schema.items import weight
-from provtrace.schema.nodes import Described
+from provtrace.schema.merge import merge_all
+from provtrace.schema.nodes import Described, encode
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings
 from provtrace.transport.batch import batched
@@ -60,7 +62,7 @@ def overlapping(scenario, seed):
 
 def record(store, *messages):
     for batch in batched(messages, 1000, weight):
-        assert ingest(store, batch, SETTINGS) == []
+        assert ingest(store, batch, SETTINGS) == ([], 0)
 
 
 def executor(store, settings=SETTINGS):
@@ -100,6 +102,13 @@ def _walk(store, id, walk, part):
     graph = Graph(store)
     lineage = walk(graph, [lookup(graph, id, (Kind.ENTITY, Kind.ACTIVITY)).uid])
     return {node.id for node in graph.load(getattr(lineage, part), Described).values()}
+
+
+def graph_of(messages):
+    """What `contents` should give for a store of these messages, worked out without one."""
+    nodes = merge_all(node for envelope in messages for node in facts_of(envelope, SETTINGS)).values()
+    edges = {edge for node in nodes for edge in node.edges() if edge[1] != Label.DERIVED_FROM}
+    return {node.uid: encode(node) for node in nodes}, edges
 
 
 def contents(store):

@@ -8,14 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from provtrace.ingest.messages import ingest, joined, prepare
-from provtrace.schema.edges import Label
 from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind
 from provtrace.schema.merge import merge, merge_all
 from provtrace.schema.nodes import decode, encode
 from provtrace.schema.terms import Span
 from provtrace.store import open_store
-from tests.graphs import SETTINGS, contents, message, overlapping, record
+from tests.graphs import SETTINGS, contents, graph_of, message, overlapping, record
 
 # Few choices of each, so that messages collide. 1, 1.0 and True are equal in Python but not in JSON.
 names = st.sampled_from(["a", "b", "uid(x)"])
@@ -125,9 +124,7 @@ def test_any_delivery_gives_the_same_graph(empty_store, delivery, writers):
     nodes = merge_all(node for envelope in sent for node in facts_of(envelope, SETTINGS)).values()
     said = {term for envelope in sent for node in facts_of(envelope, SETTINGS) for term in node.terms()}
     with closing(open_store(address)) as store:
-        documents, edges = contents(store)
-        assert documents == {node.uid: encode(node) for node in nodes}
-        assert edges == {edge for node in nodes for edge in node.edges() if edge[1] != Label.DERIVED_FROM}
+        assert contents(store) == graph_of(sent)
         for term in said:
             found = {hit.uid for hit in store.find(Span(term, term), 1000)}
             assert found == {node.uid for node in nodes if term in node.terms()}

@@ -2,13 +2,7 @@
 
 import os
 
-from provtrace.ingest.messages import ingest
-from provtrace.schema.envelope import Envelope
-from provtrace.schema.identity import Kind
-from provtrace.schema.nodes import decode
-from provtrace.schema.terms import Span
-from provtrace.store.protocol import pages
-from tests.graphs import SETTINGS, ask, contents, ids, message, record, upstream
+from tests.graphs import ask, ids, message, record
 
 
 def recalled(store):
@@ -78,70 +72,3 @@ def test_a_job_that_outlasts_its_input_does_not_make_that_the_latest_version(pro
     provtrace.shell(f'echo 1 >a; provtrace run -i a -o b sh -c "cp a b; {replace}"')
     found = provtrace.json("verify", status=1)
     assert (found["changed"], [stale["result"]["name"] for stale in found["stale"]]) == ([], ["b"])
-
-
-SECRET = 'hunter2/"é'
-LEAKS = [
-    message(
-        input={"id": "a", "uri": f"https://{SECRET}@host", "role": SECRET},
-        output="b",
-        activity={
-            "name": SECRET,
-            "parameters": {SECRET: [f"-p{SECRET}"], "kept": 1},
-            "parent": "p",
-            "alias": SECRET,
-        },
-        agent={"name": SECRET},
-    ),
-    message(timestamp=SECRET * 10),
-    Envelope("lab", "s.p.provenance", f"broken {SECRET}".encode()),
-]
-
-
-def everything(store):
-    nodes = [decode(text) for kind in Kind for page in pages(store, Span.of(kind)) for text in page.values()]
-    return repr([(node, bytes(getattr(node, "body", b""))) for node in nodes])
-
-
-def test_redact_removes_a_value_for_good(provtrace, empty_store):
-    provtrace.set(store=empty_store())
-    with provtrace.store() as store:
-        ingest(store, LEAKS, SETTINGS)
-        preview = provtrace("redact", SECRET, status=1)
-        assert "The value is in 6 records" in preview.stdout
-        assert "hunter2" in everything(store)
-
-        provtrace("redact", "--yes", input=f"{SECRET}\r\n")
-        redacted = contents(store)
-        ingest(store, LEAKS, SETTINGS)
-        assert contents(store) == redacted
-        ingest(
-            store, [message(note=f"again {SECRET}"), message(output=SECRET), message(output="fine")], SETTINGS
-        )
-        assert "hunter2" not in everything(store)
-        assert (upstream(store, "b"), upstream(store, "fine")) == ({"a"}, set())
-        assert ask(store, '{ activity(id: "process") { parameters } }')["activity"]["parameters"] == {
-            "***": ["-p***"],
-            "kept": 1,
-        }
-        assert provtrace.json("find", "--name", SECRET)["activities"] == []
-
-
-def test_on_sqlite_the_bytes_leave_the_disk_while_it_is_open(provtrace, tmp_path):
-    def on_disk():
-        return any(b"hunter2" in path.read_bytes() for path in tmp_path.glob("home/provtrace.db*"))
-
-    provtrace.serve("api")
-    provtrace("emit", "s.p", LEAKS[0].body.decode())
-    provtrace("status")
-    assert on_disk()
-    provtrace("redact", "--yes", SECRET)
-    assert not on_disk()
-
-
-def test_a_value_inside_an_id_is_refused(provtrace, sqlite):
-    record(sqlite, message(note="hunter2", output="x?key=hunter2"))
-    before = contents(sqlite)
-    assert "part of the id of the entity" in provtrace("redact", "--yes", "hunter2", status=1).stderr
-    assert "found everywhere" in provtrace("redact", "--yes", "x", status=2).stderr
-    assert contents(sqlite) == before

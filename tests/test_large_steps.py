@@ -67,7 +67,7 @@ def test_a_fault_that_nobody_foresaw_rejects_one_message(sqlite, monkeypatch):
 
     monkeypatch.setattr("provtrace.schema.terms.as_number", failing_on_odd)
     batch = [message(output=f"o{n}", activity={"results": {"n": n}}) for n in (12, 13, 14)]
-    (rejected,) = ingest(sqlite, batch, Settings())
+    (rejected,), _ = ingest(sqlite, batch, Settings())
     assert (rejected.body, "ZeroDivisionError" in rejected.reason) == (batch[1].body, True)
     assert len(sqlite.load([Kind.ENTITY.uid("o12"), Kind.ENTITY.uid("o14")])) == 2
 
@@ -88,7 +88,7 @@ def test_a_split_step_has_the_lineage_of_the_whole(tmp_path_factory, sources, se
     settings, folder = Settings(max_message_entities=limit), tmp_path_factory.mktemp("stores")
     whole, split = (open_store(f"{folder}/{name}.db") for name in ("whole", "split"))
     record(whole, Envelope.of("lab", "s", "p", body))
-    assert ingest(split, messages_for("lab", "s", "p", body, settings), settings) == []
+    assert ingest(split, messages_for("lab", "s", "p", body, settings), settings).rejected == []
     assert [history(split, o["id"]) for o in outputs] == [history(whole, o["id"]) for o in outputs]
     whole.close()
     split.close()

@@ -50,7 +50,7 @@ ODD_IDS = [
 @pytest.mark.parametrize("cause", BAD_BODIES)
 def test_a_bad_message_is_kept_with_its_cause_and_spares_its_batch(sqlite, cause):
     bad = Envelope("lab", "s.p.provenance", BAD_BODIES[cause])
-    (rejected,) = ingest(
+    (rejected,), _ = ingest(
         sqlite, [message(input="a", output="b"), bad, message(input="b", output="c")], SETTINGS
     )
     assert cause in rejected.reason
@@ -71,13 +71,15 @@ def test_a_message_that_the_store_refuses_spares_its_batch(sqlite):
             sqlite.update(uids, change)
 
     batch = [message(input="a", output=name) for name in ["b", "c", "poison", "d", "e"]]
-    assert [(r.body, r.reason) for r in ingest(Choosy(), batch, SETTINGS)] == [(batch[2].body, "too big")]
+    assert [(r.body, r.reason) for r in ingest(Choosy(), batch, SETTINGS).rejected] == [
+        (batch[2].body, "too big")
+    ]
     assert downstream(sqlite, "a") == {"b", "c", "d", "e"}
 
 
 @pytest.mark.parametrize("key", ["provenance", "s.provenance", ".p.provenance", "s.p.log", ""])
 def test_a_key_must_name_a_service_and_a_process(sqlite, key):
-    (rejected,) = ingest(sqlite, [Envelope("lab", key, b"{}")], SETTINGS)
+    (rejected,), _ = ingest(sqlite, [Envelope("lab", key, b"{}")], SETTINGS)
     assert "<service>.<process>.provenance" in rejected.reason
 
 

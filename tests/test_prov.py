@@ -144,30 +144,6 @@ def test_dot_keeps_text_as_text(provtrace, sqlite):
     assert (sum(node.get_name() != "node" for node in drawn.get_nodes()), len(drawn.get_edges())) == (5, 4)
 
 
-def test_a_dump_restores_into_any_store(provtrace, sqlite, empty_store, tmp_path):
-    record(
-        sqlite,
-        *campaign(),
-        *layers(),
-        *items(DOCUMENT),
-        message(**WHOLE),
-        message("a.first", activity={"parent": "z"}),
-    )
-    provtrace(
-        "import", "-", input='{"routingKey": "s.p.provenance", "body": {"timestamp": "hunter2"}}', status=1
-    )
-    provtrace.shell(
-        "provtrace invalidate cfg-6 --reason bad; provtrace redact --yes hunter2; provtrace export -o a.jsonl"
-    )
-    provtrace.set(store=empty_store())
-    provtrace.shell("provtrace import a.jsonl; provtrace export -o b.jsonl")
-    first, second = ((tmp_path / name).read_text().splitlines() for name in ("a.jsonl", "b.jsonl"))
-    assert sorted(first) == sorted(second)
-    with provtrace.store() as store:
-        assert contents(store) == contents(sqlite)
-    assert "cut short" in provtrace("import", "-", input="\n".join(first[:-2]), status=1).stderr
-
-
 def test_sparql_reads_the_prov_view_and_nothing_else(provtrace, sqlite):
     record(sqlite, *campaign())
     query = """SELECT ?service { ?r pt:id "b346/cfg-1" ; prov:wasGeneratedBy ?a .

@@ -70,12 +70,12 @@ SOURCES = {
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_nothing_stored_holds_the_secret_or_depends_on_it(sqlite, source):
-    rejected = ingest(sqlite, messages(SOURCES[source]), SETTINGS)
+    rejected = ingest(sqlite, messages(SOURCES[source]), SETTINGS).rejected
     assert bool(rejected) == ("bad" in source)
     assert "***" in everything(sqlite) or source == "a long process"
     assert "hunter2" not in everything(sqlite)
     stored = contents(sqlite)
-    again = ingest(sqlite, messages(SOURCES[source].replace("hunter2", "letmein")), SETTINGS)
+    again = ingest(sqlite, messages(SOURCES[source].replace("hunter2", "letmein")), SETTINGS).rejected
     assert (contents(sqlite), [each.uid for each in again]) == (stored, [each.uid for each in rejected])
 
 
@@ -99,7 +99,7 @@ def test_an_id_as_it_was_sent_finds_its_node(provtrace, sqlite):
 
 
 def test_an_id_that_was_stored_unmasked_still_answers_and_is_not_taken_for_the_whole(sqlite):
-    write(sqlite, [Entity(Kind.ENTITY.uid(URL), URL)])
+    write(sqlite, [Entity(Kind.ENTITY.uid(URL), URL)], SETTINGS)
     assert lookup(Graph(sqlite), URL).id == URL
     record(sqlite, message(input=URL))
     with pytest.raises(Ambiguous, match="stored with its credential"):
@@ -133,7 +133,7 @@ def test_a_variable_does_not_change_an_id_that_merely_spells_its_value(provtrace
 
 def test_a_masked_rejection_is_retried_into_the_same_graph(sqlite, store):
     sent = message(input=[URL, "token=ETH", "secret: a"], output="b", password="hunter2")
-    (rejected,) = ingest(sqlite, [sent], Settings(max_message_entities=1))
+    (rejected,), _ = ingest(sqlite, [sent], Settings(max_message_entities=1))
     assert retry(sqlite, rejected, SETTINGS) is None
     record(store, sent)
     assert contents(sqlite) == contents(store)
@@ -151,7 +151,7 @@ def test_a_message_that_is_set_aside_changes_only_in_its_secrets(sqlite):
 
 def test_a_message_that_cannot_be_masked_is_not_kept_and_stops_nothing(sqlite, monkeypatch):
     monkeypatch.setattr("provtrace.schema.masking.documents._Scanner", None)
-    (rejected,) = ingest(sqlite, [message(password="hunter2"), message(input="a", output="b")], SETTINGS)
+    (rejected,), _ = ingest(sqlite, [message(password="hunter2"), message(input="a", output="b")], SETTINGS)
     assert ("could not be masked" in rejected.reason, upstream(sqlite, "b")) == (True, {"a"})
     assert "hunter2" not in everything(sqlite)
 

@@ -21,6 +21,7 @@ _COMMANDS = {
         "status": "status",
         "rejected": "rejected",
         "token": "token",
+        "migrate": "migrate",
     },
     "Record": {"run": "run", "emit": "send", "flush": "send"},
     "Bring in, take out": {"import": "importing", "harvest": "harvest", "export": "export"},
@@ -37,7 +38,14 @@ _COMMANDS = {
         "template": "template",
         "query": "query",
     },
-    "Keep it true": {"verify": "verify", "invalidate": "invalidate", "redact": "redact"},
+    "Keep it true": {
+        "verify": "verify",
+        "invalidate": "invalidate",
+        "retract": "removing",
+        "prune": "removing",
+        "redact": "removing",
+        "removals": "removing",
+    },
 }
 _MODULES = {name: module for section in _COMMANDS.values() for name, module in section.items()}
 

@@ -36,6 +36,7 @@ def import_(lab: Provenance, files: tuple[str, ...], publish: bool, as_json: boo
                 "rejected": report.rejected,
                 "unreadableFiles": report.unreadable_files,
             }
+            | ({"retracted": report.retracted} if report.retracted else {})
         )
     else:
         done, failed = ("published", "not sent") if publish else ("stored", "rejected")

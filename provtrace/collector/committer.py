@@ -7,9 +7,8 @@ import structlog
 
 from provtrace import metrics
 from provtrace.errors import StoreUnavailable
-from provtrace.ingest.messages import Prepared, commit
+from provtrace.ingest.messages import Outcome, Prepared, commit
 from provtrace.ingest.suspects import SUSPICIOUS, ingest_warily
-from provtrace.schema.nodes import Rejected
 from provtrace.settings import Settings
 from provtrace.store import Store
 from provtrace.transport.batch import Batch
@@ -35,7 +34,7 @@ class Committer:
         while True:
             started = time.monotonic()
             try:
-                rejected = self._attempt(batch, prepared)
+                rejected, retracted = self._attempt(batch, prepared)
                 break
             except (StoreUnavailable, MemoryError) as error:
                 self.is_stuck, prepared = True, None if isinstance(error, SUSPICIOUS) else prepared
@@ -51,11 +50,13 @@ class Committer:
         batch.acknowledge()
         for message in rejected:
             log.warning("rejected", uid=message.uid, routing_key=message.routing_key, reason=message.reason)
-        stored, seconds = len(batch.messages) - len(rejected), time.monotonic() - started
+        if retracted:
+            log.warning("kept out, since they were retracted", messages=retracted)
+        stored, seconds = len(batch.messages) - len(rejected) - retracted, time.monotonic() - started
         metrics.count_batch(stored, len(rejected), seconds)
         log.info("committed", stored=stored, rejected=len(rejected), seconds=round(seconds, 3))
 
-    def _attempt(self, batch: Batch, prepared: Prepared | None) -> list[Rejected]:
+    def _attempt(self, batch: Batch, prepared: Prepared | None) -> Outcome:
         if prepared:
             return commit(self._store, batch.messages, prepared, self._settings)
         return ingest_warily(self._store, batch.messages, self._settings)

@@ -79,7 +79,11 @@ def _fill_in(
         if "principal" in values:
             values["registered_for"] = values["principal"]
         claims = {key: _revision(node.values.get(key), value) for key, value in values.items()}
-        write(store, [Description.of([*principals, replace(own, values=claims)], links, subject=own.uid)])
+        write(
+            store,
+            [Description.of([*principals, replace(own, values=claims)], links, subject=own.uid)],
+            settings,
+        )
     except (ValueError, RecursionError, BadMessage, Unstorable) as error:
         log.warning("registry's answer ignored", id=mask_id(node.id), cause=str(error))
 

@@ -34,7 +34,7 @@ def subscribe(store: Store, settings: Settings, scenario: str) -> Standing:
         found = bindings.tend([scenario], blank)
     if (standing := found.standings[scenario]).state == "refused":
         raise ProvtraceError(f"Cannot listen to {scenario!r:.100}. {standing.cause}")
-    write(store, [Subscription(Kind.SUBSCRIPTION.uid(scenario), scenario)])
+    write(store, [Subscription(Kind.SUBSCRIPTION.uid(scenario), scenario)], settings)
     revise_note(
         store,
         blank,

@@ -13,7 +13,8 @@ from provtrace.errors import Abandoned, StoreUnavailable
 from provtrace.graph import plans
 from provtrace.graph.view import CachedGraph
 from provtrace.schema.access import OWNER, Caller
-from provtrace.schema.nodes import Plan
+from provtrace.schema.nodes import Plan, Removal
+from provtrace.schema.terms import UNFINISHED, Span
 from provtrace.settings import Settings
 from provtrace.store import Store, View
 
@@ -53,6 +54,16 @@ class Reading:
             yield
         finally:
             self.catch_up()
+
+    def unfinished_removals(self) -> list[str]:
+        """A remark on each, since an answer may then show part of what is being removed."""
+        if not self.graph.has_any(UNFINISHED):
+            return []
+        return [
+            f"`provtrace {each.action}` of {each.subject:.200} is not finished, so answers may be partial. "
+            "If it is no longer running, run it again."
+            for each in self.graph.scan(Span(UNFINISHED, UNFINISHED), Removal)
+        ]
 
     def catch_up(self) -> None:
         """Leave the snapshot, if there is one, as a change must."""

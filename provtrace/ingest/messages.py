@@ -7,8 +7,9 @@ from provtrace.errors import BadMessage, Unstorable
 from provtrace.ingest.writer import Rows, add_rows, remove, rows_of, write, write_rows
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.facts import facts_of
+from provtrace.schema.identity import SUMMARIES
 from provtrace.schema.items import Facts, Item
-from provtrace.schema.nodes import Node, Rejected
+from provtrace.schema.nodes import Import, ImportedFile, Node, Rejected
 from provtrace.schema.records import with_summaries
 from provtrace.schema.rejection import reason_for, rejection
 from provtrace.settings import Settings
@@ -22,9 +23,21 @@ class Prepared(NamedTuple):
     rejected: list[Rejected]
 
 
-def ingest(store: Store, batch: Sequence[Item], settings: Settings) -> list[Rejected]:
-    """Prepare and commit a batch, and return what was rejected."""
-    return commit(store, batch, prepare(batch, settings), settings)
+class Outcome(NamedTuple):
+    """What of a batch did not enter the graph."""
+
+    rejected: list[Rejected]
+    retracted: int = 0
+    """How many records a tombstone kept out."""
+
+    def plus(self, other: "Outcome") -> "Outcome":
+        return Outcome(self.rejected + other.rejected, self.retracted + other.retracted)
+
+
+def ingest(
+    store: Store, batch: Sequence[Item], settings: Settings, file: ImportedFile | None = None
+) -> Outcome:
+    return commit(store, batch, prepare(batch, settings), settings, file)
 
 
 def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
@@ -67,22 +80,32 @@ def joined(parts: Iterable[Prepared]) -> Prepared:
     return whole
 
 
-def commit(store: Store, batch: Sequence[Item], prepared: Prepared, settings: Settings) -> list[Rejected]:
-    """Write a prepared batch, and return what was rejected. If the store fails, the call can be repeated."""
+def commit(
+    store: Store,
+    batch: Sequence[Item],
+    prepared: Prepared,
+    settings: Settings,
+    file: ImportedFile | None = None,
+) -> Outcome:
+    """Write a prepared batch, and the file that it came from. If the store fails, the call can be repeated."""
+    rows = prepared.rows
+    if file:
+        rows = rows | rows_of([Import.of(file, (uid for uid in rows if not uid.startswith(SUMMARIES)))])
     try:
-        write_rows(store, prepared.rows)
-        return prepared.rejected
+        return Outcome(prepared.rejected, write_rows(store, rows, settings))
     except Unstorable as error:
         if half := len(batch) // 2:  # halve the batch until the culprit stands alone
-            return ingest(store, batch[:half], settings) + ingest(store, batch[half:], settings)
+            return ingest(store, batch[:half], settings, file).plus(
+                ingest(store, batch[half:], settings, file)
+            )
         if isinstance(batch[0], Facts):
             raise
-        return [set_aside(store, batch[0], str(error), settings)]
+        return Outcome([set_aside(store, batch[0], str(error), settings)])
 
 
 def set_aside(store: Store, message: Envelope | Unreadable, reason: str, settings: Settings) -> Rejected:
     """Put a message in the rejected list without reading it into the graph."""
-    write(store, [rejected := rejection(message, reason, settings)])
+    write(store, [rejected := rejection(message, reason, settings)], settings)
     return rejected
 
 
@@ -90,7 +113,9 @@ def retry(store: Store, rejected: Rejected, settings: Settings) -> Rejected | No
     """Read a rejected message again. It leaves the list once it is in the graph, or else is returned."""
     if not (rejected.exchange or rejected.routing_key):  # it never had an envelope
         return rejected
-    again = ingest(store, [Envelope(rejected.exchange, rejected.routing_key, rejected.body)], settings)
+    again = ingest(
+        store, [Envelope(rejected.exchange, rejected.routing_key, rejected.body)], settings
+    ).rejected
     if not again or again[0].uid != rejected.uid:  # its uid changes if a secret has been masked since
         remove(store, [rejected.uid])
     return again[0] if again else None

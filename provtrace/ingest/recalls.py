@@ -8,6 +8,7 @@ from provtrace.ingest.writer import write
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Recall
 from provtrace.schema.times import now
+from provtrace.settings import Settings
 from provtrace.store import Store
 
 
@@ -17,6 +18,6 @@ def new_recall(targets: Iterable[Uid], reason: str, by: str) -> Recall:
     return Recall(Kind.RECALL.uid(str(time), *ordered), ordered, reason, by, time)
 
 
-def withdraw(store: Store, recalls: Iterable[Recall], by: str) -> list[Recall]:
-    write(store, withdrawn := [replace(each, withdrawn=now(), withdrawn_by=by) for each in recalls])
+def withdraw(store: Store, recalls: Iterable[Recall], by: str, settings: Settings) -> list[Recall]:
+    write(store, withdrawn := [replace(each, withdrawn=now(), withdrawn_by=by) for each in recalls], settings)
     return withdrawn

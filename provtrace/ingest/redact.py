@@ -1,42 +1,132 @@
-"""Removes a leaked value from everything stored."""
+"""Removes a value from everything stored, and has the store recognise it in what arrives later."""
 
 from collections.abc import Iterator
+from typing import cast
 
-from provtrace.errors import ProvtraceError, UsageError
-from provtrace.ingest.writer import write
-from provtrace.schema.identity import Kind
-from provtrace.schema.nodes import Node, Redactions, decode, encode
-from provtrace.schema.redaction import REDACTIONS, Redactor, fingerprints_of, identities
+from msgspec.structs import replace
+
+from provtrace.chunks import chunks
+from provtrace.errors import UsageError
+from provtrace.ingest.leaks import at_its_places, keep_sieve
+from provtrace.ingest.removal import Remover
+from provtrace.ingest.writer import remove, replacing, rewrite, write
+from provtrace.schema.fingerprints import Fingerprint, Place, Sieve, places_of
+from provtrace.schema.identity import RECORDS, Kind, Uid
+from provtrace.schema.merge import merge
+from provtrace.schema.nodes import Import, Node, Recall, Redactions, Removal, decode, distinct
+from provtrace.schema.records import summaries_of
+from provtrace.schema.redaction import REDACTIONS, Redactor, Secret, spelled, text_of
+from provtrace.schema.rewriting import new_uids
 from provtrace.schema.terms import Span
-from provtrace.store import Store
+from provtrace.settings import Settings
+from provtrace.store import Change, Documents, Store
 from provtrace.store.protocol import pages
 
 MIN_LENGTH = 4
 
+_HOLDERS = (*RECORDS, Kind.REJECTED, Kind.PLAN, Kind.RECALL, Kind.REMOVAL, Kind.IMPORT)
+_AT_ONCE = 1000
+_SAMPLE = 2000
+_MOST_PLACES = 100
+_MOST_RIVALS = 20
+
 
 class Redaction:
-    def __init__(self, store: Store, value: str) -> None:
-        if len(value.strip("*")) < MIN_LENGTH:
+    def __init__(self, store: Store, settings: Settings, value: str) -> None:
+        self._store, self._settings, self._spelled = store, settings, spelled(value)
+        stored = store.load([REDACTIONS, agent := Kind.AGENT.uid(value)])
+        self._fingerprint = self._earlier_or_new(_redactions_in(stored))
+        self.secret = Secret(value, self._fingerprint.salt, self._fingerprint.is_word or agent in stored)
+        if len(value.strip("*")) < MIN_LENGTH and not self.secret.is_word:
             raise UsageError(f"A value of under {MIN_LENGTH} characters would be found everywhere.")
-        self._store, self._value = store, value
-        self._fingerprints = fingerprints_of(value)
-        self._redactor = Redactor(self._fingerprints)
+        self.redactor = Redactor([self.secret])
+        self._places: set[Place] = set()
 
     def find(self) -> Iterator[tuple[Node, Node]]:
         """Each node that holds the value, and what it would become. It reads the whole store."""
-        spelled = encode(self._value)[1:-1]
-        for kind in Kind:
-            for documents in pages(self._store, Span.of(kind), 20 if kind == Kind.REJECTED else 1000):
-                suspects = (text for text in documents.values() if kind == Kind.REJECTED or spelled in text)
-                for node in map(decode, suspects):
-                    if any(self._value in text for text in identities(node)):
-                        raise ProvtraceError(
-                            f"The value is part of the id of the {kind.name.lower()} {node.uid}. Changing an id "
-                            "would break the lineage through it, so nothing was redacted. Revoke the secret instead."
-                        )
-                    if (scrubbed := self._redactor.scrub(node)) is not node:
+        for kind in _HOLDERS:
+            for documents in pages(self._store, Span.of(kind), 20 if kind == Kind.REJECTED else _AT_ONCE):
+                texts = (
+                    text
+                    for text in documents.values()
+                    if kind == Kind.REJECTED or self.redactor.may_be_in(text)
+                )
+                for node in map(decode, texts):
+                    if (scrubbed := self.redactor.scrub(node)) is not node:
+                        if len(self._places) <= _MOST_PLACES:
+                            self._places |= places_of(self._spelled, text_of(node).encode())
                         yield node, scrubbed
 
-    def apply(self) -> None:
-        write(self._store, [Redactions(REDACTIONS, self._fingerprints)])  # first, for what arrives meanwhile
+    def apply(self, removal: Removal) -> bool:
+        """Call it after `find`. Returns whether the store itself now holds the sieve."""
+        has_sieve = self._remember()  # first, for what arrives meanwhile
+        remover = Remover(self._store, cast(Removal, self.redactor.scrub(removal)))
+        holders, moved = list[Uid](), dict[Uid, Uid]()
+        for old, new in self.find():
+            holders.append(old.uid)
+            moved |= new_uids(summaries_of(old), self.redactor) | (
+                {old.uid: new.uid} if old.uid != new.uid else {}
+            )
+        self._follow(moved, keeping_old=True)  # so that a recall holds even if this is cut short
+        for some in chunks(holders, _AT_ONCE):
+            self._put_scrubbed(some)
+        remover.remove([uid for uid in holders if uid in moved])
+        self._follow(moved, keeping_old=False)
+        remover.finish()
         self._store.purge()
+        return has_sieve
+
+    def _earlier_or_new(self, redactions: Redactions) -> Fingerprint:
+        """A value that was redacted before keeps its salt, and with that its pseudonym."""
+        for fingerprint in redactions.fingerprints.values():
+            if fingerprint.matches(self._spelled):
+                return fingerprint
+        salts = (quick.salt for quick in redactions.quick_fingerprints if quick.matches(self._spelled))
+        return Fingerprint.of(self._spelled, next(salts, None))
+
+    def _remember(self) -> bool:
+        sieve = Sieve.of(self._spelled)
+        fingerprint = replace(self._fingerprint, places=frozenset(self._places), is_word=self.secret.is_word)
+        if fingerprint.is_word or self._is_at_busy_places(fingerprint):
+            fingerprint = replace(fingerprint, places=frozenset(), sieve=sieve)
+        elif not fingerprint.sieve:
+            keep_sieve(fingerprint, sieve, self._settings)
+
+        def change(stored: Documents) -> Change:
+            new = Redactions(REDACTIONS, {fingerprint.salt: fingerprint})
+            return replacing(stored, [merge(_redactions_in(stored), new)])
+
+        self._store.update([REDACTIONS], change, exclusive=True)
+        return fingerprint.sieve is not None
+
+    def _is_at_busy_places(self, fingerprint: Fingerprint) -> bool:
+        """Whether so much else appears at its places that slow hashes of it all would stall a collector."""
+        latest = next(pages(self._store, Span.of(Kind.STEP), _SAMPLE, "newest"), {})
+        rivals = at_its_places(fingerprint, "\n".join(latest.values()).encode())
+        return len(fingerprint.places) > _MOST_PLACES or len(rivals) > _MOST_RIVALS
+
+    def _put_scrubbed(self, uids: list[Uid]) -> None:
+        pairs = [(old, self.redactor.scrub(old)) for old in map(decode, self._store.load(uids).values())]
+        write(self._store, [new for old, new in pairs if new.uid != old.uid], self._settings)
+        if in_place := [old.uid for old, new in pairs if new.uid == old.uid]:
+            rewrite(self._store, in_place, self.redactor.scrub)
+
+    def _follow(self, moved: dict[Uid, Uid], keeping_old: bool) -> None:
+        """Have recalls and the notes of imports name the new uids."""
+
+        def retargeted(recall: Node) -> Node:
+            assert isinstance(recall, Recall)
+            targets = [moved.get(uid, uid) for uid in recall.targets] + recall.targets * keeping_old
+            return replace(recall, targets=list(distinct(targets)))
+
+        for page in pages(self._store, Span.of(Kind.RECALL)):
+            rewrite(self._store, page, retargeted)
+        for page in () if keeping_old else pages(self._store, Span.of(Kind.IMPORT), 20):
+            notes = (cast(Import, decode(text)) for text in page.values())
+            if outdated := [note for note in notes if not moved.keys().isdisjoint(note.records)]:
+                write(self._store, [note.following(moved) for note in outdated], self._settings)
+                remove(self._store, [note.uid for note in outdated])
+
+
+def _redactions_in(stored: Documents) -> Redactions:
+    return cast(Redactions, decode(stored[REDACTIONS])) if REDACTIONS in stored else Redactions(REDACTIONS)

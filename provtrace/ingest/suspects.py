@@ -13,11 +13,11 @@ import msgspec
 
 from provtrace.chunks import chunks
 from provtrace.errors import StoreUnavailable, TransactionFailed
-from provtrace.ingest.messages import ingest, set_aside
+from provtrace.ingest.messages import Outcome, ingest, set_aside
 from provtrace.ingest.notes import read_note, revise_note
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.identity import Kind
-from provtrace.schema.nodes import Rejected, Suspects
+from provtrace.schema.nodes import Suspects
 from provtrace.settings import Settings
 from provtrace.store import Store
 
@@ -33,16 +33,18 @@ _LARGE_BYTES = 2**20
 _DIED = "The process or the store died, perhaps for lack of memory."
 
 
-def ingest_warily(store: Store, messages: Sequence[Message], settings: Settings) -> list[Rejected]:
+def ingest_warily(store: Store, messages: Sequence[Message], settings: Settings) -> Outcome:
     """Like `ingest`, but note each attempt. If it fails, call it again: each failure narrows down the culprit."""
-    rejected, suspects = [], read_note(store, _NO_SUSPECTS)
+    outcome, suspects = Outcome([]), read_note(store, _NO_SUSPECTS)
     for count, group in _grouped(messages, suspects):
         if count == len(_GROUP_SIZES):
-            rejected += [set_aside(store, each, _reason(suspects, each), settings) for each in group]
+            outcome.rejected.extend(
+                set_aside(store, each, _reason(suspects, each), settings) for each in group
+            )
             continue
         _note(store, group, count + 1)
         try:
-            rejected += ingest(store, group, settings)
+            outcome = outcome.plus(ingest(store, group, settings))
         except (StoreUnavailable, MemoryError) as error:
             with suppress(StoreUnavailable):
                 is_suspicious = isinstance(error, SUSPICIOUS)
@@ -51,10 +53,10 @@ def ingest_warily(store: Store, messages: Sequence[Message], settings: Settings)
         _note(store, group, 0)
     if suspects.attempts:  # cleared last, or a second culprit's crash would reset the first's count
         _note(store, messages, 0)
-    return rejected
+    return outcome
 
 
-def ingest_past_culprits(store: Store, messages: Sequence[Message], settings: Settings) -> list[Rejected]:
+def ingest_past_culprits(store: Store, messages: Sequence[Message], settings: Settings) -> Outcome:
     """Like `ingest`, but retry until a message that makes the transaction fail is set aside.
 
     This is for commands that drain the spool, and for the HTTP intake. Several may have the same messages at

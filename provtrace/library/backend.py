@@ -5,7 +5,9 @@ from typing import IO, Any, NamedTuple, Protocol
 
 from provtrace.questions.served import Served
 from provtrace.schema.items import Item
+from provtrace.schema.nodes import ImportedFile, Rejected
 from provtrace.settings import Settings
+from provtrace.wording import counted
 
 Json = dict[str, Any]
 
@@ -21,6 +23,25 @@ class Taken(NamedTuple):
     records: int
     faults: list[str]
     """A line for each that was rejected."""
+    retracted: int = 0
+
+    @classmethod
+    def of(cls, items: Sequence[Item], rejected: list[Rejected], retracted: int) -> "Taken":
+        return cls(len(items), [fault_line(each.routing_key, each.reason) for each in rejected], retracted)
+
+
+class Load(NamedTuple):
+    """A batch of records, and the file that they were read from."""
+
+    items: Sequence[Item]
+    file: ImportedFile | None = None
+
+
+def kept_out(count: int) -> str:
+    return (
+        f"Kept out: {counted(count, 'retracted record')}. To let such records in again, find the retraction with "
+        "`provtrace removals`, and pass its uid to `provtrace retract --readmit`."
+    )
 
 
 def fault_line(routing_key: str, reason: str) -> str:
@@ -44,7 +65,7 @@ class Backend(Answerer, Protocol):
 
     def graphql(self, query: str, variables: Json) -> Json: ...
 
-    def take(self, batches: Iterable[Sequence[Item]]) -> Iterator[Taken]:
+    def take(self, batches: Iterable[Load]) -> Iterator[Taken]:
         """Store batches of records, in order."""
 
     def create(self) -> None:

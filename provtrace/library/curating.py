@@ -1,16 +1,19 @@
-"""Keeping the record true: recalls, redaction and rejected messages."""
+"""Keeping the record true: recalls, removals and rejected messages."""
 
+from datetime import date
 from typing import Unpack
 
+from provtrace.chunks import chunks
 from provtrace.errors import UsageError
 from provtrace.library.client import Client
-from provtrace.library.operations import changes
+from provtrace.library.operations import changes, redacting, removing
 from provtrace.library.options import Which
 from provtrace.library.sighting import Ref
 from provtrace.questions import recalls, rejected
 from provtrace.questions.answers import Recall
 from provtrace.questions.recalls import RecallReport
 from provtrace.questions.rejected import RejectedMessage, Rejection
+from provtrace.recording.receipts import Receipts
 from provtrace.recording.surroundings import person
 
 
@@ -28,9 +31,52 @@ class Curation(Client):
         target = self._named(id.uid if isinstance(id, Recall) else id, **which)
         return self._ask(changes.withdraw, target, person(self.settings))
 
-    def redact(self, value: str, *, dry_run: bool = False) -> changes.Redacted:
-        """Remove a leaked value from everything stored, for good, and mask it in what arrives later."""
-        return self._ask(changes.redact, value, dry_run)
+    def retract(
+        self,
+        id: Ref | None = None,
+        *,
+        scenario: str | None = None,
+        service: str | None = None,
+        reason: str | None = None,
+        dry_run: bool = False,
+    ) -> removing.Removed:
+        """Remove a message, an activity or an imported file's records or, with no id, a whole scenario.
+
+        The graph becomes what the remaining records give. The removed ones stay out if they are delivered again.
+        """
+        target = None if id is None else self._named(id, scenario=scenario, service=service)
+        if target is None and service is not None:
+            raise UsageError("A service only settles which activity is meant. Give the activity's id too.")
+        return self._ask(removing.retract, target, scenario, reason, person(self.settings), dry_run)
+
+    def readmit(self, removal: str) -> int:
+        """Let the records of the retraction with this uid be sent again, and return how many there were."""
+        return self._ask(removing.readmit, removal, person(self.settings))
+
+    def prune(
+        self, before: str | date, *, reason: str | None = None, dry_run: bool = False
+    ) -> removing.Removed:
+        """Remove the activities that ended before a time, unless a kept result or a standing recall rests on them."""
+        removed = self._ask(removing.prune, str(before), reason, person(self.settings), dry_run)
+        receipts = Receipts(self.settings.spool_folder)
+        for old in chunks(receipts.before(removing.time_of(str(before), self.settings.zone)), 1000):
+            needed = (
+                () if dry_run else set(self._call(None, removing.recorded_ids, [id for _, id in old]).answer)
+            )
+            for path in (path for path, id in old if id not in needed):
+                removed.receipts += dry_run or receipts.delete(path)
+        return removed
+
+    def redact(self, value: str, *, reason: str | None = None, dry_run: bool = False) -> redacting.Redacted:
+        """Remove a leaked value or a person's id from everything stored, for good, and from what arrives later.
+
+        In an id it becomes a pseudonym, so the lineage stays whole.
+        """
+        return self._ask(redacting.redact, value, reason, person(self.settings), dry_run)
+
+    def removals(self) -> list[removing.Removal]:
+        """Who retracted, pruned or redacted what, newest first."""
+        return self._ask(removing.removals)
 
     def rejected(self) -> list[Rejection]:
         """The messages that could not enter the graph, oldest first."""

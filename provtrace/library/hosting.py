@@ -69,6 +69,7 @@ class Visit:
     def answer(self, request: Callable[[], T]) -> T:
         """Do the request's work. All its questions see one state of the store."""
         with self._reading.at_one_state():
+            self.remarks += self._reading.unfinished_removals()
             return request()
 
     def catch_up(self) -> Iterator[str]:

@@ -88,9 +88,10 @@ class Intake:
         entries = [(line, item) for line, item in batch if not isinstance(item, Facts)]
         messages = [message for _, message in entries]
         with self._one_large_message if any(map(is_large, messages)) else nullcontext():
-            rejected = {
-                each.uid: each for each in ingest_past_culprits(self._store, messages, self._settings)
-            }
+            outcome = ingest_past_culprits(self._store, messages, self._settings)
+        if outcome.retracted:
+            log.warning("kept out, since they were retracted", messages=outcome.retracted)
+        rejected = {each.uid: each for each in outcome.rejected}
         for line, message in entries if rejected else ():
             if kept := rejected.get(rejection(message, "", self._settings).uid):
                 yield Rejection(line, kept.reason, kept.uid)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,12 +14,12 @@ from provtrace.disk import database_file
 from provtrace.errors import ProvtraceError, StoreUnavailable
 from provtrace.graph.reading import Reading
 from provtrace.library import wire
-from provtrace.library.backend import Json, Reply, Taken, fault_line
+from provtrace.library.backend import Json, Load, Notify, Reply, Taken, kept_out
+from provtrace.library.migration import open_upgraded
 from provtrace.library.session import let_fetch, run
 from provtrace.questions.served import Served
-from provtrace.schema.items import Item
 from provtrace.settings import Settings
-from provtrace.store import Store, open_store
+from provtrace.store import Store
 from provtrace.transport.spool import Spool
 from provtrace.wording import counted
 
@@ -30,10 +30,15 @@ class Local:
     sees_user_files = True
 
     def __init__(
-        self, settings: Settings, was_named: bool, graphql: Callable[[Store, Settings], GraphQL]
+        self,
+        settings: Settings,
+        was_named: bool,
+        graphql: Callable[[Store, Settings], GraphQL],
+        notify: Notify,
     ) -> None:
         """`was_named` if the store was typed for this one use, and so may be mistyped."""
         self.settings, self._was_named, self._graphql_on = settings, was_named, graphql
+        self._notify = notify
         self._graphql: GraphQL | None = None
         self._store: Store | None = None
         self._lock = threading.Lock()
@@ -56,7 +61,10 @@ class Local:
             from provtrace.ingest.suspects import ingest_past_culprits  # it loads pydantic, which is slow
 
             for batch in spool.batches(settings.batch_size):
-                if rejected := ingest_past_culprits(self._open(), batch.messages, settings):
+                rejected, retracted = ingest_past_culprits(self._open(), batch.messages, settings)
+                if retracted:
+                    yield kept_out(retracted)
+                if rejected:
                     yield f"{counted(len(rejected), 'message')} in the spool rejected. See: provtrace rejected"
                 batch.acknowledge()
 
@@ -77,19 +85,19 @@ class Local:
         self._graphql = self._graphql or self._graphql_on(self._open(), self.settings)
         return self._graphql(query, variables)
 
-    def take(self, batches: Iterable[Sequence[Item]]) -> Iterator[Taken]:
+    def take(self, batches: Iterable[Load]) -> Iterator[Taken]:
         from provtrace.ingest.messages import Prepared, commit  # these load pydantic, which is slow
         from provtrace.ingest.pipeline import Pipeline
 
         store, done = self._open(), deque[Taken]()
 
-        def commit_one(batch: Sequence[Item], prepared: Prepared) -> None:
-            rejected = commit(store, batch, prepared, self.settings)
-            done.append(Taken(len(batch), [fault_line(each.routing_key, each.reason) for each in rejected]))
+        def commit_one(batch: Load, prepared: Prepared) -> None:
+            outcome = commit(store, batch.items, prepared, self.settings, batch.file)
+            done.append(Taken.of(batch.items, *outcome))
 
         with Pipeline(self.settings) as pipeline:
             for batch in batches:
-                pipeline.submit(batch, partial(commit_one, batch))
+                pipeline.submit(batch.items, partial(commit_one, batch))
                 while done:
                     yield done.popleft()
         yield from done
@@ -105,7 +113,7 @@ class Local:
 
     def _open(self) -> Store:
         with self._lock:
-            self._store = self._store or open_store(self.settings.store_address)
+            self._store = self._store or open_upgraded(self.settings, self._notify)
             return self._store
 
 

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from provtrace.errors import ServerUnavailable, StoreUnavailable
 from provtrace.library.client import Connected
+from provtrace.library.migration import migrate
 from provtrace.library.operations import changes, status
 from provtrace.library.operations.status import Status
 from provtrace.library.tokens import open_tokens
@@ -43,17 +44,24 @@ class Operations(Connected):
         report.spool = {"folder": str(settings.spool_folder), "waiting": len(Spool.of(settings).waiting())}
         return report
 
+    def migrate(self) -> bool:
+        """Bring the store to the present format, and return whether it needed that. After a kill, call it again.
+
+        An SQLite store does this by itself when it is opened. Progress is passed to `on_remark`.
+        """
+        return migrate(self.settings, self._on_remark)
+
     def add_token(self, name: str, *roles: Role) -> str:
         """Make a token for this store's servers, and return its secret, which cannot be shown again."""
-        with open_tokens(self.settings, create=True) as tokens:
+        with open_tokens(self.settings, self._on_remark, create=True) as tokens:
             return tokens.add(name, roles)
 
     def tokens(self) -> list[Token]:
         """Every token of this store, oldest first. Tokens cannot be managed through a server."""
-        with open_tokens(self.settings) as tokens:
+        with open_tokens(self.settings, self._on_remark) as tokens:
             return [Token(t.name, list(t.roles), moment(t.made), moment(t.revoked)) for t in tokens.all()]
 
     def revoke_token(self, name: str) -> None:
         """Revoke a token. Running servers refuse it at once."""
-        with open_tokens(self.settings) as tokens:
+        with open_tokens(self.settings, self._on_remark) as tokens:
             tokens.revoke(name)

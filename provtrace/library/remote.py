@@ -7,13 +7,13 @@ import msgspec
 
 from provtrace.errors import ProvtraceError
 from provtrace.library import wire
-from provtrace.library.backend import Json, Reply, Taken
+from provtrace.library.backend import Json, Load, Reply, Taken
 from provtrace.library.operations.receiving import receive
 from provtrace.library.session import let_fetch
 from provtrace.questions.served import SERVED, Served
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.items import Facts, Item, weight
-from provtrace.schema.nodes import encode
+from provtrace.schema.nodes import ImportedFile, encode
 from provtrace.settings import Settings, read_config
 from provtrace.transport.flush import flush_to_server
 from provtrace.transport.http import Response, Server
@@ -64,8 +64,8 @@ class Remote:
                 raise self._refusal(response)
             return msgspec.json.decode(response.read(), type=Json)
 
-    def take(self, batches: Iterable[Sequence[Item]]) -> Iterator[Taken]:
-        return (Taken(len(batch), self._send(batch)) for batch in batches)
+    def take(self, batches: Iterable[Load]) -> Iterator[Taken]:
+        return (taken for batch in batches for taken in self._send(*batch))
 
     def create(self) -> None:
         """A server has its store."""
@@ -74,22 +74,27 @@ class Remote:
         for server in self._servers.values():
             server.close()
 
-    def _send(self, items: Sequence[Item]) -> list[str]:
-        """A line for each that was not stored. A batch that is too large goes in halves."""
+    def _send(self, items: Sequence[Item], file: ImportedFile | None) -> list[Taken]:
+        """A batch that is too large goes in halves."""
         arguments = {
             "messages": [
                 item.masked(self.settings.not_secret) for item in items if isinstance(item, Envelope)
             ],
             "unreadable": [item for item in items if isinstance(item, Unreadable)],
             "facts": [[*map(encode, item.nodes)] for item in items if isinstance(item, Facts)],
+            "file": file,
         }
         try:
-            return list(self._call(SERVED[receive.__name__], arguments).answer)
+            return [self._call(SERVED[receive.__name__], arguments).answer]
         except _TooLarge as error:
             if half := len(items) // 2:
-                return self._send(items[:half]) + self._send(items[half:])
+                return self._send(items[:half], file) + self._send(items[half:], file)
+            size = weight(items[0])
             return [
-                f"A record of {weight(items[0]):,} bytes was not sent, so it is in no list of rejections. {error}"
+                Taken(
+                    1,
+                    [f"A record of {size:,} bytes was not sent, so it is in no list of rejections. {error}"],
+                )
             ]
 
     def _call(self, served: Served, arguments: Json, output: IO[bytes] | None = None) -> Reply:

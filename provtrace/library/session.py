@@ -19,6 +19,8 @@ def run(
     if served.role != "read":
         reading.catch_up()
     with reading.at_one_state() if served.role == "read" else nullcontext():
+        if served.role == "read":
+            reading.remarks += reading.unfinished_removals()
         answer = served.function(reading, **arguments)
         if annotated:
             annotate(reading.graph, answer)

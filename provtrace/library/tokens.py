@@ -15,11 +15,13 @@ from contextlib import closing, contextmanager
 from provtrace.disk import database_file
 from provtrace.errors import ProvtraceError, UsageError
 from provtrace.ingest.tokens import add_token, read_tokens, revoke_token
+from provtrace.library.backend import Notify
+from provtrace.library.migration import open_upgraded
 from provtrace.schema.access import ROLES, TOKEN_PREFIX, Role
 from provtrace.schema.nodes import NamedToken
 from provtrace.schema.times import now
 from provtrace.settings import Settings, without_password
-from provtrace.store import Store, open_store
+from provtrace.store import Store
 
 
 class Tokens:
@@ -54,7 +56,7 @@ class Tokens:
 
 
 @contextmanager
-def open_tokens(settings: Settings, *, create: bool = False) -> Iterator[Tokens]:
+def open_tokens(settings: Settings, notify: Notify, *, create: bool = False) -> Iterator[Tokens]:
     """The tokens of the store in the settings. No token can make another, so a server will not do."""
     if settings.server:
         raise UsageError(
@@ -63,7 +65,7 @@ def open_tokens(settings: Settings, *, create: bool = False) -> Iterator[Tokens]
         )
     if not create and (file := database_file(settings.store_address)) and not os.path.exists(file):
         raise ProvtraceError(f"There is no store at {file}, and so no token. Pass the server's as --store.")
-    with closing(open_store(settings.store_address)) as store:
+    with closing(open_upgraded(settings, notify)) as store:
         yield Tokens(store)
 
 

@@ -11,16 +11,17 @@ from msgspec.structs import replace
 
 from provtrace.disk import PRIVATE, writing_whole
 from provtrace.errors import BadFile, UsageError
-from provtrace.library.backend import Taken, fault_line
+from provtrace.library.backend import Load, Taken, fault_line, kept_out
 from provtrace.library.client import Connected
 from provtrace.library.operations import harvesting
 from provtrace.library.options import Which
 from provtrace.library.sighting import Ref
 from provtrace.questions.answers import Answer, Report
 from provtrace.schema.envelope import Envelope, Unreadable
-from provtrace.schema.files import as_text
+from provtrace.schema.files import as_text, file_version
 from provtrace.schema.items import Facts, Item, weight
 from provtrace.schema.masking import mask
+from provtrace.schema.nodes import ImportedFile
 from provtrace.schema.rejection import rejection
 from provtrace.settings import Settings
 from provtrace.transport.batch import batched
@@ -39,6 +40,8 @@ class Imported(Report):
     unreadable_files: int
     faults: list[str] = []
     """Why the first ten records were rejected, and why each file was unreadable."""
+    retracted: int = 0
+    """How many were kept out because they had been retracted."""
 
 
 class HarvestedRun(Answer):
@@ -81,15 +84,19 @@ class Transfers(Connected):
             raise UsageError("Pass each path or open file as an argument of its own: import_files(*paths).")
         unreadable: list[str] = []
 
-        def batches() -> Iterator[Sequence[Item]]:
+        def batches() -> Iterator[Load]:
             for file in files:
                 yield from _batches_of(file, settings, publish, progress, unreadable.append)
 
-        for records, faults in _published(batches(), settings) if publish else self._backend.take(batches()):
+        for records, faults, retracted in (
+            _published(batches(), settings) if publish else self._backend.take(batches())
+        ):
             report.faults += faults[: max(0, _FAULTS_KEPT - report.rejected)]
-            report.accepted += records - len(faults)
+            report.accepted += records - len(faults) - retracted
+            report.retracted += retracted
             report.rejected += len(faults)
         report.unreadable_files, report.faults = len(unreadable), report.faults + unreadable
+        report.remarks = self._remarked([kept_out(report.retracted)] if report.retracted else [])
         return report
 
     def harvest(
@@ -127,7 +134,8 @@ class Transfers(Connected):
         )
         runs = []
         for run in harvest.runs():
-            for taken in () if dry_run else self._backend.take([run.messages]):
+            for taken in () if dry_run else self._backend.take([Load(run.messages)]):
+                harvest.faults += [f"{run.source}: {kept_out(taken.retracted)}"] * bool(taken.retracted)
                 harvest.faults += [f"{run.source}: {fault}" for fault in taken.faults]
             found = run.service, run.id, run.inputs, run.outputs, run.parameters, run.was_recorded
             runs.append(HarvestedRun(as_text(run.source), *found))
@@ -198,7 +206,7 @@ def _batches_of(
     only_messages: bool,
     progress: Progress | None,
     on_fault: Callable[[str], object],
-) -> Iterator[Sequence[Item]]:
+) -> Iterator[Load]:
     """What was read before a fault of the whole file is kept."""
     from provtrace.readers.recognise import read  # slow to import
 
@@ -216,19 +224,28 @@ def _batches_of(
 
     try:
         with open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:
+            source = _imported_file(file, settings)
             for batch in batched(until_a_fault(opened), settings.batch_size, weight):
-                yield batch
+                yield Load(batch, None if isinstance(batch[0], Facts) and batch[0].is_restored else source)
                 if progress:
                     progress(name, opened, len(batch))
     except OSError as error:
         on_fault(f"Cannot read {as_text(name)}: {error.strerror}.")
 
 
-def _published(batches: Iterator[Sequence[Item]], settings: Settings) -> Iterator[Taken]:
+def _imported_file(file: File, settings: Settings) -> ImportedFile | None:
+    """A pipe or an open file has no name by which to retract it."""
+    if not (isinstance(file, str | os.PathLike) and os.path.isfile(file)):
+        return None
+    version = file_version(Path(file))
+    return ImportedFile(version.uri, version.tag, settings.scenario)
+
+
+def _published(batches: Iterator[Load], settings: Settings) -> Iterator[Taken]:
     from provtrace.transport.publisher import Publisher  # slow to import
 
     with Publisher(settings.require_broker(), settings.broker_timeout) as publisher:
-        for batch in batches:
+        for batch, _ in batches:
             envelopes = [item.masked(settings.not_secret) for item in batch if isinstance(item, Envelope)]
             refusals = zip(envelopes, publisher.send(envelopes), strict=True)
             faults = [rejection(u, u.reason, settings).reason for u in batch if isinstance(u, Unreadable)]

@@ -137,12 +137,11 @@ class _Import:
         holder = alone.bundle(_prefixed(bundle.identifier)) if bundle.identifier else alone
         attributes = [(_prefixed(key), _prefixed(value)) for key, value in record.attributes]
         holder.new_record(record.get_type(), _prefixed(record.identifier), attributes)
-        kept = _sorted(msgspec.json.decode(alone.serialize(format="json") or ""))
         first, second = _ends(record)
         links = self._derivations(record.get_type(), first, second) if first and second else []
         derivations = [(self._id(effect), self._id(cause)) for effect, cause in links]
         about = [iri for iri in (first, second) if iri]
-        return Facts([Statement.of(self._settings.scenario, kept, about, derivations)])
+        return Facts([Statement.of(self._settings.scenario, as_record(alone), about, derivations)])
 
     def _derivations(self, kind: QualifiedName, first: str, second: str) -> list[tuple[str, str]]:
         """The (effect, cause) links that a relation implies.
@@ -256,6 +255,11 @@ def _grouped(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
     for key, value in sorted(set(pairs)):
         groups[key].append(value)
     return groups
+
+
+def as_record(document: ProvDocument) -> Json:
+    record: Json = _sorted(msgspec.json.decode(document.serialize(format="json") or ""))
+    return record
 
 
 def _sorted(value: Any) -> Any:

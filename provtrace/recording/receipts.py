@@ -31,18 +31,34 @@ class Receipts:
         self._spool = spool
 
     def get(self, key: str) -> Receipt | None:
-        with suppress(OSError, ValueError):
-            return msgspec.json.decode(self._path(key).read_bytes(), type=Receipt)
-        return None
+        return _read(self._path(key))
 
     def put(self, key: str, receipt: Receipt) -> None:
         path = self._path(key)
         make_folder_within(self._spool, path.parent)
         write_atomically(path, msgspec.json.encode(receipt), durable=False)
 
+    def before(self, time: int) -> list[tuple[Path, str]]:
+        """The file of each receipt from before a time, and the id that it tells of."""
+        receipts = ((path, _read(path)) for path in self._spool.glob("receipts/*/[!.]*"))
+        return [(path, receipt.id) for path, receipt in receipts if receipt and receipt.time < time]
+
+    def delete(self, path: Path) -> bool:
+        """Whether it could be deleted. In a shared spool it may be someone else's."""
+        with suppress(OSError):
+            path.unlink()
+            return True
+        return False
+
     def _path(self, key: str) -> Path:
         name = file_name(key)
         return self._spool / "receipts" / name[:2] / name
+
+
+def _read(path: Path) -> Receipt | None:
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(path.read_bytes(), type=Receipt)
+    return None
 
 
 def file_name(key: str) -> str:

@@ -57,6 +57,14 @@ def described_in(body: dict[str, Any], settings: Settings) -> tuple[list[Entity 
     )
 
 
+def lone_ports(step: Step) -> dict[str, Any]:
+    """What a step adds to its activity's `lone_inputs` or `lone_outputs`."""
+    if bool(step.inputs) == bool(step.outputs):
+        return {}
+    uids = first_few(port.entity for port in step.inputs or step.outputs)
+    return {"lone_inputs" if step.inputs else "lone_outputs": uids}
+
+
 _scenario = lru_cache(1024)(Scenario.named)
 
 
@@ -150,8 +158,7 @@ class _Facts:
             service=self.service,
             start=self.start,
             end=self.end,
-            lone_inputs=() if step.outputs else first_few(port.entity for port in step.inputs),
-            lone_outputs=() if step.inputs else first_few(port.entity for port in step.outputs),
+            **lone_ports(step),
         )
         if not (self.message.activity or step.agents or step.attributes):
             return activity

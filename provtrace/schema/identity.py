@@ -31,6 +31,7 @@ class Kind(StrEnum):
     COVERAGE = "cv-"
     SUSPECTS = "sp-"
     TOKENS = "tk-"
+    REBUILDING = "rb-"
 
     def uid(self, *identity: str | bytes) -> Uid:
         """The uid of the node of this kind with this identity."""
@@ -39,6 +40,10 @@ class Kind(StrEnum):
     def among(self, uids: Iterable[Uid]) -> set[Uid]:
         """Those of the uids that are of this kind."""
         return {uid for uid in uids if uid.startswith(self)}
+
+
+SUMMARIES = (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT, Kind.SCENARIO)
+RECORDS = (Kind.STEP, Kind.STATEMENT, Kind.DESCRIPTION)
 
 
 def is_uid(text: str) -> bool:

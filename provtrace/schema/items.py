@@ -11,6 +11,8 @@ class Facts(NamedTuple):
 
     nodes: list[Node]
     size: int = 0
+    is_restored: bool = False
+    """They come from a dump, which has its own notes of the files that they came from."""
 
 
 Item = Envelope | Unreadable | Facts

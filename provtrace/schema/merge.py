@@ -16,10 +16,12 @@ from provtrace.schema.nodes import (
     Node,
     Plan,
     Recall,
+    Record,
     Redactions,
     Rejected,
     Removal,
     Status,
+    Tombstone,
     Uids,
     distinct,
     encode,
@@ -63,9 +65,17 @@ def merge(a: Node, b: Node) -> Node:
         case Recall(), Recall():
             return min(a, b, key=lambda recall: (recall.withdrawn is None, recall.withdrawn, encode(recall)))
         case Redactions(), Redactions():
-            return replace(a, fingerprints=a.fingerprints | b.fingerprints)
+            both = a.fingerprints.keys() & b.fingerprints.keys()
+            joined = {salt: a.fingerprints[salt].joined(b.fingerprints[salt]) for salt in both}
+            fingerprints = a.fingerprints | b.fingerprints | joined
+            quick = a.quick_fingerprints | b.quick_fingerprints
+            return Redactions(a.uid, fingerprints, {each for each in quick if each.salt not in fingerprints})
+        case (Tombstone(), Record() as record) | (Record() as record, Tombstone()):
+            return record  # only a removal may replace a record, since its summaries must be built again
         case Removal(), Removal():
-            return max(a, b, key=lambda each: (each.lifted is not None, each.records, each.stale is None))
+            return max(
+                a, b, key=lambda each: (each.readmitted or 0, each.records, each.is_finished, encode(each))
+            )
         case Rejected(), Rejected():
             return max(a, b, key=lambda rejected: (rejected.received, rejected.reason))
     # Other nodes with one uid are equal, unless two collectors read a message in different time zones.

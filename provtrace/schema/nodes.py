@@ -4,19 +4,20 @@ Records are what was reported. Entities, activities, agents and scenarios are su
 mention them, and can be built again from those. A node's edges, terms and time follow from the node alone.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from itertools import pairwise
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 import msgspec
 
 from provtrace.schema.access import Role
 from provtrace.schema.edges import Edge, Label, derivations
+from provtrace.schema.fingerprints import Fingerprint, QuickFingerprint
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.plans import Outline
 from provtrace.schema.terms import FILES, UNFINISHED, content_term, duration_term, term, value_terms
-from provtrace.schema.times import UNDATED, Time
+from provtrace.schema.times import UNDATED, Time, now
 
 Status = Literal["running", "succeeded", "failed"]
 
@@ -234,7 +235,7 @@ class Step(Record, frozen=True):
     zone: str | None = None
     """The zone that its times without one were read in, unless that was UTC."""
     summaries: "list[Entity | Activity | Agent | Scenario] | None" = None
-    """What it says of each, if that cannot be read from the body. Only a migration leaves such steps."""
+    """What it says of each, if that cannot be read from the body. A redaction may leave it so."""
 
     def listed_at(self) -> Time:
         return _or_undated(self.time)
@@ -361,19 +362,32 @@ class Tombstone(Node, frozen=True):
         return [Kind.TOMBSTONE, term(Kind.TOMBSTONE, "removal", self.removal or "")]
 
 
+class ImportedFile(msgspec.Struct, frozen=True):
+    uri: str
+    tag: str
+    """What tells its versions apart, such as `sha256=...`."""
+    scenario: str
+    """Where its records went, unless they named an exchange."""
+
+
 class Import(Node, frozen=True):
     """What one batch of an imported file held, so that the file can be retracted."""
 
-    path: str
+    file: ImportedFile
     records: Uids
 
     @classmethod
-    def of(cls, path: str, records: Iterable[Uid]) -> Self:
+    def of(cls, file: ImportedFile, records: Iterable[Uid]) -> Self:
         ordered = distinct(records)
-        return cls(Kind.IMPORT.uid(path, *ordered), path, ordered)
+        return cls(Kind.IMPORT.uid(encode(file), *ordered), file, ordered)
+
+    def following(self, moved: Mapping[Uid, Uid]) -> Self:
+        """The same, after some of its records have been given new uids."""
+        return self.of(self.file, (moved.get(uid, uid) for uid in self.records))
 
     def terms(self) -> list[str]:
-        return [Kind.IMPORT, term(Kind.IMPORT, "path", self.path)]
+        kind = Kind.IMPORT
+        return [kind, term(kind, "uri", self.file.uri), term(kind, "tag", self.file.tag)]
 
 
 class Removal(Node, frozen=True):
@@ -385,18 +399,24 @@ class Removal(Node, frozen=True):
     time: Time
     reason: str | None = None
     records: int = 0
-    """How many records it has removed or changed."""
-    stale: Uids | None = None
-    """Until it is finished: the summaries that it has yet to build again."""
-    lifted: Time | None = None
+    """How many it has removed or replaced."""
+    is_finished: bool = False
+    readmitted: Time | None = None
     """When its tombstones were removed."""
-    lifted_by: str | None = None
+    readmitted_by: str | None = None
+
+    @classmethod
+    def new(
+        cls, action: Literal["retract", "prune", "redact"], subject: str, by: str, reason: str | None
+    ) -> Self:
+        time = now()
+        return cls(Kind.REMOVAL.uid(str(time), action, by), action, subject, by, time, reason)
 
     def listed_at(self) -> Time:
         return self.time
 
     def terms(self) -> list[str]:
-        return [Kind.REMOVAL] if self.stale is None else [Kind.REMOVAL, UNFINISHED]
+        return [Kind.REMOVAL] if self.is_finished else [Kind.REMOVAL, UNFINISHED]
 
 
 class Plan(Node, frozen=True):
@@ -422,19 +442,12 @@ class Recall(Node, frozen=True):
         return self.time
 
 
-class Fingerprint(NamedTuple):
-    """Identifies a redacted text without holding it: its length, the sum of its bytes, and a salted hash."""
-
-    length: int
-    total: int
-    salt: str
-    digest: str
-
-
 class Redactions(Node, frozen=True):
     """The fingerprints of all redacted values. A store has one such node, and every write checks against it."""
 
-    fingerprints: set[Fingerprint]
+    fingerprints: dict[str, Fingerprint] = {}
+    """By their salts."""
+    quick_fingerprints: set[QuickFingerprint] = set()
 
 
 class Subscription(Node, frozen=True):
@@ -491,6 +504,13 @@ class Suspects(Note, frozen=True):
     attempts: dict[str, tuple[int, str]] = {}
 
 
+class Rebuilding(Note, frozen=True):
+    """Which removal may change the store, and the summaries that still hold something of removed records."""
+
+    removal: Uid | None = None
+    stale: Uids = ()
+
+
 class NamedToken(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     roles: tuple[Role, ...]
@@ -525,6 +545,7 @@ _DECODER = msgspec.json.Decoder(
     | Rejected
     | Coverage
     | Suspects
+    | Rebuilding
     | NamedTokens
 )
 
@@ -532,6 +553,10 @@ _DECODER = msgspec.json.Decoder(
 def encode(value: object) -> str:
     """Canonical JSON: equal nodes give equal text."""
     return _ENCODER.encode(value).decode()
+
+
+def is_tombstone(document: str) -> bool:
+    return document.startswith('{"is":"tombstone"')
 
 
 def decode(document: str) -> Node:

@@ -1,18 +1,19 @@
 """What a record says of each entity, activity, agent and scenario that it mentions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 from provtrace.schema.identity import Kind
-from provtrace.schema.nodes import Description, Entity, Node, Scenario, Statement, Step
+from provtrace.schema.nodes import Description, Entity, Node, Scenario, Statement, Step, Summary
 
 
-def summaries_of(node: Node) -> Sequence[Node]:
+def summaries_of(node: Node) -> Sequence[Summary]:
     """A summary is the merge of these, over all the records in a store. Other nodes give none."""
     match node:
         case Step() if node.summaries is None:
             from provtrace.schema.facts import envelope_of, read_message  # it loads pydantic, which is slow
 
-            return read_message(envelope_of(node), node.zone)[:-1]
+            return cast(list[Summary], read_message(envelope_of(node), node.zone)[:-1])
         case Step():
             return node.summaries or ()
         case Statement():

@@ -1,11 +1,14 @@
 """Writes a dump of the whole store, which restores into any engine: a header, a line a record, and a checksum.
 
-Summaries are left out, since restoring derives them from the records.
+Summaries are left out, since restoring derives them from the records. Each record stands in a list, or a step
+would pass for an envelope.
 """
 
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import IO
+
+import msgspec
 
 from provtrace.errors import UsageError
 from provtrace.schema.controls import escape_controls, json_escape
@@ -34,17 +37,29 @@ DUMPED = (
 )
 
 
+class Tally:
+    """Counts lines, and sums their hashes, so that equal stores give the same sum in whatever order."""
+
+    def __init__(self) -> None:
+        self.lines = self._sum = 0
+
+    def add(self, line: bytes) -> None:
+        self.lines += 1
+        self._sum += int.from_bytes(sha256(line).digest())
+
+    def trailer(self) -> dict[str, object]:
+        return {"lines": self.lines, "checksum": f"{self._sum % 2**256:064x}"}
+
+
 def write(subject: Subject, file: IO[bytes]) -> None:
     if subject.select:
         raise UsageError("A dump is always of the whole store.")
-    count, digest = 0, sha256()
+    tally = Tally()
     file.write(b"%b%d}\n" % (HEADER, FORMAT_VERSION))
     for document in _documents(subject.graph.store):
-        line = escape_controls(document, json_escape).encode() + b"\n"
-        file.write(line)
-        digest.update(line)
-        count += 1
-    file.write(b'%b%d,"sha256":"%b"}\n' % (TRAILER, count, digest.hexdigest().encode()))
+        tally.add(line := b"[%b]" % escape_controls(document, json_escape).encode())
+        file.write(line + b"\n")
+    file.write(msgspec.json.encode(tally.trailer()) + b"\n")
 
 
 def _documents(view: View) -> Iterator[str]:

@@ -1,37 +1,16 @@
 """Changes to what is stored. Through a server, each needs the role `curate`."""
 
-from collections import Counter
-
-from msgspec.structs import asdict
-
 from provtrace.errors import NotFound, UsageError
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls import standing
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.ingest import recalls, writer
-from provtrace.ingest.redact import Redaction
-from provtrace.questions.answers import Answer, Recall, Report, describe_recall
+from provtrace.questions.answers import Recall, Report, describe_recall
 from provtrace.questions.recalls import RecallReport, report_on
 from provtrace.questions.rejected import Rejection, chosen, rejection_of
 from provtrace.questions.served import served
 from provtrace.schema.identity import Kind, is_uid
 from provtrace.schema.masking import mask
-from provtrace.schema.nodes import encode
-
-
-class Place(Answer):
-    """A field of one kind of record, and how many of those hold the value there."""
-
-    kind: str
-    field: str
-    count: int
-
-
-class Redacted(Report):
-    """Where a value was found."""
-
-    records: int
-    places: list[Place]
 
 
 class Retried(Report):
@@ -59,7 +38,7 @@ def invalidate(reading: Reading, target: Reference, reason: str, person: str) ->
         targets, mask(reason, reading.settings.not_secret), reading.caller.token or person
     )
     report = report_on(reading, recall)  # first, so that a failure here leaves no recall behind
-    writer.write(reading.store, [recall])
+    writer.write(reading.store, [recall], reading.settings)
     return report
 
 
@@ -73,22 +52,12 @@ def withdraw(reading: Reading, target: Reference, person: str) -> list[Recall]:
     )
     if not (own := [recall for recall in standing(reading.graph) if named & {recall.uid, *recall.targets}]):
         raise NotFound(f"{target.text} has no recall of its own. `provtrace invalidate` lists them.")
-    return [*map(describe_recall, recalls.withdraw(reading.store, own, reading.caller.token or person))]
-
-
-@served("curate")
-def redact(reading: Reading, value: str, dry_run: bool) -> Redacted:
-    redaction = Redaction(reading.store, value)
-    records, places = 0, Counter[tuple[str, str]]()
-    for node, scrubbed in redaction.find():
-        changed = (
-            name for name, old in asdict(node).items() if encode(old) != encode(getattr(scrubbed, name))
+    return [
+        *map(
+            describe_recall,
+            recalls.withdraw(reading.store, own, reading.caller.token or person, reading.settings),
         )
-        places.update((type(node).__name__.lower(), name) for name in changed)
-        records += 1
-    if not dry_run:
-        redaction.apply()
-    return Redacted(records, [Place(*place, count) for place, count in sorted(places.items())])
+    ]
 
 
 @served("curate")

@@ -7,22 +7,27 @@ from msgspec.structs import replace
 
 from provtrace.errors import BadFile
 from provtrace.graph.reading import Reading
-from provtrace.library.backend import fault_line
+from provtrace.library.backend import Taken
 from provtrace.questions import answers
 from provtrace.questions.served import served
 from provtrace.schema.edges import Label
 from provtrace.schema.envelope import Envelope, Unreadable
-from provtrace.schema.identity import Kind, is_uid
+from provtrace.schema.identity import RECORDS, Kind, is_uid
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.nodes import (
+    Activity,
     Described,
     Description,
+    ImportedFile,
     Node,
     Note,
     Plan,
     Statement,
+    Summary,
+    Tombstone,
     decode,
 )
+from provtrace.schema.records import summaries_of
 from provtrace.schema.times import now
 
 _CLOCK_ERROR = 86_400 * 10**6  # a day, in microseconds
@@ -30,9 +35,13 @@ _CLOCK_ERROR = 86_400 * 10**6  # a day, in microseconds
 
 @served("send")
 def receive(
-    reading: Reading, messages: list[Envelope], unreadable: list[Unreadable], facts: list[list[str]]
-) -> list[str]:
-    """Store them, and return a line for each that was rejected. `facts` are documents of nodes."""
+    reading: Reading,
+    messages: list[Envelope],
+    unreadable: list[Unreadable],
+    facts: list[list[str]],
+    file: ImportedFile | None,
+) -> Taken:
+    """`facts` are documents of nodes."""
     from provtrace import metrics  # these are slow to import
     from provtrace.ingest.messages import ingest
 
@@ -41,22 +50,27 @@ def receive(
     items += [
         Facts([_admitted(reading, _checked(document)) for document in documents]) for documents in facts
     ]
-    rejected = ingest(reading.store, items, reading.settings)
+    rejected, retracted = ingest(reading.store, items, reading.settings, file)
     metrics.count_batch(len(items) - len(rejected), len(rejected), time.monotonic() - started)
-    return [fault_line(message.routing_key, message.reason) for message in rejected]
+    return Taken.of(items, rejected, retracted)
 
 
 def _checked(document: str) -> Node:
     """A malformed node would break other people's questions."""
     try:
         node = decode(document)
-        if isinstance(node, Note) or not (
-            is_uid(node.uid) and node.uid.startswith(Kind[type(node).__name__.upper()])
-        ):
+        kinds = RECORDS if isinstance(node, Tombstone) else Kind[type(node).__name__.upper()]
+        if isinstance(node, Note | Summary) or not (is_uid(node.uid) and node.uid.startswith(kinds)):
             raise ValueError("its uid is not of its kind")
         node.terms()
-        if isinstance(node, Described):
-            msgspec.convert(msgspec.to_builtins(answers.describe(node)), answers.Node)
+        summaries = summaries_of(node)
+        for summary in summaries:
+            summary.terms()
+            if isinstance(summary, Described):
+                msgspec.convert(msgspec.to_builtins(answers.describe(summary)), answers.Node)
+        ends = {end for source, _, target in node.edges() for end in (source, target)}
+        if not ends <= {node.uid, *(summary.uid for summary in summaries)}:
+            raise ValueError("it has an edge to a node that it does not mention")
         if isinstance(node, Statement):
             from provtrace.writers.prov import document_of  # slow to import
 
@@ -92,4 +106,9 @@ def _is_modest(summary: Described) -> bool:
     """It claims no generation, and nothing from the future, which could never be corrected."""
     times = [time or 0 for time, _ in (*summary.values.values(), *summary.attributes.values())]
     is_past = max(times, default=0) < now() + _CLOCK_ERROR
-    return is_past and "generator" not in summary.values and summary.uid == summary.kind.uid(summary.id)
+    return (
+        is_past
+        and not isinstance(summary, Activity)
+        and "generator" not in summary.values
+        and summary.uid == summary.kind.uid(summary.id)
+    )

@@ -25,6 +25,11 @@ _SCHEMA = (
 )
 
 
+def upgrade_lock(path: Path) -> Path:
+    """A file that exists while the store is being upgraded, or if that was cut short."""
+    return Path(f"{path}-upgrade")
+
+
 class SqliteStore(SqliteView):
     def __init__(self, path: Path) -> None:
         super().__init__(self._reader)
@@ -34,6 +39,8 @@ class SqliteStore(SqliteView):
         with self._translated_errors():
             make_database_file(path)  # SQLite gives its side files the same mode
             claim_for_this_host(path)
+            if upgrade_lock(path).exists():
+                raise OutdatedStore(path)
             self._writer = self._connect()
             try:
                 self._prepare()
@@ -83,6 +90,7 @@ class SqliteStore(SqliteView):
         check_format(version := db.execute("PRAGMA user_version").fetchone()[0], self.path)
         if version < FORMAT_VERSION:
             raise OutdatedStore(self.path)
+        self._use_write_ahead_log()  # an upgrade leaves it without
         db.execute("PRAGMA synchronous = FULL")  # an acknowledged message must survive a power cut
         db.execute("PRAGMA cache_size = -49152")
         db.execute("PRAGMA wal_autocheckpoint = 2048")
