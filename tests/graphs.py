@@ -21,9 +21,10 @@ from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind
 from provtrace.schema.items import weight
 from provtrace.schema.merge import merge_all
-from provtrace.schema.nodes import Described, encode
+from provtrace.schema.nodes import Described, decode, encode
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings
+from provtrace.store.protocol import pages
 from provtrace.transport.batch import batched
 
 SETTINGS = Settings()
@@ -122,3 +123,8 @@ def contents(store):
         for target in targets
     }
     return store.load(uids), edges
+
+
+def everything(store):
+    nodes = [decode(text) for kind in Kind for page in pages(store, Span.of(kind)) for text in page.values()]
+    return repr([(node, bytes(getattr(node, "body", b""))) for node in nodes])

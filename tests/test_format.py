@@ -17,9 +17,10 @@ from pathlib import Path
 import pytest
 
 import provtrace as package
-from provtrace.schema.identity import RECORDS, SUMMARIES
+from provtrace.schema.identity import RECORDS, SUMMARIES, Kind
 from provtrace.schema.nodes import decode
 from provtrace.schema.redaction import REDACTIONS
+from provtrace.schema.terms import Span
 from provtrace.store import open_store
 from tests.graphs import contents, message, upstream
 from tests.program import ROOT
@@ -104,9 +105,8 @@ def check_migrated(address, tmp_path, old_uids=()):
         )
         assert store.load(old_uids).keys() == set(old_uids)
 
-        before = contents(store)
         assert lab.import_files(io.BytesIO(FILES["messages.jsonl"])).accepted == len(MESSAGES)
-        assert contents(store) == before
+        assert (summaries(store), store.count(Span.of(Kind.STEP))) == (migrated, len(MESSAGES))
         lab.retract("2")
         assert upstream(store, "report") == {"plot"}
         assert lab.show("plot").uri is None

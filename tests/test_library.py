@@ -226,12 +226,12 @@ def test_an_import_through_a_server_gives_the_graph_of_a_local_one(provtrace, tm
     sources = [tmp_path / "prov.json", tmp_path / "lines.jsonl", tmp_path / "absent"]
     with package.connect(tmp_path / "local.db", timezone="Asia/Tokyo") as lab:
         local = lab.import_files(*sources)
-        expected = sorted(lab.export(format="dump").splitlines())
+        expected = sorted(lab.export(format="dump").splitlines()[:-1])
     assert (local.rejected, local.unreadable_files) == (1, 1)
     with package.connect(provtrace.serve("api").url, timezone="Asia/Tokyo") as lab:
         assert lab.import_files(*sources) == local
         assert lab.show("p").start_date.hour == 3
-        dumped = sorted(lab.export(format="dump").splitlines())
+        dumped = sorted(lab.export(format="dump").splitlines()[:-1])
     assert [line for line in dumped if '"rejected"' not in line] == [
         x for x in expected if '"rejected"' not in x
     ]

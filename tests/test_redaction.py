@@ -18,8 +18,7 @@ from provtrace.schema.nodes import decode
 from provtrace.schema.redaction import REDACTIONS
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings
-from provtrace.store.protocol import pages
-from tests.graphs import ask, contents, graph_of, message, record, upstream, workload
+from tests.graphs import ask, contents, everything, graph_of, message, record, upstream, workload
 from tests.program import ROOT
 from tests.test_removal import KILLED, prov, uid_of
 
@@ -45,11 +44,6 @@ LEAKS = [
 def here(tmp_path):
     """The settings of a collector on the machine where the value is redacted."""
     return Settings(home=str(tmp_path / "home"))
-
-
-def everything(store):
-    nodes = [decode(text) for kind in Kind for page in pages(store, Span.of(kind)) for text in page.values()]
-    return repr([(node, bytes(getattr(node, "body", b""))) for node in nodes])
 
 
 def test_redact_removes_a_value_for_good(provtrace, empty_store, here):

@@ -16,9 +16,8 @@ from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Entity
 from provtrace.settings import Settings
 from provtrace.writers import prov as prov_out
-from tests.graphs import SETTINGS, ask, contents, ids, library, message, record, upstream
+from tests.graphs import SETTINGS, ask, contents, everything, ids, library, message, record, upstream
 from tests.test_import import messages, trace
-from tests.test_keeping_true import everything
 
 URL, MASKED = "postgres://bob:hunter2@h/shop", "postgres://bob:***@h/shop"
 

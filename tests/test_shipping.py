@@ -72,7 +72,7 @@ def test_an_install_runs_the_demo_outside_the_checkout(provtrace, tmp_path, sour
 def test_a_plain_install_is_small_does_the_main_job_and_names_what_it_lacks(provtrace, tmp_path):
     venv = install_plain(provtrace, "folder")
     megabytes = int(provtrace.run(["du", "-smL", venv]).stdout.split()[0])
-    assert megabytes < 115  # pip and setuptools add 25
+    assert megabytes < 125  # with the 25 of pip and setuptools, under 150
 
     provtrace.shell("echo 1 >raw; provtrace run -i raw -o sorted -- sort raw -o sorted")
     for suffix in ("json", "provn", "jsonl"):

@@ -96,10 +96,10 @@ class _AbandonIfDown:
         self._store = store
 
     def __getattr__(self, name: str) -> Callable[..., object]:
-        def call(*arguments: object) -> object:
+        def call(*arguments: object, **options: object) -> object:
             turn.check()
             try:
-                return getattr(self._store, name)(*arguments)
+                return getattr(self._store, name)(*arguments, **options)
             except StoreUnavailable as error:
                 turn.check()  # the call may just have been cut short
                 raise Abandoned(str(error), "UNAVAILABLE") from error
