@@ -20,6 +20,7 @@ from provtrace.library.provenance import Provenance
 from provtrace.library.sending import Sent
 from provtrace.library.transferring import Harvested, Imported
 from provtrace.questions.answers import Activity, Agent, Entity, Node, Recall
+from provtrace.questions.count import Counts
 from provtrace.questions.diff import Diff
 from provtrace.questions.find import Found
 from provtrace.questions.paged import Nodes
@@ -41,6 +42,7 @@ __all__ = [
     "Agent",
     "Ambiguous",
     "Conformance",
+    "Counts",
     "Diff",
     "Entity",
     "Forbidden",

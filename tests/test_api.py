@@ -4,16 +4,8 @@ import pytest
 from graphql import get_introspection_query
 
 from provtrace.settings import Settings
+from tests.counting import Counting
 from tests.graphs import SETTINGS, ask, executor, ids, message, record, workload
-
-
-class Counting:
-    def __init__(self, store):
-        self.store, self.calls = store, 0
-
-    def __getattr__(self, name):
-        self.calls += 1
-        return getattr(self.store, name)
 
 
 def test_every_edge_can_be_followed_in_reverse(store):
@@ -85,8 +77,10 @@ def test_later_pages_of_a_walk_do_not_walk_again_and_a_first_page_is_fresh(sqlit
     execute = executor(store, SETTINGS)
 
     def page(execute, after=None):
-        store.calls = 0
-        return execute(WALK, {"after": after})["data"]["entity"]["downstream"]["entities"], store.calls
+        store.counts.clear()
+        return execute(WALK, {"after": after})["data"]["entity"]["downstream"]["entities"], store.counts[
+            "calls"
+        ]
 
     first, calls = page(execute)
     second, fewer_calls = page(execute, first["pageInfo"]["endCursor"])
@@ -111,7 +105,7 @@ def test_store_calls_follow_the_query_and_not_the_number_of_results(sqlite):
     few, many = Counting(sqlite), Counting(sqlite)
     ask(few, NESTED, n=20)
     entities = {entity["id"]: entity for entity in ask(many, NESTED, n=510)["entities"]["nodes"]}
-    assert many.calls <= few.calls < 40
+    assert many.counts["calls"] <= few.counts["calls"] < 40
     for n in range(500):  # asked together, each still has its own answer
         assert entities[f"data-{n}"]["upstream"]["entities"]["totalCount"] == n % 100 + 2
         assert entities[f"data-{n}"]["wasGeneratedBy"]["upstream"]["activities"]["totalCount"] == n % 100

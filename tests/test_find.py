@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provtrace.schema.identity import Kind
-from provtrace.schema.terms import Span, interval_term, number_term
+from provtrace.schema.terms import Span, duration_term, number_term
 from tests.graphs import SETTINGS, ask, executor, ids, message, record, workload
 
 numbers = st.floats(-1e300, 1e300) | st.integers(-(2**53), 2**53)
@@ -20,8 +20,8 @@ def test_number_terms_sort_as_their_numbers(a, b):
     st.lists(times, min_size=2, max_size=2).map(sorted), st.lists(times, min_size=2, max_size=2).map(sorted)
 )
 def test_the_time_index_misses_no_overlap(interval, window):
-    term = interval_term(Kind.ACTIVITY, *interval)
-    is_indexed = any(span.low <= term <= span.high for span in Span.overlapping(Kind.ACTIVITY, *window))
+    term, spans = duration_term(*interval), Span.overlapping(Kind.ACTIVITY, *window)
+    is_indexed = any(span.low == term and span.since <= interval[0] <= span.until for span in spans)
     assert is_indexed or interval[1] < window[0] or interval[0] > window[1]
 
 

@@ -36,7 +36,7 @@ def test_a_recall_stands_until_it_is_withdrawn(provtrace, empty_store):
         assert recalled(store) == {id: ["bug"] for id in ("m1", "m2", "total", "later")}
         assert [
             bool(recall["withdrawn"]) for recall in ask(store, "{ recalls { withdrawn } }")["recalls"]
-        ] == [True, False]
+        ] == [False, True]
         assert "RECALLED: bug" in provtrace("downstream", "c2").stdout
 
 

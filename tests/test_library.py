@@ -282,7 +282,7 @@ def test_harvest_and_emit_reach_a_server(provtrace, sqlite, tmp_path):
     [
         ("nothing", "{}", "no call"),
         ("show", "[", "argument is wrong"),
-        ("page", '{"uids": ["x"]}', "no longer"),
+        ("find", '{"selection": {}, "kind": null, "extent": {"limit": 0}}', "at least 1"),
     ],
 )
 def test_a_wrong_call_is_explained(provtrace, name, body, cause):

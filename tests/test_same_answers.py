@@ -37,6 +37,10 @@ QUESTIONS = {
     "show openqcd-b340-4": lambda lab: lab.show("openqcd-b340-4"),
     "show alice": lambda lab: lab.show("alice"),
     "find --parameter beta=3.4 --kind entity": lambda lab: lab.find(parameter={"beta": 3.4}, kind="entity"),
+    "find --service hadrons --oldest-first --limit 3": lambda lab: lab.find(
+        service="hadrons", order="oldest", limit=3
+    ),
+    "count --by service --by day": lambda lab: lab.count(by=["service", "day"]),
     "search b340/pion": lambda lab: lab.search("b340/pion"),
     "upstream out": lambda lab: lab.upstream("out"),
     "upstream unrecorded.txt": lambda lab: lab.upstream("unrecorded.txt"),
@@ -69,7 +73,7 @@ TEXTS = {
     "export --format dump": lambda lab: lab.export(format="dump"),
 }
 
-NODE = "uid id name type attributes"
+NODE = "uid id name type attributes time"
 ENTITY = f"{NODE} uri checksum size creationDate recalls {{ reason by time }}"
 ACTIVITY = f"{NODE} status startDate endDate parameters results recalls {{ reason }}"
 PARTS = f"entities {{ nodes {{ {ENTITY} }} }} activities {{ nodes {{ {ACTIVITY} }} }} agents {{ nodes {{ {NODE} }} }}"
@@ -77,6 +81,7 @@ PARTS = f"entities {{ nodes {{ {ENTITY} }} }} activities {{ nodes {{ {ACTIVITY} 
 FIELDS = {
     f'entity(id: "HERE/first.txt") {{ {ENTITY} wasDerivedFrom {{ id }} }}': lambda lab: lab.show("first.txt"),
     f'find(where: {{parameter: "beta=3.4"}}) {{ {PARTS} }}': lambda lab: lab.find(parameter="beta=3.4"),
+    'count(by: "status") { total groups { status count } }': lambda lab: lab.count(by="status"),
     'search(text: "b340/pion") { isComplete nodes { id } }': lambda lab: lab.search("b340/pion"),
     f'upstream(ids: "HERE/out/n") {{ {PARTS} }}': lambda lab: lab.upstream("out/n"),
     f'upstream(ids: ["{RESULT}", "{OTHER}"], any: true) {{ {PARTS} }}': lambda lab: lab.upstream(
@@ -169,9 +174,8 @@ def test_scripts_and_exports_agree(world, places, command):
 
 
 def selected(answer, shape):
-    """The library's answer, cut down to what GraphQL was asked for. A connection has no meaningful order."""
+    """The library's answer, cut down to what GraphQL was asked for."""
     if isinstance(shape, dict) and isinstance(answer, list):
-        shape["nodes"].sort(key=lambda node: (node["id"], node["uid"]))
         return {"nodes": selected(answer, shape["nodes"])}
     if isinstance(shape, dict):
         return {

@@ -13,7 +13,9 @@ from strawberry.scalars import JSON
 from provtrace.api import types
 from provtrace.api.fields import Info
 from provtrace.api.member import present
+from provtrace.api.order import Order
 from provtrace.api.where import Where
+from provtrace.library import options
 from provtrace.library.sighting import Ref
 from provtrace.questions import answers
 from provtrace.questions.annotation import parts_of
@@ -25,6 +27,8 @@ _KNOWN: dict[Any, Any] = {
     answers.Agent: types.Agent,
     answers.Node: types.Node,
     Ref: str,
+    options.Names: list[str] | None,
+    options.Order: Order,
     Any: JSON | None,
 }
 
@@ -33,6 +37,9 @@ def field_for(method: Callable[..., Any]) -> Any:
     """A field that calls a method of the library. Its `**where` becomes the argument `where`."""
 
     def resolve(info: Info, where: Where | None = None, **arguments: Any) -> Any:
+        arguments = {
+            name: each.value if isinstance(each, Order) else each for name, each in arguments.items()
+        }
         return presented(info, method(info.context.library, **arguments, **(where.stated() if where else {})))
 
     hints = get_type_hints(method)
@@ -41,6 +48,7 @@ def field_for(method: Callable[..., Any]) -> Any:
         type, default = (
             (Where | None, None) if name == "where" else (graphql_type(hints[name]), stated.default)
         )
+        default = Order(default) if type is Order else default
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=type))
     resolve.__signature__ = signature(resolve).replace(parameters=parameters)  # type: ignore[attr-defined]
     resolve.__name__ = method.__name__
@@ -70,7 +78,7 @@ def graphql_type(annotation: Any) -> Any:
 def presented(info: Info, whole: Any) -> Any:
     """An answer in its GraphQL types. Its nodes are reached together, so what is asked of them is batched."""
     uids = [part.uid for part in parts_of(whole) if isinstance(part, Described)]
-    typed = dict(zip(uids, present(info.context.browser.members(uids)), strict=True))
+    typed = {node.uid: node for node in present(info.context.browser.members(uids))}
 
     def convert(value: Any) -> Any:
         if isinstance(value, Described):

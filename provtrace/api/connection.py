@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import strawberry
 
 from provtrace.api.fields import field
-from provtrace.library.browsing import Listing
+from provtrace.library.browsing import Listing, Member
 
 T = TypeVar("T")
 
@@ -28,27 +28,28 @@ class Item(Generic[T]):
 @strawberry.type(description="One page of a list. Pass `pageInfo.endCursor` as `after` for the next.")
 class Connection(Generic[T]):
     listing: strawberry.Private[Listing]
-    present: strawberry.Private[Callable[[], list[T]]]
+    present: strawberry.Private[Callable[[list[Member]], list[T]]]
 
     @field
     def total_count(self) -> int:
-        return self.listing.page.total()
+        return self.listing.total()
 
     @field
     def nodes(self) -> list[T]:
-        return self.present()
+        return self.present(self.listing.members())
 
     @field
     def edges(self) -> list[Item[T]]:
-        cursors = map(self.listing.page.cursor, self.listing.page.uids)
-        return [Item(cursor=c, node=n) for c, n in zip(cursors, self.present(), strict=True)]
+        page, members = self.listing.page(), self.listing.members()
+        pairs = zip(members, self.present(members), strict=True)
+        return [Item(cursor=page.cursor(member.node.uid), node=node) for member, node in pairs]
 
     @field
     def page_info(self) -> PageInfo:
-        page = self.listing.page
+        uids = list((page := self.listing.page()).places)
         return PageInfo(
             has_next_page=page.has_next,
-            has_previous_page=page.has_previous,
-            start_cursor=page.cursor(page.uids[0]) if page.uids else None,
-            end_cursor=page.cursor(page.uids[-1]) if page.uids else None,
+            has_previous_page=page.window.after is not None,
+            start_cursor=page.cursor(uids[0]) if uids else None,
+            end_cursor=page.cursor(uids[-1]) if uids else None,
         )

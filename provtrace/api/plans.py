@@ -7,7 +7,8 @@ import strawberry
 from provtrace.api.answers import answering, presented
 from provtrace.api.connection import Connection
 from provtrace.api.fields import DEFAULT_PAGE, Info, extending, field
-from provtrace.api.member import connection
+from provtrace.api.member import connection, window
+from provtrace.api.order import Order
 from provtrace.api.types import Activity, Entity
 from provtrace.library.browsing import Browser
 from provtrace.questions.templates.check import Conformance
@@ -46,13 +47,15 @@ class Plan:
         ]
 
     @field
-    def results(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
+    def results(
+        self, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Entity]:
         """What its last steps have made. The lineage of each is a run."""
-        return connection(self.browser.runs(self.node, None, first, after))
+        return connection(self.browser.runs(self.node, None, window(first, after, order)))
 
     @answering(Conformance)
-    def conformance(self, info: Info) -> Any:
-        return presented(info, info.context.library.check_template(self.name))
+    def conformance(self, info: Info, order: Order = Order.NEWEST) -> Any:
+        return presented(info, info.context.library.check_template(self.name, order=order.value))
 
 
 @strawberry.type
@@ -88,8 +91,10 @@ class PlanStep:
         return [PlanStep.of(self.plan.browser, *step) for step in refined]
 
     @field
-    def activities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Activity]:
-        return connection(self.plan.browser.runs(self.plan.node, self.name, first, after))
+    def activities(
+        self, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Activity]:
+        return connection(self.plan.browser.runs(self.plan.node, self.name, window(first, after, order)))
 
 
 @extending(Activity)

@@ -7,7 +7,8 @@ import strawberry
 
 from provtrace.api.connection import Connection
 from provtrace.api.fields import DEFAULT_PAGE, Info, field
-from provtrace.api.member import connection, present
+from provtrace.api.member import connection, present, window
+from provtrace.api.order import Order
 from provtrace.api.plans import Plans
 from provtrace.api.questions import Questions
 from provtrace.api.recalls import Recalls
@@ -61,35 +62,45 @@ class Query(Questions, Plans, Recalls):
         depth: int | None = None,
         scenario: str | None = None,
         service: str | None = None,
+        order: Order = Order.NEWEST,
     ) -> Graph | None:
         """The lineage of an entity or activity, with the node itself and the edges."""
         browser = info.context.browser
         if (start := browser.node(id, (Kind.ENTITY, Kind.ACTIVITY), scenario, service)) is None:
             return None
-        members, edges = browser.picture(start, direction.value, depth)
+        members, edges = browser.picture(start, direction.value, depth, order.value)
         return Graph(
             nodes=present(members), edges=[Edge(source=s, label=label, target=t) for s, label, t in edges]
         )
 
     @field
     def scenarios(
-        self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None
+        self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
     ) -> Connection[Scenario]:
-        return connection(info.context.browser.every(Kind.SCENARIO, first, after))
+        return connection(info.context.browser.every(Kind.SCENARIO, window(first, after, order)))
 
     @field
-    def entities(self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
-        return connection(info.context.browser.every(Kind.ENTITY, first, after))
+    def entities(
+        self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Entity]:
+        return connection(info.context.browser.every(Kind.ENTITY, window(first, after, order)))
 
     @field
     def activities(
-        self, info: Info, scenario: str | None = None, first: int = DEFAULT_PAGE, after: str | None = None
+        self,
+        info: Info,
+        scenario: str | None = None,
+        first: int = DEFAULT_PAGE,
+        after: str | None = None,
+        order: Order = Order.NEWEST,
     ) -> Connection[Activity]:
-        return connection(info.context.browser.every(Kind.ACTIVITY, first, after, scenario))
+        return connection(info.context.browser.every(Kind.ACTIVITY, window(first, after, order), scenario))
 
     @field
-    def agents(self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Agent]:
-        return connection(info.context.browser.every(Kind.AGENT, first, after))
+    def agents(
+        self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Agent]:
+        return connection(info.context.browser.every(Kind.AGENT, window(first, after, order)))
 
 
 def _one(

@@ -9,6 +9,7 @@ from strawberry.tools import create_type
 
 from provtrace.api.answers import answering, field_for, presented
 from provtrace.api.fields import Info, field
+from provtrace.api.order import Order
 from provtrace.api.types import Lineage
 from provtrace.api.where import Where
 from provtrace.errors import UsageError
@@ -72,11 +73,18 @@ class Questions(Derived):  # type: ignore[misc]
         return Lineage(reach=info.context.browser.walk(False, None, ids, {}, shared=True, kind="entity"))
 
     @answering(list[Contributor])
-    def who(self, info: Info, id: str, scenario: str | None = None, service: str | None = None) -> Any:
+    def who(
+        self,
+        info: Info,
+        id: str,
+        scenario: str | None = None,
+        service: str | None = None,
+        order: Order = Order.NEWEST,
+    ) -> Any:
         """Who was involved in an entity or, if no entity has the id, in an activity."""
         is_entity = info.context.browser.node(id, [Kind.ENTITY], scenario, service)
         answer = info.context.library.who(
-            id, kind="entity" if is_entity else None, scenario=scenario, service=service
+            id, kind="entity" if is_entity else None, scenario=scenario, service=service, order=order.value
         )
         return presented(info, answer.contributors)
 

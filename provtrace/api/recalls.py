@@ -5,7 +5,8 @@ from typing import Self
 import strawberry
 
 from provtrace.api.fields import Info, extending, field
-from provtrace.api.member import present
+from provtrace.api.member import present, window
+from provtrace.api.order import Order
 from provtrace.api.types import Activity, Agent, Entity, Lineage, Node
 from provtrace.schema import nodes
 from provtrace.schema.times import iso
@@ -40,8 +41,11 @@ class Recall:
         ]
 
     @field
-    def targets(self, info: Info) -> list[Node]:
-        return present(info.context.browser.members(self.recall.targets))
+    def targets(
+        self, info: Info, first: int | None = None, after: str | None = None, order: Order = Order.NEWEST
+    ) -> list[Node]:
+        """Without any that have since been removed."""
+        return present(info.context.browser.targets(self.recall, window(first, after, order)).members())
 
     @field
     def affected(self, info: Info) -> Lineage:
@@ -54,17 +58,17 @@ class Recall:
 
 
 @extending(Node, Entity, Activity, Agent)
-def recalls(root: Node, info: Info) -> list[Recall]:
+def recalls(root: Node, info: Info, order: Order = Order.NEWEST) -> list[Recall]:
     """The standing recalls that affect it."""
-    return Recall.of(info, root.member.recalls())
+    return Recall.of(info, root.member.recalls(order.value))
 
 
 @strawberry.type
 class Recalls:
     @field
-    def recalls(self, info: Info) -> list[Recall]:
+    def recalls(self, info: Info, order: Order = Order.NEWEST) -> list[Recall]:
         """Every recall, standing or withdrawn."""
-        return Recall.of(info, info.context.browser.recalls())
+        return Recall.of(info, info.context.browser.recalls(order.value))
 
 
 @strawberry.type(description="Each needs a token with the role `curate`, and records that token's name.")

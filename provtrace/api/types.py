@@ -8,7 +8,8 @@ from strawberry.scalars import JSON
 
 from provtrace.api.connection import Connection
 from provtrace.api.fields import DEFAULT_PAGE, Info, field
-from provtrace.api.member import connection, many, one, typed
+from provtrace.api.member import connection, many, neighbours, one, typed, window
+from provtrace.api.order import Order
 from provtrace.library.browsing import Member, Reach
 from provtrace.questions.answers import describe
 from provtrace.schema import nodes
@@ -26,6 +27,14 @@ class Node:
     name: str | None
     type: str | None
     attributes: JSON
+    time: str | None = strawberry.field(
+        description="What lists order it by: when an activity began, or an entity was created or else first used."
+    )
+
+    @field
+    def cursor(self) -> str | None:
+        """Its place in the list that gave it. Pass that as `after` to get the nodes that follow it."""
+        return self.member.cursor
 
 
 @strawberry.type(description="A piece of data.")
@@ -40,47 +49,23 @@ class Entity(Node):
         """The activity of the latest generation."""
         return one(self.member, "latest_generator")
 
-    @field
-    def generations(self) -> list["Step"]:
-        """Every step that generated it, oldest first."""
-        return many(self.member, "generations")
-
-    @field
-    def was_derived_from(self) -> list["Entity"]:
-        return many(self.member, "was_derived_from")
-
-    @field
-    def derivatives(self) -> list["Entity"]:
-        """The reverse of `wasDerivedFrom`."""
-        return many(self.member, "derivatives")
-
-    @field
-    def was_used_by(self) -> list["Activity"]:
-        """The reverse of `used`."""
-        return many(self.member, "was_used_by")
-
-    @field
-    def was_setup_of(self) -> list["Activity"]:
-        """The reverse of `setups`."""
-        return many(self.member, "was_setup_of")
-
-    @field
-    def inferred_copy_of(self) -> list["Entity"]:
-        """The generated file that this one has the content of, if only one path can be meant."""
-        return many(self.member, "inferred_copy_of")
-
-    @field
-    def copy_candidates(self) -> list["Entity"]:
-        """The generated files that this one may be a copy of. If they are at several paths, none is followed."""
-        return many(self.member, "copy_candidates")
-
-    @field
-    def inferred_copies(self) -> list["Entity"]:
-        return many(self.member, "inferred_copies")
-
-    @field
-    def was_attributed_to(self) -> list["Agent"]:
-        return many(self.member, "was_attributed_to")
+    generations: list["Step"] = neighbours(
+        "generations", "Every step that generated it, by default oldest first.", Order.OLDEST
+    )
+    was_derived_from: list["Entity"] = neighbours("was_derived_from")
+    derivatives: list["Entity"] = neighbours("derivatives", "The reverse of `wasDerivedFrom`.")
+    was_used_by: list["Activity"] = neighbours("was_used_by", "The reverse of `used`.")
+    was_setup_of: list["Activity"] = neighbours("was_setup_of", "The reverse of `setups`.")
+    inferred_copy_of: list["Entity"] = neighbours(
+        "inferred_copy_of",
+        "The generated file that this one has the content of, if only one path can be meant.",
+    )
+    copy_candidates: list["Entity"] = neighbours(
+        "copy_candidates",
+        "The generated files that this one may be a copy of. If they are at several paths, none is followed.",
+    )
+    inferred_copies: list["Entity"] = neighbours("inferred_copies")
+    was_attributed_to: list["Agent"] = neighbours("was_attributed_to")
 
     @field
     def upstream(self, depth: int | None = None) -> "Lineage":
@@ -103,33 +88,26 @@ class Activity(Node):
     parameters: JSON
     results: JSON
 
-    @field
-    def used(self) -> list[Entity]:
-        return many(self.member, "used")
-
-    @field
-    def setups(self) -> list[Entity]:
-        """What it relied on without reading it as data: a compiled code, an environment."""
-        return many(self.member, "setups")
-
-    @field
-    def generated(self) -> list[Entity]:
-        """The reverse of `wasGeneratedBy`, for every generation."""
-        return many(self.member, "generated")
+    used: list[Entity] = neighbours("used")
+    setups: list[Entity] = neighbours(
+        "setups", "What it relied on without reading it as data: a compiled code, an environment."
+    )
+    generated: list[Entity] = neighbours(
+        "generated", "The reverse of `wasGeneratedBy`, for every generation."
+    )
 
     @field
     def was_associated_with(self) -> "Agent | None":
         """The agent that was named last, or else the service."""
         return one(self.member, "latest_agent")
 
-    @field
-    def agents(self) -> list["Agent"]:
-        """Every agent of its steps, with those that they acted for."""
-        return many(self.member, "agents")
+    agents: list["Agent"] = neighbours("agents", "Every agent of its steps, with those that they acted for.")
 
     @field
-    def steps(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection["Step"]:
-        return connection(self.member.page_of("steps", first, after))
+    def steps(
+        self, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection["Step"]:
+        return connection(self.member.neighbours("steps", window(first, after, order)))
 
     @field
     def job(self) -> "Activity | None":
@@ -137,14 +115,22 @@ class Activity(Node):
         return one(self.member, "job")
 
     @field
-    def called_by(self) -> list["Call"]:
+    def called_by(
+        self, first: int | None = None, after: str | None = None, order: Order = Order.NEWEST
+    ) -> list["Call"]:
         """The calls that started it."""
-        return [Call(caller=caller, callee=self) for caller in many(self.member, "callers")]
+        return [
+            Call(caller=caller, callee=self) for caller in many(self.member, "callers", first, after, order)
+        ]
 
     @field
-    def calls(self) -> list["Call"]:
+    def calls(
+        self, first: int | None = None, after: str | None = None, order: Order = Order.NEWEST
+    ) -> list["Call"]:
         """The calls that it made."""
-        return [Call(caller=self, callee=callee) for callee in many(self.member, "callees")]
+        return [
+            Call(caller=self, callee=callee) for callee in many(self.member, "callees", first, after, order)
+        ]
 
     @field
     def upstream(self, depth: int | None = None) -> "Lineage":
@@ -166,25 +152,22 @@ class Agent(Node):
         """The agent that it acted for last."""
         return one(self.member, "latest_principal")
 
-    @field
-    def principals(self) -> list["Agent"]:
-        """Every agent that it has acted for."""
-        return many(self.member, "principals")
+    principals: list["Agent"] = neighbours("principals", "Every agent that it has acted for.")
+    delegates: list["Agent"] = neighbours("delegates", "Every agent that has acted for it.")
 
     @field
-    def delegates(self) -> list["Agent"]:
-        """Every agent that has acted for it."""
-        return many(self.member, "delegates")
-
-    @field
-    def activities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Activity]:
+    def activities(
+        self, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Activity]:
         """What it did, and what was done on its behalf."""
-        return connection(self.member.page_of("activities", first, after))
+        return connection(self.member.neighbours("activities", window(first, after, order)))
 
     @field
-    def entities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
+    def entities(
+        self, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Entity]:
         """The reverse of `wasAttributedTo`."""
-        return connection(self.member.page_of("entities", first, after))
+        return connection(self.member.neighbours("entities", window(first, after, order)))
 
 
 @strawberry.type(description="One message, with its own inputs, outputs, parameters and people.")
@@ -196,6 +179,11 @@ class Step:
     status: str | None
     routing_key: str
     parameters: JSON
+
+    @field
+    def cursor(self) -> str | None:
+        """Its place in the list that gave it."""
+        return self.member.cursor
 
     @field
     def message(self) -> JSON:
@@ -221,7 +209,9 @@ class Step:
 
     def _ports(self, ports: list[nodes.Port], relation: str) -> list["Port"]:
         entities = {entity.uid: entity for entity in many(self.member, relation)}
-        return [Port(entity=entities[port.entity], role=port.role) for port in ports]
+        return [
+            Port(entity=entities[port.entity], role=port.role) for port in ports if port.entity in entities
+        ]
 
 
 @strawberry.type(description="An input or output of a step.")
@@ -254,18 +244,24 @@ class Lineage:
     reach: strawberry.Private[Reach]
 
     @field
-    def entities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Entity]:
-        return connection(self.reach.page_of("entities", first, after))
+    def entities(
+        self, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Entity]:
+        return connection(self.reach.listing("entities", window(first, after, order)))
 
     @field
-    def activities(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Activity]:
+    def activities(
+        self, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Activity]:
         """The activities of the steps on the way."""
-        return connection(self.reach.page_of("activities", first, after))
+        return connection(self.reach.listing("activities", window(first, after, order)))
 
     @field
-    def agents(self, first: int = DEFAULT_PAGE, after: str | None = None) -> Connection[Agent]:
+    def agents(
+        self, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
+    ) -> Connection[Agent]:
         """The agents of the steps on the way, with those that they acted for."""
-        return connection(self.reach.page_of("agents", first, after))
+        return connection(self.reach.listing("agents", window(first, after, order)))
 
 
 @strawberry.type(description="An exchange that messages were published to.")
@@ -275,17 +271,18 @@ class Scenario:
 
     @field
     def activities(
-        self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None
+        self, info: Info, first: int = DEFAULT_PAGE, after: str | None = None, order: Order = Order.NEWEST
     ) -> Connection[Activity]:
-        return connection(info.context.browser.every(Kind.ACTIVITY, first, after, self.id))
+        return connection(info.context.browser.every(Kind.ACTIVITY, window(first, after, order), self.id))
 
 
 _TYPES: dict[type, type] = {nodes.Entity: Entity, nodes.Activity: Activity, nodes.Agent: Agent}
-_TIMES = ("creation_date", "start_date", "end_date")
+_TIMES = ("time", "creation_date", "start_date", "end_date")
 _INFERRED = (
     "recalls",
     "inferred_copy_of",
     "copy_candidates",
+    "copy_candidate_count",
     "job",
 )  # these are resolved only when asked for
 

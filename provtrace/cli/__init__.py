@@ -29,6 +29,7 @@ _COMMANDS = {
         "show": "show",
         "find": "find",
         "search": "find",
+        "count": "count",
         "table": "table",
         "upstream": "walks",
         "downstream": "walks",

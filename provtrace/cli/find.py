@@ -7,8 +7,9 @@ import click
 from provtrace.cli.connecting import kind_option, library_command
 from provtrace.cli.criteria import criteria_options
 from provtrace.cli.listing import print_found, print_nodes
-from provtrace.cli.options import json_option
+from provtrace.cli.options import json_option, limit_option, order_option
 from provtrace.cli.output import note, print_json
+from provtrace.library.options import Order
 from provtrace.library.provenance import Provenance
 from provtrace.schema.files import as_text
 
@@ -17,6 +18,8 @@ from provtrace.schema.files import as_text
 @click.argument("id", required=False)
 @kind_option
 @criteria_options
+@order_option
+@limit_option
 @json_option
 def find(lab: Provenance, as_json: bool, **where: Any) -> None:
     """Find entities, activities and agents.
@@ -24,7 +27,7 @@ def find(lab: Provenance, as_json: bool, **where: Any) -> None:
     An entity is found by a parameter, scenario, agent or status if the step that generated it has that.
     """
     found = lab.find(**where)
-    print_json(found) if as_json else print_found("Found", found)
+    print_json(found) if as_json else print_found("Found", found, where["limit"])
 
 
 @library_command()
@@ -35,10 +38,11 @@ def find(lab: Provenance, as_json: bool, **where: Any) -> None:
     default=50,
     help="The most matches by each of id, name, type, path and parameter.  [default: 50]",
 )
+@order_option
 @json_option
-def search(lab: Provenance, text: str, limit: int, as_json: bool) -> None:
+def search(lab: Provenance, text: str, limit: int, order: Order, as_json: bool) -> None:
     """Search ids, names, types, paths and parameters by their start."""
-    matches = lab.search(as_text(text), limit=limit)
+    matches = lab.search(as_text(text), limit=limit, order=order)
     if as_json:
         print_json(matches)
         return

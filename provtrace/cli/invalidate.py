@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from provtrace.cli.connecting import library_command, which_options
-from provtrace.cli.listing import labels, print_nodes
-from provtrace.cli.options import json_option
+from provtrace.cli.listing import labels, print_nodes, when
+from provtrace.cli.options import json_option, limit_option, order_option
 from provtrace.cli.output import heading, note, print_json
+from provtrace.library.options import Order
 from provtrace.library.provenance import Provenance
 from provtrace.wording import counted
 
@@ -16,10 +17,19 @@ from provtrace.wording import counted
 @click.argument("id", metavar="[ID|PATH]", required=False)
 @click.option("--reason", help="Why it is bad.")
 @click.option("--withdraw", is_flag=True, help="Withdraw its recalls, or the recall with this uid.")
+@order_option
+@limit_option
 @json_option
 @which_options
 def invalidate(
-    lab: Provenance, id: str | None, reason: str | None, withdraw: bool, as_json: bool, **which: Any
+    lab: Provenance,
+    id: str | None,
+    reason: str | None,
+    withdraw: bool,
+    order: Order,
+    limit: int | None,
+    as_json: bool,
+    **which: Any,
 ) -> None:
     """Recall data or an activity, and with it everything downstream.
 
@@ -33,12 +43,13 @@ def invalidate(
         recalls = [lab.invalidate(id, reason, **which)]
     elif id is not None:
         note(f"{counted(len(lab.withdraw(id, **which)), 'recall')} withdrawn.")
-    elif not (recalls := lab.recalls()):
+    elif not (recalls := lab.recalls(order=order, limit=limit)):
         note("No standing recalls.")
     if as_json:
         print_json({"recalls": recalls})
         return
     for recall in recalls:
-        heading(f"Recall of {labels(recall.targets)}, by {recall.by}: {recall.reason}")
+        targets = labels(recall.targets) or "something that has been removed"
+        heading(f"Recall of {targets}, by {recall.by} at {when(recall.time)}: {recall.reason}")
         print_nodes("Affected", recall.affected, mark_recalls=False)
         print_nodes("To run again, in order", recall.rerun, mark_recalls=False)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 import click
 
@@ -9,6 +10,7 @@ from provtrace.cli.output import heading, table
 from provtrace.questions.answers import Activity, Entity, Node, label_of
 from provtrace.questions.find import PARTS, Found
 from provtrace.questions.paged import Nodes
+from provtrace.schema.times import iso_of
 from provtrace.wording import counted, some
 
 SHOWN = 20
@@ -18,30 +20,45 @@ def labels(nodes: Iterable[Node], shown: int = 3) -> str:
     return some([node.label for node in nodes], shown)
 
 
-def print_found(title: str, found: Found) -> None:
-    heading(f"{title}: {', '.join(counted(len(getattr(found, part)), noun) for noun, part in PARTS.items())}")
+def when(moment: datetime | None) -> str | None:
+    return iso_of(moment and moment.replace(microsecond=0))
+
+
+def print_found(title: str, found: Found, limit: int | None = None) -> None:
+    heading(f"{title}: {', '.join(_size(getattr(found, part), noun) for noun, part in PARTS.items())}")
     for part in PARTS.values():
-        print_nodes(part.title(), getattr(found, part))
+        print_nodes(part.title(), getattr(found, part), limit=limit)
 
 
-def print_nodes(title: str, nodes: Sequence[Node], mark_recalls: bool = True) -> None:
-    if not nodes:
+def print_nodes(
+    title: str, nodes: Sequence[Node], mark_recalls: bool = True, limit: int | None = None
+) -> None:
+    """With the `limit` that the list was asked for with, all of it is printed."""
+    if not (shown := nodes[: limit or SHOWN]):
         return
     heading(title)
-    table(_row(node, mark_recalls) for node in nodes[:SHOWN])
-    if len(nodes) > SHOWN:
-        print_omitted(len(nodes) - SHOWN)
-        types = Counter(
-            nodes.types if isinstance(nodes, Nodes) else (node.group or "(no type)" for node in nodes)
-        )
-        if len(types) > 1:
-            click.echo(f"  In all, {counted(len(types), 'type')}:")
-            table((f"{count:>7,}", type) for type, count in types.most_common(SHOWN))
+    table(_row(node, mark_recalls) for node in shown)
+    total = nodes.total if isinstance(nodes, Nodes) else len(nodes)
+    if total == len(shown):
+        return
+    print_omitted(total and total - len(shown), is_limited=bool(limit))
+    types = Counter(nodes.types if isinstance(nodes, Nodes) else (n.group or "(no type)" for n in nodes))
+    if len(types) > 1:
+        click.echo(f"  In all, {counted(len(types), 'type')}:")
+        table((f"{count:>7,}", type) for type, count in types.most_common(SHOWN))
 
 
-def print_omitted(count: int) -> None:
-    if count > 0:
-        click.echo(f"  ... and {count:,} more; --json lists them all.")
+def print_omitted(count: int | None, is_limited: bool = False) -> None:
+    """None is some number that is not known."""
+    if count is None or count > 0:
+        advice = "." if is_limited else "; --json lists them all."
+        click.echo(f"  ... and {f'{count:,} ' if count else ''}more{advice}")
+
+
+def _size(nodes: Nodes[Node], noun: str) -> str:
+    return (
+        f"more than {counted(len(nodes.uids), noun)}" if nodes.total is None else counted(nodes.total, noun)
+    )
 
 
 def _row(node: Node, mark_recalls: bool) -> tuple[object, ...]:
@@ -53,4 +70,5 @@ def _row(node: Node, mark_recalls: bool) -> tuple[object, ...]:
         inferred = f"inferred copy of {label_of(node.inferred_copy_of[0])}" if node.inferred_copy_of else None
     warnings = [text for text in node.warnings() if mark_recalls or not text.startswith("RECALLED")]
     name = None if node.name and node.name in node.label else node.name
-    return node.label, node.group, name, detail, "; ".join(filter(None, [inferred, *warnings]))
+    remarks = "; ".join(filter(None, [inferred, *warnings]))
+    return node.label, when(node.time), node.group, name, detail, remarks

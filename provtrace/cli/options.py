@@ -27,6 +27,19 @@ _FLAGS: dict[str, dict[str, Any]] = {
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the whole answer as JSON.")
+order_option = click.option(
+    "--oldest-first",
+    "order",
+    is_flag=True,
+    callback=lambda context, option, is_given: "oldest" if is_given else "newest",
+    help="List the oldest first, and not the newest.",
+)
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Give only the first N of each list, and print them all.",
+)
 
 
 def shared_flag_options() -> list[click.Parameter]:
@@ -59,17 +72,18 @@ def command(
     return decorate
 
 
-def command_group(name: str, help: str) -> click.Group:
-    """A command with subcommands. On its own it runs the one named `list`."""
+def command_group(name: str, help: str, *list_options: Callable[[Any], Any]) -> click.Group:
+    """A command with subcommands. On its own it runs the one named `list`, and takes that one's options."""
 
     @click.group(name, help=help, invoke_without_command=True, params=shared_flag_options())
-    @json_option
     @click.pass_context
-    def group(ctx: click.Context, /, as_json: bool, **flags: str | None) -> None:
-        ctx.obj |= {key: value for key, value in flags.items() if value}
+    def group(ctx: click.Context, /, **options: Any) -> None:
+        ctx.obj |= {key: value for key in _SHARED_FLAGS if (value := options.pop(key))}
         if ctx.invoked_subcommand is None:
-            ctx.invoke(group.commands["list"], as_json=as_json)
+            ctx.invoke(group.commands["list"], **options)
 
+    for option in (json_option, *list_options):
+        option(group)
     return group
 
 

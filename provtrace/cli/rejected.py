@@ -6,8 +6,9 @@ import click
 import msgspec
 
 from provtrace.cli.connecting import library_command
-from provtrace.cli.options import command_group, json_option
+from provtrace.cli.options import command_group, json_option, limit_option, order_option
 from provtrace.cli.output import for_output, note, print_json, printable, table
+from provtrace.library.options import Order
 from provtrace.library.provenance import Provenance
 from provtrace.wording import counted
 
@@ -16,14 +17,18 @@ _uids = click.argument("uids", metavar="[UID]...", nargs=-1)
 _all = click.option("--all", "everything", is_flag=True, help="Every rejected message.")
 
 
-rejected = command_group("rejected", "List, show, retry or drop the messages that were rejected.")
+rejected = command_group(
+    "rejected", "List, show, retry or drop the messages that were rejected.", order_option, limit_option
+)
 
 
 @library_command(group=rejected, name="list")
+@order_option
+@limit_option
 @json_option
-def list_(lab: Provenance, as_json: bool) -> None:
-    """List them, oldest first."""
-    found = lab.rejected()
+def list_(lab: Provenance, order: Order, limit: int | None, as_json: bool) -> None:
+    """List them, newest first."""
+    found = lab.rejected(order=order, limit=limit)
     if as_json:
         print_json(found)
     elif found:

@@ -8,7 +8,7 @@ from msgspec.structs import fields
 
 from provtrace.cli.connecting import library_command, which_options
 from provtrace.cli.listing import print_nodes
-from provtrace.cli.options import json_option
+from provtrace.cli.options import json_option, limit_option, order_option
 from provtrace.cli.output import heading, print_json, table
 from provtrace.library.provenance import Provenance
 from provtrace.questions.show import Call, Shown, ShownActivity
@@ -48,14 +48,17 @@ _NEIGHBOURS = {
 
 @library_command()
 @click.argument("id", metavar="ID|PATH")
+@order_option
+@limit_option
 @json_option
 @which_options
-def show(lab: Provenance, id: str, as_json: bool, **which: Any) -> None:
+def show(lab: Provenance, id: str, limit: int | None, as_json: bool, **which: Any) -> None:
     """Show an entity, activity or agent, and its neighbours."""
-    (print_json if as_json else _print)(lab.show(id, **which))
+    node = lab.show(id, limit=limit, **which)
+    print_json(node) if as_json else _print(node, limit)
 
 
-def _print(node: Shown) -> None:
+def _print(node: Shown, limit: int | None) -> None:
     heading(f"{node.kind.title()} {node.id}")
     facts = [(f.encode_name, getattr(node, f.name)) for f in fields(node) if f.name in _FACTS]
     facts += [("RECALLED", recall.reason) for recall in getattr(node, "recalls", ())]
@@ -68,13 +71,22 @@ def _print(node: Shown) -> None:
             heading(group.title())
             table(values.items())
     for relation, title in _NEIGHBOURS.items():
-        print_nodes(title, getattr(node, relation, ()))
-    if isinstance(node, ShownActivity) and len(node.call_tree) > 1:
+        print_nodes(title, getattr(node, relation, ()), limit=limit)
+    if isinstance(node, ShownActivity):
+        _print_calls(node, limit)
+
+
+def _print_calls(activity: ShownActivity, limit: int | None) -> None:
+    if not activity.call_tree.is_fetched:
+        print_nodes("Called by", activity.callers, limit=limit)
+        print_nodes("Called", activity.callees, limit=limit)
+        click.echo("The call tree is too large to draw; --json has it.")
+    elif len(activity.call_tree) > 1:
         heading("Calls")
-        table(_draw(node.call_tree, node))
+        table(_draw(activity.call_tree, activity))
 
 
-def _draw(calls: list[Call], shown: ShownActivity) -> Sequence[Sequence[object]]:
+def _draw(calls: Sequence[Call], shown: ShownActivity) -> Sequence[Sequence[object]]:
     rows, open_depths = [], set[int]()
     for activity in reversed(calls):  # from below, it is known which branches go on
         depth, alias = activity.depth, activity.alias

@@ -11,9 +11,10 @@ from provtrace.cli.listing import (
     labels,
     print_nodes,
 )
-from provtrace.cli.options import command_group, json_option
+from provtrace.cli.options import command_group, json_option, order_option
 from provtrace.cli.output import heading, note, print_json, table
 from provtrace.errors import ProvtraceError
+from provtrace.library.options import Order
 from provtrace.library.provenance import Provenance
 from provtrace.wording import counted
 from provtrace.writers import plans
@@ -55,13 +56,14 @@ def infer(lab: Provenance, title: str, as_json: bool, **where: Any) -> None:
 
 @library_command(group=template)
 @click.argument("name")
+@order_option
 @json_option
-def check(lab: Provenance, name: str, as_json: bool) -> None:
+def check(lab: Provenance, name: str, order: Order, as_json: bool) -> None:
     """List the runs with a missing step, input or parameter.
 
     Exits with 1 if there are any.
     """
-    report = lab.check_template(name)
+    report = lab.check_template(name, order=order)
     if as_json:
         print_json(report)
     else:

@@ -8,7 +8,7 @@ import click
 from provtrace.cli.connecting import kind_option, library_command
 from provtrace.cli.criteria import criteria_options
 from provtrace.cli.listing import SHOWN, print_found
-from provtrace.cli.options import json_option
+from provtrace.cli.options import json_option, limit_option, order_option
 from provtrace.cli.output import heading, note, print_json, table
 from provtrace.library.provenance import Provenance
 from provtrace.questions.walks import Lineage
@@ -25,6 +25,8 @@ def _walk_options(function: Callable[..., None]) -> Callable[..., None]:
             metavar="[ID]",
             help="Show the path to this entity or, with no ID, to each.",
         ),
+        order_option,
+        limit_option,
         json_option,
         kind_option,
         criteria_options,
@@ -45,7 +47,9 @@ def upstream(lab: Provenance, ids: tuple[str, ...], why: str | None, as_json: bo
     """
     lineage = lab.upstream(*ids, why=why or why == "", **arguments)
     in_common = ", in common" if len(ids) > 1 and not arguments["any"] else ""
-    print_json(lineage) if as_json else _print(f"Upstream of {_start(ids)}{in_common}", lineage, " <- ")
+    print_json(lineage) if as_json else _print(
+        f"Upstream of {_start(ids)}{in_common}", lineage, " <- ", arguments["limit"]
+    )
 
 
 @library_command()
@@ -59,15 +63,17 @@ def downstream(
     --parameter beta=3.4.
     """
     lineage = lab.downstream(*ids, why=why or why == "", **arguments)
-    print_json(lineage) if as_json else _print(f"Downstream of {_start(ids)}", lineage, " -> ")
+    print_json(lineage) if as_json else _print(
+        f"Downstream of {_start(ids)}", lineage, " -> ", arguments["limit"]
+    )
 
 
 def _start(ids: tuple[str, ...]) -> str:
     return ", ".join(ids) or "the selected steps"
 
 
-def _print(title: str, lineage: Lineage, arrow: str) -> None:
-    print_found(title, lineage)
+def _print(title: str, lineage: Lineage, arrow: str, limit: int | None) -> None:
+    print_found(title, lineage, limit)
     if changes := lineage.changes:
         for name, tallies in {"Steps": changes.steps, "Kinds of data": changes.kinds}.items():
             heading(f"{name} that would change")

@@ -6,13 +6,14 @@ import click
 
 from provtrace.cli.connecting import library_command, which_options
 from provtrace.cli.listing import labels
-from provtrace.cli.options import json_option
+from provtrace.cli.options import json_option, order_option
 from provtrace.cli.output import heading, note, print_json, table
 from provtrace.library.provenance import Provenance
 
 
 @library_command()
 @click.argument("id", metavar="ID|PATH")
+@order_option
 @json_option
 @which_options
 def who(lab: Provenance, id: str, as_json: bool, **which: Any) -> None:

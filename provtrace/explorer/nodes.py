@@ -1,5 +1,6 @@
 """The page of an entity, activity or agent, and its downloads."""
 
+from msgspec.structs import replace
 from starlette.responses import Response
 
 from provtrace.errors import UsageError
@@ -19,7 +20,7 @@ def node(visit: Visit) -> Response:
     def link(shape: Shape) -> str:
         if shape.members:
             return visit.here(open=[*view.opened, shape.key])
-        return f"node{visit.here(id=shape.key, open=None, page=None)}"
+        return f"node{visit.here(id=shape.key, open=None, page=None, whole=None)}"
 
     page = visit.number("page") or 0
     return visit.page(
@@ -29,6 +30,7 @@ def node(visit: Visit) -> Response:
         sketch=drawn.sketch,
         drawing=drawing.inline(drawn.sketch, link),
         direction=view.direction,
+        is_whole=drawn.is_whole,
         rows=drawn.others[page * _ROWS : (page + 1) * _ROWS],
         total=len(drawn.others),
         first=page * _ROWS,
@@ -45,10 +47,10 @@ def download(visit: Visit) -> Response:
                 "image/svg+xml",
             )
         case "csv":
-            drawn = library.drawn(id, view)
+            drawn = library.drawn(id, replace(view, whole=True))
             content, type = nodes_as_csv([drawn.node, *drawn.others]).encode(), "text/csv"
         case "json":
-            content, type = library.drawn_as("prov-json", id, view), "application/json"
+            content, type = library.drawn_as("prov-json", id, replace(view, whole=True)), "application/json"
         case _:
             raise UsageError("`format` is svg, csv or json.")
     return attachment(content, f"lineage.{format}", type)
@@ -59,4 +61,6 @@ def _view(visit: Visit) -> View:
         visit.request.query_params.getlist("open"),
         {"show": True, "hide": False}.get(visit.text("agents")),
     )
-    return View(visit.text("direction", "both"), visit.number("depth"), opened, agents)
+    return View(
+        visit.text("direction", "both"), visit.number("depth"), opened, agents, bool(visit.text("whole"))
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from provtrace.graph.chronology import by_time
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
@@ -22,8 +23,9 @@ def aliases_of(graph: Graph, callees: Collection[Uid]) -> dict[tuple[Uid, Uid], 
     naming = graph.having(terms)
     steps = graph.load({uid for uids in naming.values() for uid in uids}, Step)
     return {
-        terms[term]: max((steps[uid].listed_at(), steps[uid].alias) for uid in uids)[1]
+        terms[term]: max((steps[uid].listed_at(), steps[uid].alias) for uid in stored)[1]
         for term, uids in naming.items()
+        if (stored := [uid for uid in uids if uid in steps])
     }
 
 
@@ -39,8 +41,8 @@ def call_tree(graph: Graph, uid: Uid) -> list[Call]:
         for caller in activities.keys() & callers.get(activity.uid, ()):
             callees[caller].append(activity)
 
-    roots = sorted(root for root in {uid, *above} if root not in callers) or [uid]
-    pending = [Call(0, activities[root], None) for root in roots]
+    roots = [root for root in {uid, *above} if root not in callers] or [uid]
+    pending = [Call(0, root, None) for root in by_time(graph.load(roots, Activity).values())][::-1]
     outline: dict[Uid, Call] = {}
     while pending:
         call = pending.pop()

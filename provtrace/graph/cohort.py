@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from propcache.api import cached_property
 
 from provtrace.graph.calls import aliases_of
+from provtrace.graph.lists import NodeList, list_of
 from provtrace.graph.paging import LongAnswers, Page, Window
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls import recalls_of
@@ -16,28 +17,38 @@ from provtrace.graph.view import Question
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Node, Recall
 
+_FEW_MEMBERS = 16
+_MANY_NEIGHBOURS = 100
+
 
 class Cohort:
     def __init__(self, reading: Reading, uids: Collection[Uid], long_answers: LongAnswers) -> None:
         self.reading, self._long_answers = reading, long_answers
         self._uids = uids
+        self._lists: dict[tuple[Question, bool], dict[Uid, NodeList]] = {}
         self._asked: dict[tuple[Question, Window], tuple[dict[Uid, Page], Cohort]] = {}
 
-    def ask(self, uid: Uid, question: Question, window: Window = Window()) -> tuple[Page, "Cohort"]:  # noqa: B008
+    def ask(self, uid: Uid, question: Question, window: Window) -> tuple[Page, "Cohort"]:
         """One member's answer, and the cohort that all the members' answers make up."""
         if (question, window) not in self._asked:
-            if len(self._uids) > 1:
-                question(self.reading.graph, self._uids)  # fills the cache
-            pages = {member: self._page(member, question, window) for member in self._uids}
-            found = {each for page in pages.values() for each in page.uids}
-            answers = Cohort(self.reading, found, self._long_answers)
-            self._asked[question, window] = pages, answers
+            lists = self._lists_for(question, window)
+            if len(lists) > 1:  # those that are to be sorted are loaded together
+                unsorted = (each for each in lists.values() if window.first is None or not each.indexes)
+                self.reading.graph.load(set().union(*(each.uids() for each in unsorted)), Node)
+            pages = {m: self._long_answers.page((question, m), each, window) for m, each in lists.items()}
+            found = {each for page in pages.values() for each in page.places}
+            self._asked[question, window] = pages, Cohort(self.reading, found, self._long_answers)
         pages, answers = self._asked[question, window]
         return pages[uid], answers
 
+    def total(self, uid: Uid, question: Question, window: Window) -> int:
+        """The length of one member's whole answer."""
+        kept = self._long_answers.resumed((question, uid), window)
+        return len(kept) if kept else self._lists_for(question, window)[uid].length()
+
     def take(self, uids: Iterable[Uid]) -> list[Node]:
-        """Load members for the response, and count them against its limit."""
-        nodes = [self._nodes[uid] for uid in uids]
+        """Load those of the members that exist for the response, and count them against its limit."""
+        nodes = [self._nodes[uid] for uid in uids if uid in self._nodes]
         self.reading.nodes.spend(len(nodes))
         return nodes
 
@@ -54,12 +65,15 @@ class Cohort:
         self.reading.nodes.check(len(self._uids))
         return self.reading.graph.load(self._uids, Node)
 
-    def _page(self, member: Uid, question: Question, window: Window) -> Page:
-        # A cursor carries its answer's size, so it never resumes in an answer from before the graph grew.
-        answer = self._long_answers.get((question, member, window.resumed_total))
-        if answer is None:
-            answer = sorted(question(self.reading.graph, [member]))
-        page = window.cut(answer)
-        if page.has_next:
-            self._long_answers.keep((question, member, len(answer)), answer)
-        return page
+    def _lists_for(self, question: Question, window: Window) -> dict[Uid, NodeList]:
+        """An index takes a store call for each member, so it is used only by a few, or for a long list."""
+        graph, is_paged = self.reading.graph, window.first is not None
+        if (question, is_paged) not in self._lists:
+            lists = {member: list_of(graph, question, member) for member in self._uids}
+            are_indexed = is_paged and all(each.indexes for each in lists.values())
+            if len(lists) > (_FEW_MEMBERS if are_indexed else 1):
+                question(graph, self._uids)  # fills the cache
+                short = (m for m, each in lists.items() if len(each.uids()) <= _MANY_NEIGHBOURS)
+                lists |= {member: NodeList(graph, lists[member].uids) for member in short}
+            self._lists[question, is_paged] = lists
+        return self._lists[question, is_paged]

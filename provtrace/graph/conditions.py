@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from propcache.api import cached_property
+
 from provtrace.errors import UsageError
 from provtrace.graph.steps import Group
 from provtrace.schema.identity import Kind
@@ -45,6 +47,11 @@ class Condition:
     def on_code(cls, text: str) -> Self:
         """Its name, version, path, checksum or commit. A commit may be cut short, as git prints it."""
         return cls("attributes", _CODE, f"{text}*" if re.fullmatch(r"(sha256:)?[0-9a-f]{7,}", text) else text)
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The outermost keys under which its values may be nested."""
+        return {name[: end.start()] for name in self.names for end in re.finditer(r"\.|\Z", name)}
 
     def spans(self, kind: Kind) -> list[Span]:
         fields = [f"{self.group}.{name}" for name in self.names]

@@ -4,7 +4,9 @@ A file with no recorded generation is a copy of a generated one if exactly one p
 content before the file was first seen. This is worked out on reading, so a later message can overturn it.
 """
 
-from collections.abc import Collection
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
@@ -13,45 +15,90 @@ from provtrace.schema.terms import FILES, content_term
 from provtrace.schema.times import Time
 
 
-def candidates(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Entity]]:
+class Candidates(NamedTuple):
+    """The files that had been generated with some content by some time. Thousands may share one list."""
+
+    made: list[Entity]
+    """All that ever were, earliest first."""
+    size: int
+    """How many of those it means."""
+    leave_no_doubt: bool
+    """Whether there are any, and all at one path."""
+
+    def files(self, limit: int | None = None) -> list[Entity]:
+        """Earliest first."""
+        return self.made[: self.size if limit is None else min(self.size, limit)]
+
+
+class _Makings:
+    """The generated files with one content."""
+
+    def __init__(self, files: list[Entity]) -> None:
+        self._made = made = sorted((f for f in files if f.made is not None), key=lambda f: (f.made, f.id))
+        elsewhere = (place for place, file in enumerate(made) if file.value("uri") != made[0].value("uri"))
+        self._at_first_path = next(elsewhere, len(made))
+        self.possible_originals = {file.uid for file in made[: self._at_first_path]}
+
+    def before(self, time: Time) -> Candidates:
+        size = bisect_left(self._made, time, key=lambda file: file.made or 0)
+        return Candidates(self._made, size, 0 < size <= self._at_first_path)
+
+
+def made_before(graph: Graph, content: str, time: Time) -> Candidates:
+    return graph.derived(_makings, [content])[content].before(time)
+
+
+def candidates(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Candidates]:
     """For each of these that is a file with no generation, the files that it may be a copy of."""
-    found = [file for file in _files(graph, uids) if not file.is_generated and file.seen is not None]
-    made = with_content(graph, {file.content for file in found}, generated=True)
-    return {file.uid: before for file in found if (before := made_before(made[file.content], file.seen))}
+    found = [file for file in _files(graph, uids) if not file.is_generated]
+    made = graph.derived(_makings, {file.content for file in found})
+    before = {file.uid: made[file.content].before(file.seen) for file in found if file.seen is not None}
+    return {uid: each for uid, each in before.items() if each.size}
 
 
 def originals(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Entity]]:
     """The candidates, where they leave no doubt."""
-    return {uid: files for uid, files in candidates(graph, uids).items() if at_one_path(files)}
+    return {uid: each.files() for uid, each in candidates(graph, uids).items() if each.leave_no_doubt}
 
 
 def copy_candidates(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
-    return {file.uid for files in candidates(graph, uids).values() for file in files}
+    return _union(candidates(graph, uids).values())
 
 
 def copied_from(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
-    return {file.uid for files in originals(graph, uids).values() for file in files}
+    return _union(each for each in candidates(graph, uids).values() if each.leave_no_doubt)
 
 
 def copies(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
     made = {file.uid: file.content for file in _files(graph, uids) if file.is_generated}
-    alike = [file.uid for files in with_content(graph, set(made.values()), False).values() for file in files]
-    return {uid for uid, files in originals(graph, alike).items() if any(file.uid in made for file in files)}
+    # Most files have no look-alike, and then the others that were generated with their content are not read.
+    alike = graph.derived(_found, set(made.values()))
+    makings = graph.derived(_makings, [content for content, files in alike.items() if files])
+    copied = {c for uid, c in made.items() if c in makings and uid in makings[c].possible_originals}
+    found = originals(graph, [uid for content in copied for uid in alike[content]])
+    return {uid for uid, files in found.items() if any(file.uid in made for file in files)}
 
 
-def with_content(graph: Graph, contents: Collection[str], generated: bool) -> dict[str, list[Entity]]:
+def with_content(graph: Graph, contents: Collection[str], generated: bool) -> dict[str, list[Uid]]:
     terms = {content: content_term(content, generated) for content in contents}
     having = graph.having(terms.values())
-    files = graph.load({uid for uids in having.values() for uid in uids}, Entity)
-    return {content: [files[uid] for uid in having.get(term, ())] for content, term in terms.items()}
+    return {content: having.get(term, []) for content, term in terms.items()}
 
 
-def made_before(files: list[Entity], time: Time | None) -> list[Entity]:
-    return [file for file in files if file.made is not None and time is not None and file.made < time]
+def _union(several: Iterable[Candidates]) -> set[Uid]:
+    """Of those that share a list, the longest has all the others."""
+    longest = {each.made[0].uid: each for each in sorted(several, key=lambda each: each.size)}
+    return {file.uid for each in longest.values() for file in each.files()}
 
 
-def at_one_path(files: list[Entity]) -> bool:
-    return len({file.value("uri") for file in files}) == 1
+def _found(graph: Graph, contents: Collection[str]) -> dict[str, list[Uid]]:
+    return with_content(graph, contents, generated=False)
+
+
+def _makings(graph: Graph, contents: Collection[str]) -> dict[str, _Makings]:
+    made = with_content(graph, contents, generated=True)
+    files = graph.load({uid for uids in made.values() for uid in uids}, Entity)
+    return {content: _Makings([files[uid] for uid in uids if uid in files]) for content, uids in made.items()}
 
 
 def _files(graph: Graph, uids: Collection[Uid]) -> list[Entity]:

@@ -26,7 +26,11 @@ def jobs_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Activity]:
     records = graph.load({uid for found in named.values() for uid in found}, Activity)
     found = {}
     for step in steps:
-        same = [job for uid in named.get(terms[step.uid], ()) if _may_be_of(step, job := records[uid])]
+        same = [
+            job
+            for uid in named.get(terms[step.uid], ())
+            if (job := records.get(uid)) and _may_be_of(step, job)
+        ]
         begun = [job for job in same if (job.start or 0) <= (step.start or 0)]
         if same:  # where sacct gave no count of attempts, it is the last one to have begun
             found[step.uid] = max(begun or same, key=lambda job: (job.start or 0) * (1 if begun else -1))

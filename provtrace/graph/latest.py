@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from provtrace.graph.chronology import by_time
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Activity, Node
@@ -13,9 +14,7 @@ N = TypeVar("N", bound=Node)
 
 def latest(graph: Graph, span: Index, count: int, kind: type[N]) -> list[N]:
     """Newest first."""
-    uids = [hit.uid for hit in graph.store.find(span, count, order="newest")]
-    nodes = graph.load(uids, kind)
-    return [nodes[uid] for uid in uids if uid in nodes]
+    return by_time(graph.load([hit.uid for hit in graph.hits([span], count)], kind).values())
 
 
 def latest_activities(graph: Graph, count: int, field: str = "", value: str = "") -> list[Activity]:

@@ -1,7 +1,7 @@
 """Tells which generation of an entity each step read, so that a result has one history."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 
 from provtrace.graph import relations
@@ -51,8 +51,10 @@ class Origins:
             return []
         if entity not in self.pairs(maker.step):
             return [maker]
-        moment = maker.step.activity, maker.step.time
-        same = (g for g in generations if g is not maker and (g.step.activity, g.step.time) == moment)
+        first, last = (find(generations, _time(maker), key=_time) for find in (bisect_left, bisect_right))
+        same = (
+            g for g in generations[first:last] if g is not maker and g.step.activity == maker.step.activity
+        )
         return [maker, *(g for g in same if entity in self.pairs(g.step))]
 
     def original(self, entity: Uid) -> Uid | None:

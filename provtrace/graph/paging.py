@@ -1,78 +1,145 @@
-"""Pages of long answers, and their cursors."""
+"""Pages of lists, and their cursors. A cursor is a place in an order, so it outlasts writes and removals."""
 
-import re
 import threading
-from bisect import bisect_right
-from collections.abc import Callable
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple, Self
+from zlib import crc32
 
+import msgspec
 from cachetools import LRUCache
 
 from provtrace.errors import UsageError
+from provtrace.graph.chronology import Order, Rank, time_rank, uid_of
+from provtrace.graph.lists import SHORT, NodeList, Ranking
+from provtrace.graph.view import Graph
 from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import Node
 from provtrace.schema.terms import Span
-from provtrace.store import Hit, View
+from provtrace.store import Hit
 
-_REMEMBERED_UIDS = 1_000_000
+_REMEMBERED_NODES = 2_000_000
+_Int64 = Annotated[int, msgspec.Meta(gt=-(2**63), lt=2**63 - 1)]
+
+Place = Hit | Rank
 
 
-class Page(NamedTuple):
-    uids: list[Uid]
-    cursor: Callable[[Uid], str]
-    total: Callable[[], int]
-    has_next: bool
-    has_previous: bool
+class Cursor(NamedTuple):
+    order: Order
+    place: Place
+    answer: int = 0
+    """A checksum of the whole list that it came from, if that was sorted. It never resumes in an older one."""
+
+    def text(self) -> str:
+        return urlsafe_b64encode(msgspec.msgpack.encode(self)).decode().rstrip("=")
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        form = tuple[Order, tuple[_Int64, _Int64, str] | str, int]
+        try:
+            order, place, answer = msgspec.msgpack.decode(urlsafe_b64decode(text + "=="), type=form)
+        except ValueError as error:
+            raise UsageError(
+                "`after` is not a cursor of this list. Pass a `cursor` or the `endCursor` of the previous page."
+            ) from error
+        return cls(order, place if isinstance(place, str) else Hit(*place), answer)
 
 
 @dataclass(frozen=True)
 class Window:
+    """Which part of a list is wanted. With no `first`, that is all of it."""
+
     first: int | None = None
-    after: str | None = None
+    after: Cursor | None = None
+    order: Order = "newest"
 
-    def __post_init__(self) -> None:
-        if self.first is not None and self.first < 0:
+    @classmethod
+    def of(cls, first: int | None, after: str | None, order: Order) -> Self:
+        cursor = Cursor.parse(after) if after else None
+        if first is not None and first < 0:
             raise UsageError("`first` cannot be negative.")
+        if cursor and cursor.order != order:
+            raise UsageError(f"`after` is a cursor of the order {cursor.order.upper()}. Keep to that order.")
+        return cls(first, cursor, order)
 
-    @property
-    def resumed_total(self) -> int | None:
-        return int(self._cursor(r".+:(\d{1,18})")) if self.after else None
 
-    def cut(self, answer: list[Uid]) -> Page:
-        """A page of a sorted answer."""
-        start = bisect_right(answer, self._cursor(r"(.+):\d+")) if self.after else 0
-        end = len(answer) if self.first is None else start + self.first
-        total = len(answer)
-        return Page(answer[start:end], lambda uid: f"{uid}:{total}", lambda: total, end < total, start > 0)
+class Page(NamedTuple):
+    places: dict[Uid, Place]
+    window: Window
+    has_next: bool
+    answer: int = 0
 
-    def find(self, store: View, span: Span) -> Page:
-        """A page of an index."""
-        size = self.first or 0
-        after = Hit(0, int(self._cursor(r"(\d{1,18})")), "") if self.after else None
-        hits = store.find(span, size + 1, after)
-        cursors = {hit.uid: str(hit.position) for hit in hits[:size]}
-        return Page(
-            list(cursors), cursors.__getitem__, lambda: store.count(span), len(hits) > size, bool(self.after)
-        )
-
-    def _cursor(self, pattern: str) -> str:
-        if match := re.fullmatch(pattern, self.after or ""):
-            return match[1]
-        raise UsageError("`after` is not a cursor of this list. Pass the previous page's `endCursor`.")
+    def cursor(self, uid: Uid) -> str:
+        return Cursor(self.window.order, self.places[uid], self.answer).text()
 
 
 class LongAnswers:
-    """Answers that someone is paging through, so that each later page need not walk the graph again."""
+    """Sorted lists that someone is paging through, so that no later page walks the graph again."""
 
     def __init__(self) -> None:
-        self._answers: LRUCache[object, list[Uid]] = LRUCache(_REMEMBERED_UIDS, getsizeof=len)
+        # However long a list is, there is room for two.
+        self._answers: LRUCache[Hashable, list[Rank]] = LRUCache(
+            _REMEMBERED_NODES, getsizeof=lambda ranks: min(len(ranks), _REMEMBERED_NODES // 2)
+        )
         self._lock = threading.Lock()
 
-    def get(self, key: object) -> list[Uid] | None:
+    def resumed(self, name: Hashable, window: Window) -> list[Rank] | None:
+        """The list that the window's cursor came from, if it is still kept."""
         with self._lock:
-            return self._answers.get(key)
+            return self._answers.get((name, window.after.answer)) if window.after else None
 
-    def keep(self, key: object, uids: list[Uid]) -> None:
-        if len(uids) <= _REMEMBERED_UIDS:
-            with self._lock:
-                self._answers[key] = uids
+    def page(self, name: Hashable, nodes: NodeList, window: Window) -> Page:
+        """`name` tells the list from all others."""
+        after = window.after.place if window.after else None
+        if window.after and (kept := self.resumed(name, window)):
+            page = _cut(nodes.graph, kept, window, is_old=True)
+            return page._replace(answer=window.after.answer) if page.has_next else page
+        if window.first is None or isinstance(after, Rank):
+            front: list[Hit] | Ranking = nodes.ranking(window.order)
+        else:
+            front = nodes.front(window.first, window.order, after)
+        if not isinstance(front, Ranking):
+            return _page([*front], window)
+        if not (page := _cut(nodes.graph, front.ranks, window)).has_next:
+            return page
+        answer = crc32(msgspec.msgpack.encode(front.ranks))
+        with self._lock:
+            self._answers[name, answer] = front.ranks
+        return page._replace(answer=answer)
+
+
+def _cut(graph: Graph, ranks: list[Rank], window: Window, is_old: bool = False) -> Page:
+    """A page of a sorted list. One that `is_old` may name nodes that have since been removed."""
+    after, start = window.after.place if window.after else None, 0
+    wanted = len(ranks) if window.first is None else window.first + 1
+    places: list[Place] = []
+    if isinstance(after, Hit):  # an index gave the page before, so its order holds for the rest of that time
+        time = time_rank(after.time, window.order)
+        start = bisect_right(ranks, time, key=lambda rank: rank[: len(time)])
+        ties = set(map(uid_of, ranks[bisect_left(ranks, time) : start]))
+        places += _in_index_order(graph, ties, after, window.order, wanted)
+    elif after:
+        start = bisect_right(ranks, after)
+    while len(places) < wanted and (more := ranks[start : start + wanted]):
+        start += wanted
+        stored = graph.load([*map(uid_of, more)], Node) if is_old else None
+        places += more if stored is None else [rank for rank in more if uid_of(rank) in stored]
+    return _page(places, window)
+
+
+def _in_index_order(graph: Graph, uids: set[Uid], after: Hit, order: Order, wanted: int) -> list[Hit]:
+    """Those of these nodes that come past `after`, whose kind and time they have."""
+    found: list[Hit] = []
+    moment = Span(after.uid[:3], after.uid[:3], after.time, after.time)
+    while uids and len(found) < wanted and (hits := graph.hits([moment], max(wanted, SHORT), after, order)):
+        found += [hit for hit in hits if hit.uid in uids]
+        after = hits[-1]
+    return found
+
+
+def _page(places: list[Place], window: Window) -> Page:
+    shown = places[: window.first]
+    by_uid = {place.uid if isinstance(place, Hit) else uid_of(place): place for place in shown}
+    return Page(by_uid, window, len(shown) < len(places))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provtrace.errors import UsageError
 from provtrace.graph.copies import originals
-from provtrace.graph.relations import step_activity
+from provtrace.graph.relations import along, associates, step_activity
 from provtrace.graph.steps import load_steps
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
@@ -15,6 +15,23 @@ from provtrace.schema.identity import Kind, Uid
 
 COPY_OF = "inferredCopyOf"
 
+_HUB = 2000
+_AROUND = {
+    Kind.ENTITY: {
+        False: [along(Label.GENERATED_BY)],
+        True: [~along(Label.USED), ~along(Label.RELIED_ON)],
+    },
+    Kind.ACTIVITY: {
+        False: [along(Label.USED), along(Label.RELIED_ON)],
+        True: [~along(Label.GENERATED_BY)],
+    },
+    Kind.AGENT: {
+        False: [along(Label.ACTED_FOR)],
+        True: [~associates, ~along(Label.ATTRIBUTED_TO)],
+    },
+}
+"""The relations that lead from each kind of node, upstream and downstream."""
+
 Relation = tuple[Uid, str, Uid]
 
 
@@ -22,6 +39,7 @@ class Picture(NamedTuple):
     nodes: set[Uid]
     edges: set[Relation]
     steps: set[Uid]
+    is_whole: bool = True
 
 
 def picture(graph: Graph, start: Collection[Uid], walks: Iterable[Walk], limit: int) -> Picture:
@@ -36,6 +54,22 @@ def picture(graph: Graph, start: Collection[Uid], walks: Iterable[Walk], limit: 
             f"This lineage has over {limit:,} entities and steps, too many to draw. Give a depth."
         )
     return picture_of(graph, nodes, steps)
+
+
+def is_hub(graph: Graph, uid: Uid, directions: Iterable[bool]) -> bool:
+    """Whether it has thousands of neighbours or of steps."""
+    hops = [~step_activity, *(hop for way in directions for hop in _AROUND[Kind(uid[:3])][way])]
+    return any(graph.store.count(index, _HUB + 1) > _HUB for hop in hops for index in hop.indexes(uid))
+
+
+def neighbourhood(graph: Graph, uid: Uid, directions: Iterable[bool], limit: int) -> Picture:
+    """The node with the latest so many of each kind of neighbour."""
+    edges, is_whole = set[Relation](), True
+    for hop in (hop for way in directions for hop in _AROUND[Kind(uid[:3])][way]):
+        hits, label = graph.hits(hop.indexes(uid), limit + 1), hop.labels[0]
+        is_whole &= len(hits) <= limit
+        edges |= {(hit.uid, label, uid) if hop.reverse else (uid, label, hit.uid) for hit in hits[:limit]}
+    return Picture({uid, *(end for edge in edges for end in edge[::2])}, edges, set(), is_whole)
 
 
 def picture_of(graph: Graph, nodes: set[Uid], steps: Collection[Uid]) -> Picture:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from provtrace.errors import NotFound, UnreadFile
-from provtrace.graph.copies import at_one_path, made_before, with_content
+from provtrace.graph.copies import made_before, with_content
 from provtrace.graph.lookup import KINDS, kinds_named, lookup
 from provtrace.graph.reading import Reading
 from provtrace.graph.view import Graph
@@ -109,8 +109,9 @@ def _one_version(reading: Reading, seen: Sighting) -> Start:
     if seen.found == "file" and not (seen.checksum or versions):
         seen.require(Effort.CONTENT)
     if seen.checksum:
-        made = made_before(with_content(graph, [seen.checksum], generated=True)[seen.checksum], now())
-        if at_one_path(made):
+        candidates = made_before(graph, seen.checksum, now())
+        if candidates.leave_no_doubt:
+            made = candidates.files()
             reading.remarks.append(
                 f"{path} is not recorded. By its content, it is a copy of {made[0].value('uri')}."
             )
@@ -138,7 +139,7 @@ def _every_version(reading: Reading, seen: Sighting) -> Start:
     contents = {version.content for version in versions if version.content and not version.is_generated}
     if seen.checksum and seen.checksum not in {version.content for version in versions}:
         contents.add(seen.checksum)
-    alike = {file.uid for files in with_content(graph, contents, generated=False).values() for file in files}
+    alike = set[Uid]().union(*with_content(graph, contents, generated=False).values())
     here = {version.uid for version in versions}
     if alike - here:
         reading.remarks.append(f"Including {len(alike - here):,} with the same content at other paths.")

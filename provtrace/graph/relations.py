@@ -2,52 +2,56 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
+from provtrace.graph.lists import NodeList
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Described
+from provtrace.store import Ends, Index
+
+_TO_AGENTS = (Label.ASSOCIATED_WITH, Label.DONE_FOR, Label.ATTRIBUTED_TO, Label.ACTED_FOR)
 
 
 @dataclass(frozen=True)
 class Hop:
+    """Along edges with any of some labels. `~hop` is the way back."""
+
     labels: tuple[Label, ...]
     reverse: bool = False
 
     def __call__(self, graph: Graph, uids: Collection[Uid]) -> set[Uid]:
         return graph.follow(uids, *self.labels, reverse=self.reverse)
 
+    def __invert__(self) -> "Hop":
+        return Hop(self.labels, not self.reverse)
 
-@dataclass(frozen=True)
-class Route:
-    """Hops taken one after another. `~route` is the way back."""
+    def of_each(self, graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Uid]]:
+        return graph.edges(uids, self.labels, self.reverse)
 
-    hops: tuple[Hop, ...]
+    def indexes(self, uid: Uid) -> list[Index]:
+        return [Ends(uid, label, self.reverse) for label in self.labels]
 
-    def __call__(self, graph: Graph, uids: Collection[Uid]) -> set[Uid]:
-        for hop in self.hops:
-            uids = hop(graph, uids)
-        return set(uids)
-
-    def __add__(self, other: "Route") -> "Route":
-        return Route(self.hops + other.hops)
-
-    def __invert__(self) -> "Route":
-        return Route(tuple(Hop(hop.labels, not hop.reverse) for hop in reversed(self.hops)))
+    def listed(self, graph: Graph, uid: Uid) -> NodeList:
+        """Agents have no time, and no index has them by id."""
+        leads_to_agents = self.labels[0] in ((Label.ACTED_FOR,) if self.reverse else _TO_AGENTS)
+        return NodeList(graph, partial(self, graph, [uid]), () if leads_to_agents else self.indexes(uid))
 
 
-def along(*labels: Label) -> Route:
-    return Route((Hop(labels),))
+def along(*labels: Label) -> Hop:
+    return Hop(labels)
 
 
 @dataclass(frozen=True)
 class Latest:
-    """The node that a summary names under a key."""
+    """The node that a summary names under a key, unless it has been removed."""
 
     key: str
 
     def __call__(self, graph: Graph, uids: Collection[Uid]) -> set[Uid]:
-        return {node.value(self.key) for node in graph.load(uids, Described).values()} - {None}
+        named = {node.value(self.key) for node in graph.load(uids, Described).values()} - {None}
+        return set(graph.load(named, Described))
 
 
 generations = along(Label.WRITTEN_BY, Label.PAIRED_BY)

@@ -1,8 +1,10 @@
 """Selects nodes: looks up the most selective criterion in the index, then filters by the rest."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import partial
 from typing import Any, Self, get_args
 
 from propcache.api import cached_property
@@ -10,9 +12,10 @@ from propcache.api import cached_property
 from provtrace.errors import UsageError
 from provtrace.graph import relations
 from provtrace.graph.conditions import Condition, text_matches, text_spans
-from provtrace.graph.steps import Group, RecordedStep, load_steps
+from provtrace.graph.lists import NodeList
+from provtrace.graph.meter import GROWTH
+from provtrace.graph.steps import Group, RecordedStep, load_steps, values_of
 from provtrace.graph.view import Graph
-from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.masking import stored_spellings
 from provtrace.schema.nodes import Activity, Agent, Described, Entity, Status, unstamped
@@ -25,6 +28,9 @@ Selection = dict[str, list[str]]
 
 _SINGLE = ("id", "name", "type", "scenario", "service", "status", "agent", "host", "since", "until")
 _REPEATED = ("parameter", "attribute", "result", "code")
+_COUNTED = 10_000
+
+_steps_of = ~relations.step_activity
 
 
 @dataclass(frozen=True)
@@ -80,9 +86,27 @@ class Criteria:
         return set() if self.agent is None else set(map(Kind.AGENT.uid, stored_spellings(self.agent)))
 
     @property
+    def has_window(self) -> bool:
+        return (self.since, self.until) != (None, None)
+
+    @property
     def of_activities_alone(self) -> "Criteria":
         conditions = tuple(condition for condition in self.conditions if condition.group != "attributes")
         return replace(self, id=None, name=None, type=None, since=None, until=None, conditions=conditions)
+
+
+@dataclass(frozen=True)
+class Matching:
+    """The nodes of one kind that meet some criteria, as a `Question`."""
+
+    criteria: Criteria
+    kind: Kind
+
+    def __call__(self, graph: Graph, _start: object) -> set[Uid]:
+        return self.listed(graph).uids()
+
+    def listed(self, graph: Graph, _start: object = None) -> NodeList:
+        return Found(graph, self.criteria).listed(self.kind)
 
 
 class Found:
@@ -91,33 +115,47 @@ class Found:
     def __init__(self, graph: Graph, criteria: Criteria) -> None:
         self._graph, self._criteria = graph, criteria
 
+    def listed(self, kind: Kind) -> NodeList:
+        graph, criteria = self._graph, self._criteria
+        if kind == Kind.AGENT:
+            return NodeList(graph, lambda: self.agents)
+        choices = self._choices(kind)
+        ordered = [choice for choice in choices if all(map(_is_in_time_order, choice))]
+        is_exact = len(choices) == len(ordered) < 2 and not (criteria.conditions or criteria.has_window)
+        if is_exact and (kind == Kind.ACTIVITY or not criteria.of_activities_alone):
+            return NodeList.within(graph, ordered[0] if ordered else [Span.of(kind)])
+        indexes = [self._in_window(kind, each) for each in self._narrowest(ordered) or [Span.of(kind)]]
+        if kind == Kind.ACTIVITY:
+            return NodeList(graph, lambda: self.activities, indexes, self._activities_among)
+        return NodeList(graph, lambda: self.entities, indexes, self._entities_among)
+
     @cached_property
     def steps(self) -> set[Uid]:
         """The steps that match by their own values and agents, whatever the rest of their activity has."""
-        candidates = self._candidates(Kind.ACTIVITY)
-        activities = Kind.ACTIVITY.among(candidates) | relations.step_activity(
-            self._graph, Kind.STEP.among(candidates)
-        )
-        admitted = self._admitted(activities)
-        steps = load_steps(self._graph, (~relations.step_activity)(self._graph, admitted))
-        return {step.step.uid for step in steps if self._admits_step(step)}
+        if self._criteria.conditions:
+            steps, activities = self._leads
+            return self._steps_among(steps | _steps_of(self._graph, activities))
+        steps = _steps_of(self._graph, self.activities)
+        return steps if self._criteria.agent is None else self._steps_among(steps)
 
     @cached_property
     def activities(self) -> set[Uid]:
-        if self._criteria.conditions:
-            return relations.step_activity(self._graph, self.steps)
-        return self._admitted(self._candidates(Kind.ACTIVITY))
+        if not self._criteria.conditions:
+            return self._admitted(self._candidates(Kind.ACTIVITY))
+        steps, activities = self._leads
+        by_activity = defaultdict(list)
+        for step, (activity,) in relations.step_activity.of_each(self._graph, steps).items():
+            by_activity[activity].append(step)
+        found = _having_any(by_activity, self._steps_among)
+        return found | self._activities_among(activities - found)
 
     @cached_property
     def entities(self) -> set[Uid]:
         """The entities that match. A parameter, status or the like is tested on the step that generated them."""
-        of_maker = self._criteria.of_activities_alone
-        if not of_maker:
+        if not self._criteria.of_activities_alone:
             return self._admitted(self._candidates(Kind.ENTITY))
-        made = (~relations.generations)(self._graph, Found(self._graph, of_maker).steps)
-        if of_maker.agent is not None and of_maker == Criteria(agent=of_maker.agent):
-            made |= (~relations.authors)(self._graph, of_maker.agent_uids)
-        return self._admitted(made)
+        own = [partial(self._graph.within, choice) for choice in self._choices(Kind.ENTITY)]
+        return self._entities_among(self._graph.meter.cheapest([*own, self._maker._possible_outputs]))
 
     @cached_property
     def agents(self) -> set[Uid]:
@@ -126,32 +164,95 @@ class Found:
             return set()
         return self._admitted(self._candidates(Kind.AGENT))
 
+    @cached_property
+    def _maker(self) -> "Found":
+        return Found(self._graph, self._criteria.of_activities_alone)
+
+    @cached_property
+    def _authors(self) -> set[Uid]:
+        """An agent that is the only criterion also matches what is attributed to it."""
+        criteria = self._criteria
+        return criteria.agent_uids if criteria == Criteria(agent=criteria.agent) else set()
+
+    @cached_property
+    def _leads(self) -> tuple[set[Uid], set[Uid]]:
+        """Some steps that may match, and the activities whose other steps may."""
+        graph = self._graph
+
+        def stating(condition: Condition) -> tuple[set[Uid], Condition | None]:
+            return graph.within(condition.spans(Kind.STEP)), condition
+
+        def belonging(choice: list[Index]) -> tuple[set[Uid], Condition | None]:
+            return _steps_of(graph, graph.within(choice)), None
+
+        ways = [partial(stating, condition) for condition in self._criteria.conditions]
+        steps, condition = graph.meter.cheapest(
+            ways + [partial(belonging, choice) for choice in self._choices(Kind.ACTIVITY)]
+        )
+        if condition is None:
+            return steps, set()
+        activities = graph.load(self._admitted(relations.step_activity(graph, steps)), Activity)
+        return steps, {uid for uid, activity in activities.items() if _may_inherit(activity, condition)}
+
+    def _possible_outputs(self) -> set[Uid]:
+        graph = self._graph
+        steps, activities = self._leads if self._criteria.conditions else (set[Uid](), self.activities)
+        made = (~relations.generations)(graph, steps) | (~relations.generators)(graph, activities)
+        return made | (~relations.authors)(graph, self._authors)
+
     def _candidates(self, kind: Kind) -> set[Uid]:
         choices = self._choices(kind) or [[Span.of(kind)]]
-        limit = 1000  # counts stop here, so a broad criterion costs no more than the narrowest
-        while len(choices) > 1:
-            sizes = [sum(self._graph.store.count(span, limit) for span in spans) for spans in choices]
-            if min(sizes) < limit:
-                choices = [choices[sizes.index(min(sizes))]]
-            limit *= 10
-        return self._graph.within(choices[0])
+        return self._graph.meter.cheapest([partial(self._graph.within, choice) for choice in choices])
 
     def _choices(self, kind: Kind) -> list[list[Index]]:
-        """For each criterion, the ranges of the index in which its matches lie."""
-        criteria = self._criteria
-        fields = ("id", "name", "type", *(("scenario", "service", "status") if kind == Kind.ACTIVITY else ()))
+        """For each criterion that a node of this kind is indexed by, the lists in which its matches lie."""
+        criteria, is_activity = self._criteria, kind == Kind.ACTIVITY
+        fields = ("id", "name", "type", *(("status", "service", "scenario") if is_activity else ()))
         patterns = {field: getattr(criteria, field) for field in fields}
         choices: list[list[Index]] = [
             [*text_spans(kind, field, pattern)] for field, pattern in patterns.items() if pattern is not None
         ]
-        if (criteria.since, criteria.until) != (None, None):
+        if criteria.has_window:
             choices.append([*Span.overlapping(kind, criteria.since, criteria.until)])
+        if not is_activity:
+            return choices + [[*c.spans(kind)] for c in criteria.conditions if c.group == "attributes"]
         if criteria.agent is not None:
-            labels = Label.ASSOCIATED_WITH, Label.DONE_FOR
-            choices.append([Ends(uid, label, True) for uid in criteria.agent_uids for label in labels])
-        return choices + [
-            [*c.spans(Kind.STEP if kind == Kind.ACTIVITY else kind)] for c in criteria.conditions
-        ]
+            choices.append([i for uid in criteria.agent_uids for i in (~relations.associates).indexes(uid)])
+        return choices
+
+    def _narrowest(self, choices: list[list[Index]]) -> list[Index]:
+        def size(choice: list[Index]) -> int:
+            return sum(self._graph.store.count(index, _COUNTED) for index in choice)
+
+        return min(choices, key=size) if len(choices) > 1 else choices[0] if choices else []
+
+    def _in_window(self, kind: Kind, index: Index) -> Index:
+        """An activity that began before the window may reach into it."""
+        if isinstance(index, Ends):
+            return index
+        since = index.since if kind == Kind.ACTIVITY else self._criteria.since
+        return index._replace(since=since, until=self._criteria.until)
+
+    def _steps_among(self, uids: Collection[Uid]) -> set[Uid]:
+        steps = load_steps(self._graph, uids)
+        admitted = self._admitted({each.activity.uid for each in steps})
+        return {each.step.uid for each in steps if each.activity.uid in admitted and self._admits_step(each)}
+
+    def _activities_among(self, uids: Collection[Uid]) -> set[Uid]:
+        admitted = self._admitted(set(uids))
+        if not self._criteria.conditions:
+            return admitted
+        return _having_any(_steps_of.of_each(self._graph, admitted), self._steps_among)
+
+    def _entities_among(self, uids: Collection[Uid]) -> set[Uid]:
+        graph, maker, admitted = self._graph, self._maker, self._admitted(set(uids))
+        if not maker._criteria:
+            return admitted
+        if not maker._criteria.conditions and maker._criteria.agent is None:
+            return _having_any(relations.generators.of_each(graph, admitted), maker._activities_among)
+        made = _having_any(relations.generations.of_each(graph, admitted), maker._steps_among)
+        authors = relations.authors.of_each(graph, admitted) if maker._authors else {}
+        return made | _having_any(authors, maker._authors.intersection)
 
     def _admitted(self, uids: set[Uid]) -> set[Uid]:
         if not self._criteria:
@@ -187,7 +288,7 @@ class Found:
         criteria = self._criteria
         by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(step.agents)
         return by_agent and all(
-            condition.holds(step.values(condition.group)) for condition in criteria.conditions
+            condition.holds(step.values(condition.group, condition.keys)) for condition in criteria.conditions
         )
 
     def _overlaps(self, interval: tuple[Time, Time | None] | None) -> bool:
@@ -196,3 +297,25 @@ class Found:
             return since is None and until is None
         start, end = interval
         return (until is None or start <= until) and (since is None or end is None or end >= since)
+
+
+def _is_in_time_order(index: Index) -> bool:
+    """A range of terms is not, since each of them has a list of its own."""
+    return isinstance(index, Ends) or index.low == index.high
+
+
+def _may_inherit(activity: Activity, condition: Condition) -> bool:
+    """Whether a step of it may meet the condition by a value that it does not state. Code is pieced together."""
+    return "code" in condition.keys or condition.holds(values_of(activity, condition.group, condition.keys))
+
+
+def _having_any(lists: Mapping[Uid, list[Uid]], among: Callable[[Collection[Uid]], set[Uid]]) -> set[Uid]:
+    """The keys of the lists in which `among` finds any node. A long list is read only as far as the first."""
+    found: set[Uid] = set()
+    start, end = 0, 1
+    while lists:
+        matching = among({uid for uids in lists.values() for uid in uids[start:end]})
+        found |= {key for key, uids in lists.items() if not matching.isdisjoint(uids[start:end])}
+        lists = {key: uids for key, uids in lists.items() if key not in found and len(uids) > end}
+        start, end = end, end * GROWTH
+    return found

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Step, unstamped
+from provtrace.schema.nodes import Activity, Agent, Step, unstamped
 from provtrace.schema.terms import as_search_text
 from provtrace.schema.times import Time
 
@@ -25,19 +25,14 @@ class RecordedStep(NamedTuple):
             (t for t in (self.step.start, self.step.time, self.activity.start) if t is not None), None
         )
 
-    def values(self, group: Group) -> dict[str, Any]:
-        values: dict[str, Any] = unstamped(getattr(self.activity, group)) | getattr(self.step, group)
-        if group == "attributes" and (name := self.step.code or self.activity.value("code")):
-            stated = values.get("code")
-            values["code"] = {"name": name} | (
-                stated if isinstance(stated, dict) else {"version": stated} if stated else {}
-            )
-        return values
+    def values(self, group: Group, keys: Collection[str] | None = None) -> dict[str, Any]:
+        """Give `keys` if only those are needed: a long-lived activity may have thousands."""
+        return values_of(self.activity, group, keys, self.step)
 
     @property
     def code(self) -> str | None:
         """The program's name, version, checksum and commit, in one line."""
-        code = self.values("attributes").get("code")
+        code = self.values("attributes", ["code"]).get("code")
         if not isinstance(code, dict):
             return as_search_text(code) if code else None
         words = [code.get("name") or code.get("path"), code.get("version")]
@@ -45,9 +40,26 @@ class RecordedStep(NamedTuple):
         return " ".join(str(word) for word in (*words, code.get("dirty") and "with changes") if word) or None
 
 
+def values_of(
+    activity: Activity, group: Group, keys: Collection[str] | None, step: Step | None = None
+) -> dict[str, Any]:
+    """A step's values over its activity's. With no step, those of one that states none."""
+    claims, own = getattr(activity, group), getattr(step, group) if step else {}
+    if keys is not None:
+        claims, own = ({key: each[key] for key in keys if key in each} for each in (claims, own))
+    values: dict[str, Any] = unstamped(claims) | own
+    if group == "attributes" and (name := (step and step.code) or activity.value("code")):
+        stated = values.get("code")
+        values["code"] = {"name": name} | (
+            stated if isinstance(stated, dict) else {"version": stated} if stated else {}
+        )
+    return values
+
+
 def load_steps(graph: Graph, uids: Collection[Uid]) -> list[RecordedStep]:
-    steps = graph.load(uids, Step).values()
+    steps = list(graph.load(uids, Step).values())
     activities = graph.load({step.activity for step in steps}, Activity)
+    steps = [step for step in steps if step.activity in activities]
     chains = _Chains(graph, activities, steps)
     return [RecordedStep(step, activities[step.activity], chains.of(step)) for step in steps]
 
@@ -57,6 +69,9 @@ class _Chains:
 
     def __init__(self, graph: Graph, activities: dict[Uid, Activity], steps: Iterable[Step]) -> None:
         self._activities, self._earlier = activities, dict[tuple[Uid, Uid], list[Uid]]()
+        # While records are being removed, an activity may still name agents that are gone.
+        named = {uid for each in activities.values() for uid in _named_agents(each)}
+        self._gone = named - graph.load(named, Agent).keys()
         # An activity keeps only its last chain. Its steps are read only for another agent that has principals.
         open = {
             (step.activity, chain[0])
@@ -75,8 +90,16 @@ class _Chains:
             return step.agents
         activity = self._activities[step.activity]
         agent = step.agents[0] if step.agents else responsible_agent(activity)
+        if agent in self._gone:
+            agent = step.service or agent
         last: list[Uid] | None = activity.value("delegation")
-        return last if last and last[0] == agent else self._earlier.get((activity.uid, agent), [agent])
+        if last and last[0] == agent and self._gone.isdisjoint(last):
+            return last
+        return self._earlier.get((activity.uid, agent), [agent])
+
+
+def _named_agents(activity: Activity) -> list[Uid]:
+    return [*filter(None, [activity.value("agent")]), *(activity.value("delegation") or ())]
 
 
 def responsible_agent(activity: Activity) -> Uid:

@@ -1,8 +1,12 @@
 """A lineage with its edges in memory, to find paths through it and to order its steps."""
 
+import heapq
+import re
 from collections import defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
+
+from propcache.api import cached_property
 
 from provtrace.graph.copies import originals
 from provtrace.graph.order import in_order
@@ -28,6 +32,10 @@ class Subgraph:
         for copy, files in originals(graph, nodes).items():
             self._causes[copy] = [file.uid for file in files if file.uid in nodes]
         self._paired_by = graph.edges(Kind.ENTITY.among(nodes), (Label.PAIRED_BY,))
+        self._paired_outputs = defaultdict(list)
+        for entity, steps in self._paired_by.items():
+            for step in steps:
+                self._paired_outputs[step].append(entity)
         self._effects = defaultdict(list)
         for uid, causes in self._causes.items():
             for cause in causes:
@@ -35,13 +43,10 @@ class Subgraph:
 
     def trails(self, start: Collection[Uid], downstream: bool) -> Trails:
         """Search breadth first from the start, in which an activity stands for its steps."""
-        activities = Kind.ACTIVITY.among(start)
-        seeds = (set(start) - activities | (~step_activity)(self._graph, activities)) & self.nodes
+        seeds = self._seeds(start)
         trails: Trails = dict.fromkeys(sorted(seeds))
         if downstream:
-            paired = (
-                (entity, step) for entity, steps in self._paired_by.items() for step in steps if step in seeds
-            )
+            paired = ((entity, step) for step in seeds for entity in self._paired_outputs.get(step, ()))
             trails = dict(sorted(paired)) | trails
         onward = self._effects if downstream else self._causes
         queue = deque(trails)
@@ -52,6 +57,29 @@ class Subgraph:
                     trails[far] = uid
                     queue.append(far)
         return trails
+
+    def reached_from(self, starts: Sequence[Collection[Uid]]) -> dict[Uid, int]:
+        """For each node, the starts that it is in or downstream of, as bits. One pass serves them all."""
+        bits: dict[Uid, int] = defaultdict(int)
+        for place, start in enumerate(starts):
+            for seed in self._seeds(start):
+                for uid in (seed, *self._paired_outputs.get(seed, ())):
+                    bits[uid] |= 1 << place
+        if not bits:
+            return {}
+        ordered = in_order({uid: self._causes.get(uid, ()) for uid in self.nodes}, str)
+        rank = {uid: place for place, uid in enumerate(ordered)}
+        waiting = {rank[uid] for uid in bits}
+        queue = sorted(waiting)
+        while queue:  # causes come first, so only a node in a cycle is taken twice
+            waiting.remove(place := heapq.heappop(queue))
+            for far in self._effects.get(uid := ordered[place], ()):
+                if (joined := bits[far] | bits[uid] if bits[far] else bits[uid]) != bits[far]:
+                    bits[far] = joined
+                    if rank[far] not in waiting:
+                        waiting.add(rank[far])
+                        heapq.heappush(queue, rank[far])
+        return dict(bits)
 
     def path(self, trails: Trails, end: Uid, downstream: bool, hops: int | None = None) -> list[Uid]:
         """Entities and activities, from the start to `end`, or just the last so many derivations."""
@@ -79,8 +107,26 @@ class Subgraph:
         activities = self._graph.load(uids, Activity)
         return [activities[uid] for uid in uids]
 
+    @cached_property
+    def _steps_by_activity(self) -> dict[Uid, list[Uid]]:
+        steps = defaultdict(list)
+        for step, (activity,) in step_activity.of_each(self._graph, Kind.STEP.among(self.nodes)).items():
+            steps[activity].append(step)
+        return dict(steps)
+
+    def _seeds(self, start: Collection[Uid]) -> set[Uid]:
+        """Those that are in the subgraph. An activity stands for its steps."""
+        activities = Kind.ACTIVITY.among(start)
+        steps = {step for uid in activities for step in self._steps_by_activity.get(uid, ())}
+        return (set(start) - activities | steps) & self.nodes
+
     def _pairing_step(self, effect: Uid, cause: Uid) -> list[Uid]:
         for step in self._graph.load(self._paired_by.get(effect, ()), Step).values():
             if any(port.entity == effect and cause in port.derived_from for port in step.outputs):
                 return [step.uid]
         return []
+
+
+def places_in(bits: int) -> Iterator[int]:
+    """The places of the bits that are set, lowest first."""
+    return (match.start() for match in re.finditer("1", f"{bits:b}"[::-1]))

@@ -2,17 +2,22 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, Protocol
 
 from propcache.api import cached_property
 
 from provtrace.errors import UsageError
 from provtrace.graph.copies import copied_from, copies
+from provtrace.graph.lists import NodeList
 from provtrace.graph.relations import step_activity
 from provtrace.graph.steps import load_steps
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import DEPENDENCE, DERIVATION, Label, Labels
 from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.terms import Span
+
+PartName = Literal["entities", "activities", "agents"]
 
 
 class Parts(Protocol):
@@ -123,12 +128,31 @@ class Part:
     """One part of a walk's answer, as a `Question`."""
 
     whole: Callable[[Graph, Collection[Uid]], Parts]
-    name: Literal["entities", "activities", "agents"]
+    name: PartName
 
     def __call__(self, graph: Graph, start: Collection[Uid]) -> set[Uid]:
         uids: set[Uid] = getattr(self.whole(graph, start), self.name)
         return uids
 
 
-sources = Part(Walk(downstream=False, depth=1, labels=DERIVATION), "entities")
-derivatives = Part(Walk(downstream=True, depth=1, labels=DERIVATION), "entities")
+@dataclass(frozen=True)
+class Derivation:
+    """The entities that are one derivation away, as a `Question`."""
+
+    downstream: bool
+
+    def __call__(self, graph: Graph, start: Collection[Uid]) -> set[Uid]:
+        return Walk(self.downstream, depth=1, labels=DERIVATION)(graph, start).entities
+
+    def listed(self, graph: Graph, uid: Uid) -> NodeList:
+        """No index has them, but if they are many, the latest entities are soon tested from the other end."""
+        back = Derivation(not self.downstream)
+
+        def keep(uids: Collection[Uid]) -> set[Uid]:
+            back(graph, uids)  # fills the cache
+            return {each for each in uids if uid in back(graph, [each])}
+
+        return NodeList(graph, partial(self, graph, [uid]), [Span.of(Kind.ENTITY)], keep)
+
+
+sources, derivatives = Derivation(downstream=False), Derivation(downstream=True)

@@ -7,11 +7,13 @@ from typing import Any, TypeVar, Unpack
 from provtrace.library.backend import Json
 from provtrace.library.client import Client
 from provtrace.library.operations import queries
-from provtrace.library.options import KindName, Where, Which, selection
+from provtrace.library.options import KindName, Names, Order, Where, Which, selection
 from provtrace.library.sighting import Ref
-from provtrace.questions import diff, find, recipe, search, show, table, verify, walks, who
+from provtrace.questions import count, diff, find, recipe, search, show, table, verify, walks, who
 from provtrace.questions.answers import Entity, Node
+from provtrace.questions.count import Counts
 from provtrace.questions.diff import Diff
+from provtrace.questions.extent import Extent
 from provtrace.questions.find import Found
 from provtrace.questions.recipe import Recipe
 from provtrace.questions.search import Matches
@@ -35,24 +37,38 @@ def graphql_field(method: F) -> F:
 
 
 class Questions(Client):
-    def show(self, id: Ref, **which: Unpack[Which]) -> Shown:
-        """An entity, activity or agent, with its neighbours."""
-        return self._ask(show.show, self._named(id, **which))
+    def show(
+        self, id: Ref, *, order: Order = "newest", limit: int | None = None, **which: Unpack[Which]
+    ) -> Shown:
+        """An entity, activity or agent, with its neighbours. `order` and `limit` apply to each list."""
+        return self._ask(show.show, self._named(id, **which), Extent(order, limit))
 
-    def find(self, *, kind: KindName | None = None, **where: Unpack[Where]) -> Found:
-        """The entities, activities and agents that match.
+    def find(
+        self,
+        *,
+        kind: KindName | None = None,
+        order: Order = "newest",
+        limit: int | None = None,
+        **where: Unpack[Where],
+    ) -> Found:
+        """The entities, activities and agents that match, `newest` or `oldest` first, and of each at most `limit`.
 
         `where` takes `id`, `name`, `type`, `scenario`, `service`, `status`, `agent`, `host`, `since`, `until`,
         `parameter`, `attribute`, `result` and `code`.
 
         An entity matches a parameter, scenario, agent or status if the step that generated it does.
         """
-        return self._ask(find.find, selection(where), kind)
+        return self._ask(find.find, selection(where), kind, Extent(order, limit))
 
     @graphql_field
-    def search(self, text: str, *, limit: int = 50) -> Matches:
+    def count(self, *, by: Names = None, **where: Unpack[Where]) -> Counts:
+        """How many activities match, grouped by any of `scenario`, `service`, `status` and `day`."""
+        return self._ask(count.count, selection(where), [by] if isinstance(by, str) else list(by or ()))
+
+    @graphql_field
+    def search(self, text: str, *, limit: int = 50, order: Order = "newest") -> Matches:
         """The nodes whose id, name, type or path starts with the text, or that have it as a parameter."""
-        return self._ask(search.search, text, limit)
+        return self._ask(search.search, text, limit, order)
 
     def upstream(
         self,
@@ -61,6 +77,8 @@ class Questions(Client):
         any: bool = False,
         why: Ref | bool = False,
         kind: KindName | None = None,
+        order: Order = "newest",
+        limit: int | None = None,
         **where: Unpack[Where],
     ) -> walks.Lineage:
         """All that a result came from, within `depth` derivations if that is given.
@@ -68,7 +86,7 @@ class Questions(Client):
         Of several results, it gives the ancestors that they share or, with `any`, those of any. With no id, it
         starts from the steps that `where` selects. `why` adds the path to that entity or, if True, to each.
         """
-        return self._walk(False, ids, depth, not any, why, kind, where)
+        return self._walk(False, ids, depth, not any, why, kind, Extent(order, limit), where)
 
     def downstream(
         self,
@@ -76,6 +94,8 @@ class Questions(Client):
         depth: int | None = None,
         why: Ref | bool = False,
         kind: KindName | None = None,
+        order: Order = "newest",
+        limit: int | None = None,
         **where: Unpack[Where],
     ) -> walks.Lineage:
         """All that depends on data or a step, within `depth` derivations if that is given.
@@ -83,16 +103,16 @@ class Questions(Client):
         A path stands for every version recorded at or under it. With no id, it starts from the steps that
         `where` selects, and adds `changes`.
         """
-        return self._walk(True, ids, depth, False, why, kind, where)
+        return self._walk(True, ids, depth, False, why, kind, Extent(order, limit), where)
 
     @graphql_field
     def why(self, cause: Ref, effect: Ref) -> list[Node]:
         """A shortest way from one entity to another that depends on it. Empty if there is none."""
         return self._ask(walks.why, self._named(cause), self._named(effect))
 
-    def who(self, id: Ref, **which: Unpack[Which]) -> Who:
+    def who(self, id: Ref, *, order: Order = "newest", **which: Unpack[Which]) -> Who:
         """Who was involved in an entity or activity, and how."""
-        return self._ask(who.who, self._named(id, **which))
+        return self._ask(who.who, self._named(id, **which), order)
 
     @graphql_field
     def recipe(self, id: Ref) -> Recipe:
@@ -151,9 +171,9 @@ class Questions(Client):
         """A template that sums up the selected activities, in the form of its file."""
         return self._ask(infer.infer_template, title, selection(where))
 
-    def check_template(self, name: str) -> check.Conformance:
+    def check_template(self, name: str, *, order: Order = "newest") -> check.Conformance:
         """The runs that lack a step, an input or a parameter that the template names."""
-        return self._ask(check.check_template, name)
+        return self._ask(check.check_template, name, order)
 
     @graphql_field
     def template_recipe(self, name: str) -> needs.Needs:
@@ -180,6 +200,7 @@ class Questions(Client):
         shared: bool,
         why: Ref | bool,
         kind: KindName | None,
+        extent: Extent,
         where: Where,
     ) -> walks.Lineage:
         starts = [
@@ -187,4 +208,4 @@ class Questions(Client):
             for id in ids
         ]
         end = why if isinstance(why, bool) else self._named(why)
-        return self._ask(walks.lineage, starts, selection(where), downstream, depth, shared, end)
+        return self._ask(walks.lineage, starts, selection(where), downstream, depth, shared, end, extent)

@@ -5,75 +5,90 @@ The questions give finished answers. A browser gives nodes from which the caller
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 from provtrace.errors import NotFound
 from provtrace.graph import plans, recalls
+from provtrace.graph.chronology import Order, by_time, rank
 from provtrace.graph.cohort import Cohort
+from provtrace.graph.lists import Indexed
 from provtrace.graph.neighbours import NEIGHBOURS
 from provtrace.graph.paging import LongAnswers, Page, Window
 from provtrace.graph.picture import Relation, picture
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Reference, Start, resolve_one
-from provtrace.graph.selection import Criteria
+from provtrace.graph.selection import Criteria, Matching
 from provtrace.graph.view import Graph, Question
-from provtrace.graph.walk import Part, Parts, Walk
+from provtrace.graph.walk import Part, PartName, Parts, Walk
 from provtrace.library.options import Where, selection
 from provtrace.library.sighting import reference
 from provtrace.questions.templates.check import results_of
 from provtrace.questions.walks import Changes, Journey, changes
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Described, Node, Plan, Recall, Step
+from provtrace.schema.nodes import Activity, Node, Plan, Recall
 from provtrace.schema.terms import Span
 
+__all__ = ["Browser", "Listing", "Member", "Reach", "Window"]
 
-class Listing(NamedTuple):
-    """One page of a list. Its nodes are loaded only if they are asked for."""
+_KINDS = {"entities": Kind.ENTITY, "activities": Kind.ACTIVITY, "agents": Kind.AGENT}
 
-    page: Page
-    members: Callable[[], list["Member"]]
+
+class Listing:
+    """One page of one node's list. Nothing is read until it is asked for."""
+
+    def __init__(self, cohort: Cohort, uid: Uid, question: Question, window: Window) -> None:
+        self._cohort, self._asked, self.window = cohort, (uid, question, window), window
+
+    def total(self) -> int:
+        return self._cohort.total(*self._asked)
+
+    def page(self) -> Page:
+        return self._cohort.ask(*self._asked)[0]
+
+    def members(self) -> list["Member"]:
+        page, found = self._cohort.ask(*self._asked)
+        return [Member(node, found, page) for node in found.take(page.places)]
 
 
 class Member:
     """A node among those that were reached together. What is asked of one is fetched for all of them."""
 
-    def __init__(self, node: Node, cohort: Cohort) -> None:
-        self.node, self._cohort = node, cohort
+    def __init__(self, node: Node, cohort: Cohort, page: Page | None = None) -> None:
+        self.node, self._cohort, self._page = node, cohort, page
 
-    def neighbours(self, relation: str) -> list["Member"]:
-        """By id or, for steps, by time. `graph/neighbours.py` names the relations."""
-        page, found = self._cohort.ask(self.node.uid, NEIGHBOURS[relation])
-        return sorted(_members(found, page.uids), key=lambda member: _order(member.node))
+    @property
+    def cursor(self) -> str | None:
+        """Its place in the list that it was reached by, if there is one."""
+        return self._page.cursor(self.node.uid) if self._page else None
 
-    def page_of(self, relation: str, first: int, after: str | None) -> Listing:
-        return self._page(NEIGHBOURS[relation], first, after)
+    def neighbours(self, relation: str, window: Window) -> Listing:
+        """`graph/neighbours.py` names the relations."""
+        return self._listing(NEIGHBOURS[relation], window)
 
     def walk(self, downstream: bool, depth: int | None) -> "Reach":
-        return Reach(self, Walk(downstream, depth))
+        return Reach(self, partial(Part, Walk(downstream, depth)))
 
     def alias_from(self, caller: Uid) -> str | None:
         """The name that a caller gave its call of this activity."""
         return self._cohort.aliases.get((caller, self.node.uid))
 
-    def recalls(self) -> list[Recall]:
+    def recalls(self, order: Order) -> list[Recall]:
         """The standing recalls that affect it."""
-        return self._cohort.recalls.get(self.node.uid, [])
+        return by_time(self._cohort.recalls.get(self.node.uid, []), order)
 
-    def _page(self, question: Question, first: int, after: str | None) -> Listing:
-        page, found = self._cohort.ask(self.node.uid, question, Window(first, after))
-        return Listing(page, lambda: _members(found, page.uids))
+    def _listing(self, question: Question, window: Window) -> Listing:
+        return Listing(self._cohort, self.node.uid, question, window)
 
 
 class Reach(NamedTuple):
     """What a walk or a search would find. Each part is worked out only when a page of it is asked for."""
 
     start: Member
-    whole: Callable[[Graph, Collection[Uid]], Parts]
+    question_for: Callable[[PartName], Question]
 
-    def page_of(
-        self, part: Literal["entities", "activities", "agents"], first: int, after: str | None
-    ) -> Listing:
-        return self.start._page(Part(self.whole, part), first, after)
+    def listing(self, part: PartName, window: Window) -> Listing:
+        return self.start._listing(self.question_for(part), window)
 
 
 class Browser:
@@ -85,7 +100,9 @@ class Browser:
         self._reading.nodes.spend(nodes)
 
     def members(self, uids: Collection[Uid]) -> list[Member]:
-        return _members(self._cohort(set(uids)), uids)
+        """Those that exist."""
+        cohort = self._cohort(set(uids))
+        return [Member(node, cohort) for node in cohort.take(uids)]
 
     def node(
         self, id: str, kinds: Collection[Kind], scenario: str | None = None, service: str | None = None
@@ -95,15 +112,14 @@ class Browser:
         except NotFound:
             return None
 
-    def every(self, kind: Kind, first: int, after: str | None, scenario: str | None = None) -> Listing:
-        self._reading.nodes.check(first)
+    def every(self, kind: Kind, window: Window, scenario: str | None = None) -> Listing:
+        self._reading.nodes.check(window.first or 0)
         span = Span.of(kind) if scenario is None else Span.of(kind, "scenario", scenario)
-        page = Window(first, after).find(self._graph.store, span)
-        cohort = self._cohort(page.uids)
-        return Listing(page, lambda: _members(cohort, page.uids))
+        return self._nobody()._listing(Indexed(span, has_times=kind in (Kind.ENTITY, Kind.ACTIVITY)), window)
 
     def find(self, where: Where) -> Reach:
-        return self._reach(self._criteria(where))
+        criteria = self._criteria(where)
+        return Reach(self._nobody(), lambda part: Matching(criteria, _KINDS[part]))
 
     def walk(
         self,
@@ -127,16 +143,19 @@ class Browser:
         )
 
     def picture(
-        self, start: Member, directions: Iterable[bool], depth: int | None
+        self, start: Member, directions: Iterable[bool], depth: int | None, order: Order
     ) -> tuple[list[Member], list[Relation]]:
         walks = [Walk(downstream, depth) for downstream in directions]
         drawn = picture(self._graph, [start.node.uid], walks, self._reading.nodes.limit)
         self.count(len(drawn.edges))
-        return self.members(sorted(drawn.nodes)), sorted(drawn.edges)
+        return sorted(self.members(drawn.nodes), key=lambda each: rank(each.node, order)), sorted(drawn.edges)
 
-    def recalls(self) -> list[Recall]:
+    def recalls(self, order: Order = "newest") -> list[Recall]:
         """Every recall, standing or withdrawn."""
-        return recalls.all_recalls(self._graph)
+        return recalls.all_recalls(self._graph, order)
+
+    def targets(self, recall: Recall, window: Window) -> Listing:
+        return self._nobody()._listing(_Given(tuple(recall.targets)), window)
 
     def affected(self, recall: Recall) -> Reach:
         return self._reach(Journey(Walk(downstream=True), (Start(tuple(recall.targets)),)))
@@ -156,15 +175,15 @@ class Browser:
     def template_steps_of(self, activity: Activity) -> list[tuple[Plan, str]]:
         return plans.template_steps_of(activity, self.plans())
 
-    def runs(self, plan: Plan, step: str | None, first: int, after: str | None) -> Listing:
+    def runs(self, plan: Plan, step: str | None, window: Window) -> Listing:
         """The activities of a plan's step or, with no step, the plan's results."""
-        return self._nobody()._page(_Runs(plan.uid, step), first, after)
+        return self._nobody()._listing(_Runs(plan.uid, step), window)
 
     def _criteria(self, where: Where) -> Criteria:
         return Criteria.parse(self._reading.settings.zone, selection(where))
 
     def _reach(self, whole: Callable[[Graph, Collection[Uid]], Parts]) -> Reach:
-        return Reach(self._nobody(), whole)
+        return Reach(self._nobody(), partial(Part, whole))
 
     def _nobody(self) -> Member:
         """The start of a question that starts from no node."""
@@ -172,6 +191,14 @@ class Browser:
 
     def _cohort(self, uids: Collection[Uid]) -> Cohort:
         return Cohort(self._reading, uids, self._long_answers)
+
+
+@dataclass(frozen=True)
+class _Given:
+    uids: tuple[Uid, ...]
+
+    def __call__(self, graph: Graph, _start: object) -> set[Uid]:
+        return set(self.uids)
 
 
 @dataclass(frozen=True)
@@ -186,13 +213,3 @@ class _Runs:
 
 def _named(id: str, scenario: str | None, service: str | None, kind: str | None = None) -> Reference:
     return Reference(id, reference(id, on_disk=False).sighting, kind, scenario, service)
-
-
-def _members(cohort: Cohort, uids: Iterable[Uid]) -> list[Member]:
-    return [Member(node, cohort) for node in cohort.take(uids)]
-
-
-def _order(node: Node) -> tuple[object, ...]:
-    if isinstance(node, Step):
-        return node.time is not None, node.time
-    return (node.id,) if isinstance(node, Described) else ()

@@ -7,10 +7,11 @@ from provtrace.chunks import chunks
 from provtrace.errors import UsageError
 from provtrace.library.client import Client
 from provtrace.library.operations import changes, redacting, removing
-from provtrace.library.options import Which
+from provtrace.library.options import Order, Which
 from provtrace.library.sighting import Ref
 from provtrace.questions import recalls, rejected
 from provtrace.questions.answers import Recall
+from provtrace.questions.extent import Extent
 from provtrace.questions.recalls import RecallReport
 from provtrace.questions.rejected import RejectedMessage, Rejection
 from provtrace.recording.receipts import Receipts
@@ -18,9 +19,9 @@ from provtrace.recording.surroundings import person
 
 
 class Curation(Client):
-    def recalls(self) -> list[RecallReport]:
+    def recalls(self, *, order: Order = "newest", limit: int | None = None) -> list[RecallReport]:
         """The standing recalls, each with what it affects and what to run again."""
-        return self._ask(recalls.recalls)
+        return self._ask(recalls.recalls, Extent(order, limit))
 
     def invalidate(self, id: Ref, reason: str, **which: Unpack[Which]) -> RecallReport:
         """Recall data or an activity, and with it everything downstream, also what is recorded later."""
@@ -78,9 +79,9 @@ class Curation(Client):
         """Who retracted, pruned or redacted what, newest first."""
         return self._ask(removing.removals)
 
-    def rejected(self) -> list[Rejection]:
-        """The messages that could not enter the graph, oldest first."""
-        return self._ask(rejected.rejected)
+    def rejected(self, *, order: Order = "newest", limit: int | None = None) -> list[Rejection]:
+        """The messages that could not enter the graph."""
+        return self._ask(rejected.rejected, Extent(order, limit))
 
     def rejected_message(self, uid: str) -> RejectedMessage:
         """One rejected message, with its body. The start of its uid is enough."""

@@ -70,15 +70,8 @@ class Local:
 
     def call(self, served: Served, arguments: Json, output: IO[bytes] | None) -> Reply:
         arguments = wire.decode_arguments(served, wire.encode_arguments(arguments))  # as a server checks them
-        reply = run(reading := Reading(self._open(), self.settings), served, arguments, output)
-
-        def go_on(served: Served, arguments: Json, output: None) -> Reply:
-            is_open = reading.store is self._store  # then it still has the nodes
-            return run(
-                reading if is_open else Reading(self._open(), self.settings), served, arguments, output
-            )
-
-        let_fetch(reply.answer, go_on)
+        reply = run(Reading(self._open(), self.settings), served, arguments, output)
+        let_fetch(reply.answer, self.call)
         return reply
 
     def graphql(self, query: str, variables: Json) -> Json:

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any, Literal, TypedDict
 
 from provtrace.errors import UsageError
+from provtrace.graph.chronology import Order as Order
 from provtrace.graph.selection import Selection
 from provtrace.questions.answers import Described
 from provtrace.schema.files import as_text
@@ -12,6 +13,7 @@ from provtrace.schema.terms import as_search_text
 from provtrace.schema.values import plain
 
 KindName = Literal["entity", "activity", "agent"]
+Names = str | Iterable[str] | None
 Conditions = str | Iterable[str] | Mapping[str, Any] | None
 
 

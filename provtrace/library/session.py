@@ -7,8 +7,15 @@ from typing import IO
 from provtrace.graph.reading import Reading
 from provtrace.library.backend import Json, Reply
 from provtrace.questions.annotation import annotate, parts_of
-from provtrace.questions.paged import Nodes, page
+from provtrace.questions.extent import page
+from provtrace.questions.find import more_matches
+from provtrace.questions.paged import Nodes
 from provtrace.questions.served import SERVED, Served
+from provtrace.questions.show import more_neighbours, whole_call_tree
+
+_LATER_PAGES = {
+    f.__name__: SERVED[f.__name__] for f in (page, more_matches, more_neighbours, whole_call_tree)
+}
 
 
 def run(
@@ -30,5 +37,5 @@ def run(
 def let_fetch(answer: object, call: Callable[[Served, Json, None], Reply]) -> None:
     """Have the long lists of an answer get their later pages by this call."""
     for part in parts_of(answer):
-        if isinstance(part, Nodes) and len(part.loaded) < len(part):
-            part.fetch = lambda uids: call(SERVED[page.__name__], {"uids": uids}, None).answer
+        if isinstance(part, Nodes) and not part.is_fetched:
+            part.call = lambda name, arguments: call(_LATER_PAGES[name], arguments, None).answer

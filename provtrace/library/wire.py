@@ -6,16 +6,17 @@ answer and the remarks, whose length is in a header, and after it whatever an ex
 
 from functools import cache
 from inspect import Parameter, signature
-from typing import Any, get_type_hints
+from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
 import msgspec
 
 from provtrace import errors
 from provtrace.library.backend import Json, Reply
-from provtrace.questions.answers import Node
-from provtrace.questions.paged import Nodes
+from provtrace.questions.paged import Again, Nodes
 from provtrace.questions.served import Served
 from provtrace.schema.values import plain
+
+N = TypeVar("N")
 
 PATH = "/api/v1/call/"
 LENGTH_HEADER = "Provtrace-Reply-Bytes"
@@ -29,10 +30,12 @@ _ERRORS: dict[str, type[errors.ProvtraceError]] = {
 }
 
 
-class _FirstPage(msgspec.Struct):
+class _FirstPage(msgspec.Struct, Generic[N]):
     uids: list[str]
-    types: dict[str, int]
-    nodes: list[Node]
+    nodes: list[N]
+    total: int | None
+    types: dict[str, int] | None
+    again: Again | None
 
 
 def encode_arguments(arguments: Json) -> bytes:
@@ -50,16 +53,16 @@ def decode_arguments(served: Served, body: bytes) -> Json:
 
 
 def encode_reply(reply: Reply) -> bytes:
-    def first_page(nodes: Nodes[Any]) -> _FirstPage:
-        return _FirstPage(nodes.uids, nodes.types, list(nodes.loaded.values()))
+    def first_page(nodes: Nodes[Any]) -> _FirstPage[Any]:
+        return _FirstPage(nodes.uids, list(nodes.loaded.values()), nodes.total, nodes.types, nodes.again)
 
     return msgspec.json.encode(reply._asdict(), enc_hook=first_page)
 
 
 def decode_reply(served: Served, line: bytes) -> Reply:
     def nodes(type: Any, sent: Any) -> Nodes[Any]:
-        page = msgspec.convert(sent, _FirstPage)
-        return Nodes(page.uids, page.types, page.nodes)
+        form: Any = _FirstPage
+        return Nodes(*msgspec.structs.astuple(msgspec.convert(sent, form[get_args(type)])))
 
     return Reply(
         *msgspec.structs.astuple(msgspec.json.decode(line, type=_reply_type(served), dec_hook=nodes))

@@ -5,12 +5,15 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from provtrace.graph.copies import at_one_path, candidates
+from provtrace.graph.copies import candidates
 from provtrace.graph.jobs import jobs_of
 from provtrace.graph.recalls import recalls_of
 from provtrace.graph.view import Graph
-from provtrace.questions.answers import Activity, Agent, Answer, Entity, describe, describe_recall
+from provtrace.questions.answers import Activity, Agent, Answer, Entity, Recall, describe, describe_recall
 from provtrace.questions.paged import Nodes
+from provtrace.schema.identity import Uid
+
+_CANDIDATES = 20
 
 
 def annotate(graph: Graph, answer: object) -> None:
@@ -18,16 +21,20 @@ def annotate(graph: Graph, answer: object) -> None:
     nodes = [part for part in parts_of(answer) if isinstance(part, Entity | Activity)]
     uids = {node.uid for node in nodes}
     recalls, copies, jobs = recalls_of(graph, uids), candidates(graph, uids), jobs_of(graph, uids)
+    described: dict[Uid, Recall] = {}
     for node in nodes:
-        if node.uid in recalls:
-            node.recalls = [*map(describe_recall, recalls[node.uid])]
+        node.recalls = [
+            described.get(each.uid) or described.setdefault(each.uid, describe_recall(each))
+            for each in recalls.get(node.uid, ())
+        ]
         if isinstance(node, Activity):
             node.job = describe(jobs[node.uid]) if node.uid in jobs else None
-        elif files := copies.get(node.uid):
-            if at_one_path(files):
-                node.inferred_copy_of = sorted(file.id for file in files)
+        elif made := copies.get(node.uid):
+            if made.leave_no_doubt:
+                node.inferred_copy_of = sorted(file.id for file in made.files())
             elif type(node) is Entity:  # `show` lists the files themselves
-                node.copy_candidates = sorted(file.id for file in files)
+                node.copy_candidates = sorted(file.id for file in made.files(_CANDIDATES))
+                node.copy_candidate_count = made.size
 
 
 def parts_of(answer: Any) -> Iterator[Answer | Nodes[Any]]:

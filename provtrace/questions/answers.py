@@ -9,7 +9,7 @@ from provtrace.questions import display
 from provtrace.schema import nodes
 from provtrace.schema.files import as_text, from_here, path_of
 from provtrace.schema.nodes import unstamped
-from provtrace.schema.times import iso_of, moment
+from provtrace.schema.times import UNDATED, iso_of, moment
 
 
 class Answer(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -51,6 +51,8 @@ class Described(Answer, tag_field="kind"):
     name: str | None
     type: str | None
     attributes: dict[str, Any]
+    time: datetime | None
+    """What lists order it by: when an activity began, or when an entity was created or else first used."""
 
     def __eq__(self, other: object) -> bool:
         """The same node, though from another answer or an earlier time."""
@@ -100,7 +102,9 @@ class Entity(Described, tag="entity"):
     inferred_copy_of: list[str] = []
     """The ids of the generated file whose content it has."""
     copy_candidates: list[str] = []
-    """The ids of the files that it may be a copy of. They are at several paths, so walks follow none."""
+    """The ids of the first 20 files that it may be a copy of. They are at several paths, so walks follow none."""
+    copy_candidate_count: int = 0
+    """How many such files there are. `show` lists them all."""
 
     @property
     def path(self) -> str | None:
@@ -109,9 +113,9 @@ class Entity(Described, tag="entity"):
 
     def warnings(self) -> list[str]:
         doubt = (
-            f"not followed: may be a copy of any of {len(self.copy_candidates):,} files, which `show` lists"
+            f"not followed: may be a copy of any of {self.copy_candidate_count:,} files, which `show` lists"
         )
-        return [doubt] * bool(self.copy_candidates) + super().warnings()
+        return [doubt] * bool(self.copy_candidate_count) + super().warnings()
 
 
 class Activity(Described, tag="activity"):
@@ -174,8 +178,9 @@ def describe(node: nodes.Agent) -> Agent: ...
 def describe(node: nodes.Described) -> Node: ...
 def describe(node: nodes.Described) -> Node:
     """A stored node as an answer shows it. `annotate` adds what is inferred about it."""
-    value = node.value
-    common = node.uid, node.id, value("name"), value("type"), unstamped(node.attributes)
+    value, time = node.value, node.listed_at()
+    dated = None if time == UNDATED else moment(time)
+    common = node.uid, node.id, value("name"), value("type"), unstamped(node.attributes), dated
     if isinstance(node, nodes.Entity):
         return Entity(*common, value("uri"), value("checksum"), value("size"), moment(value("created")))
     if isinstance(node, nodes.Activity):

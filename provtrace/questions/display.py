@@ -37,7 +37,9 @@ def html(value: object) -> str:
     body = "".join(
         f"<tr>{''.join(f'<td>{_part(r.get(c), in_row=True)}</td>' for c in columns)}</tr>" for r in records
     )
-    rest = f"<p>The first {_IN_HTML} of {len(value):,}.</p>" if len(value) > _IN_HTML else ""
+    total = _total(value)
+    of_all = "a longer list" if total is None else f"{total:,}"
+    rest = "" if total == len(records) else f"<p>The first {len(records)} of {of_all}.</p>"
     return f"<table><tr>{head}</tr>{body}</table>{rest}"
 
 
@@ -87,7 +89,14 @@ def _in_words(value: Any) -> str:
 
 
 def _rest_of(items: Sequence[object]) -> str:
-    return f", and {len(items) - _IN_TEXT:,} more" if len(items) > _IN_TEXT else ""
+    if (total := _total(items)) is None:
+        return ", and more"
+    return f", and {rest:,} more" if (rest := total - len(items[:_IN_TEXT])) else ""
+
+
+def _total(items: Sequence[object]) -> int | None:
+    """A list that pages may not know its length, and showing it must not fetch it all."""
+    return items.total if hasattr(items, "total") else len(items)
 
 
 def _is_node(value: object) -> bool:

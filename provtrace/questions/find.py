@@ -1,17 +1,22 @@
 """find: the entities, activities and agents that meet some criteria."""
 
-from provtrace.graph.lookup import kinds_named
+from typing import Any
+
+from provtrace.graph.chronology import Order
+from provtrace.graph.lookup import KINDS, kinds_named
 from provtrace.graph.reading import Reading
 from provtrace.graph.selection import Criteria, Selection
-from provtrace.questions.answers import Activity, Agent, Entity, Report
-from provtrace.questions.paged import Nodes, by_id
+from provtrace.questions.answers import Activity, Agent, Entity, Node, Report
+from provtrace.questions.extent import Extent, front_of
+from provtrace.questions.paged import Again, Nodes
 from provtrace.questions.served import served
+from provtrace.schema.identity import Kind
 
 PARTS = {"entity": "entities", "activity": "activities", "agent": "agents"}
 
 
 class Found(Report):
-    """Nodes by kind, each list in the order of their ids."""
+    """Nodes by kind."""
 
     entities: Nodes[Entity]
     activities: Nodes[Activity]
@@ -19,7 +24,19 @@ class Found(Report):
 
 
 @served()
-def find(reading: Reading, selection: Selection, kind: str | None) -> Found:
-    wanted = {PARTS[each.name.lower()] for each in kinds_named(kind)}
-    found = Criteria.parse(reading.settings.zone, selection)(reading.graph)
-    return Found(*(by_id(reading, getattr(found, part) if part in wanted else ()) for part in PARTS.values()))
+def find(reading: Reading, selection: Selection, kind: str | None, extent: Extent) -> Found:
+    wanted = kinds_named(kind)
+    return Found(*(_matches(reading, selection, k, extent) if k in wanted else Nodes.of([]) for k in KINDS))
+
+
+@served()
+def more_matches(reading: Reading, selection: Selection, kind: str, order: Order, size: int) -> Nodes[Node]:
+    return _matches(reading, selection, kinds_named(kind)[0], Extent(order), size)
+
+
+def _matches(
+    reading: Reading, selection: Selection, kind: Kind, extent: Extent, size: int | None = None
+) -> Nodes[Any]:
+    listed = Criteria.parse(reading.settings.zone, selection)(reading.graph).listed(kind)
+    arguments = {"selection": selection, "kind": kind.name.lower(), "order": extent.order}
+    return front_of(reading, listed, extent, Again(more_matches.__name__, arguments), size)

@@ -18,6 +18,8 @@ from provtrace.questions.answers import (
     describe,
     describe_recall,
 )
+from provtrace.questions.extent import Extent, in_time_order
+from provtrace.questions.paged import Nodes
 from provtrace.questions.rejected import RejectedMessage, with_body
 from provtrace.questions.served import served
 from provtrace.questions.sketch import Sketch, sketch_of_plan
@@ -29,20 +31,20 @@ from provtrace.schema.terms import Span
 _LISTED = 8
 _SCENARIOS = 50
 _REJECTED = 20
-_TARGETS = 3
+_RECALLS = 20
 _ACTIVITIES_OF_A_SCENARIO = 4000
 
 
 class Standing(Answer):
     recall: Recall
-    targets: list[Node]
-    """The first few."""
+    targets: Nodes[Node]
 
 
 class Overview(Answer):
     recent: list[Activity]
     failed: list[Activity]
     recalls: list[Standing]
+    recall_count: int
     scenarios: list[Tally]
     scenario_count: int
     rejected_count: int
@@ -73,16 +75,15 @@ class ScenarioSummary(Answer):
 def overview(reading: Reading) -> Overview:
     graph, count = reading.graph, reading.graph.store.count
     scenarios = sorted(each.id for each in latest(graph, Span.of(Kind.SCENARIO), _SCENARIOS, nodes.Scenario))
+    recalls = standing(graph)
     return Overview(
         [describe(activity) for activity in latest_activities(graph, _LISTED)],
         [describe(activity) for activity in latest_activities(graph, _LISTED, "status", "failed")],
         [
-            Standing(
-                describe_recall(r),
-                [*map(describe, graph.load(r.targets[:_TARGETS], nodes.Described).values())],
-            )
-            for r in standing(graph)
+            Standing(describe_recall(r), in_time_order(reading, r.targets, Extent()))
+            for r in recalls[:_RECALLS]
         ],
+        len(recalls),
         [Tally(name, count(Span.of(Kind.ACTIVITY, "scenario", name))) for name in scenarios],
         count(Span.of(Kind.SCENARIO)),
         count(Span.of(Kind.REJECTED)),
@@ -100,8 +101,8 @@ def latest_rejected(reading: Reading) -> LatestRejected:
 def recent_result(reading: Reading) -> Entity | None:
     """Something that one of the latest activities made, to use in examples."""
     recent = [activity.uid for activity in latest_activities(reading.graph, 5)]
-    made = reading.graph.load(sorted((~relations.generators)(reading.graph, recent))[:1], nodes.Entity)
-    return next((describe(entity) for entity in made.values()), None)
+    made = reading.graph.hits([index for uid in recent for index in (~relations.generators).indexes(uid)], 1)
+    return next(map(describe, reading.graph.load([hit.uid for hit in made], nodes.Entity).values()), None)
 
 
 @served()

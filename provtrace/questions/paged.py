@@ -1,47 +1,89 @@
 """A list of nodes that may be long. It comes with its first page, and fetches the others as they are read."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, TypeVar, cast, overload
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count, takewhile
+from typing import Any, NamedTuple, Self, TypeVar, overload
 
-from provtrace.errors import NotFound
-from provtrace.graph.reading import Reading
 from provtrace.questions import display
-from provtrace.questions.answers import Described, Node, describe
-from provtrace.questions.served import served
-from provtrace.schema import nodes
+from provtrace.questions.answers import Described
 from provtrace.schema.identity import Uid
+from provtrace.store import ALL
 
 N = TypeVar("N", bound=Described, covariant=True)
 
-FIRST_PAGE = 1000
 LATER_PAGE = 10_000
+_GROWTH = 10
+
+
+class Again(NamedTuple):
+    """A served function that gives the first `size` nodes of a list, with its other arguments."""
+
+    name: str
+    arguments: dict[str, Any]
 
 
 class Nodes(Sequence[N]):
-    """A read-only list of nodes. Which nodes it holds, and in what order, is settled when the question is asked."""
+    """A read-only list of nodes. One that is removed from the store before it is read drops out.
 
-    fetch: Callable[[list[Uid]], list[Any]]
+    A list that came without all its uids asks again for ten times as many, from the start. So the last answer
+    covers one state of the store, where a cursor would miss an entity that is written again meanwhile.
+    """
 
-    def __init__(self, uids: list[Uid], types: dict[str, int], first: Iterable[N]) -> None:
-        self.uids = uids
-        self.types = types
-        """How many there are of each type, the most frequent first."""
+    call: Callable[[str, dict[str, Any]], Any]
+    """Runs the served function with this name."""
+
+    def __init__(
+        self,
+        uids: list[Uid],
+        first: Iterable[N],
+        total: int | None,
+        types: dict[str, int] | None = None,
+        again: Again | None = None,
+    ) -> None:
+        self.uids, self.again = uids, again
         self.loaded = {node.uid: node for node in first}
+        self.total = total
+        """How many there are, also beyond a `limit`. None if there are more than it has found so far."""
+        self.types = types
+        """How many there are of each type, the most frequent first. None if that would take reading them."""
+
+    @classmethod
+    def of(cls, nodes: Sequence[N]) -> Self:
+        return cls([node.uid for node in nodes], nodes, len(nodes))
+
+    @property
+    def is_fetched(self) -> bool:
+        return self.again is None and len(self.loaded) >= len(self.uids)
 
     def __len__(self) -> int:
+        if self.again and self.total is not None:
+            return self.total
+        self._extend(ALL)
         return len(self.uids)
 
+    def __bool__(self) -> bool:
+        return self._has(0)
+
     def __iter__(self) -> Iterator[N]:
-        return map(self._at, range(len(self)))
+        return self._at(count())
+
+    def __reversed__(self) -> Iterator[N]:
+        return reversed(list(self))
 
     @overload
     def __getitem__(self, index: int) -> N: ...
     @overload
     def __getitem__(self, index: slice) -> list[N]: ...
     def __getitem__(self, index: int | slice) -> N | list[N]:
-        places = range(len(self))[index]
-        return self._at(places) if isinstance(places, int) else [*map(self._at, places)]
+        bounds = (index.start or 0, index.stop, index.step or 1) if isinstance(index, slice) else (index,)
+        if any(bound is None or bound < 0 for bound in bounds):  # it counts from the end
+            self._extend(ALL)
+        while True:
+            places = range(ALL if self.again else len(self.uids))[index]
+            if not isinstance(places, int):
+                return [*self._at(places)]
+            if self._has(places):
+                return self.loaded[self.uids[places]]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Nodes | list) and list(self) == list(other)
@@ -56,30 +98,31 @@ class Nodes(Sequence[N]):
     def _repr_html_(self) -> str:
         return display.html(self)
 
-    def _at(self, place: int) -> N:
-        while (uid := self.uids[place]) not in self.loaded:  # a server may send less than a page
-            start = place - place % LATER_PAGE
-            missing = [each for each in self.uids[start : start + LATER_PAGE] if each not in self.loaded]
-            self.loaded |= {node.uid: node for node in self.fetch(missing)}
-        return self.loaded[uid]
+    def _at(self, places: Iterable[int]) -> Iterator[N]:
+        return (self.loaded[self.uids[place]] for place in takewhile(self._has, places))
 
+    def _has(self, place: int) -> bool:
+        """Whether there is a node at this place, which is then loaded."""
+        while place >= len(self.uids) and self.again:
+            self._extend(min(ALL, _GROWTH * max(place, 1)))
+        while place < len(self.uids) and self.uids[place] not in self.loaded:
+            self._fetch(place - place % LATER_PAGE)
+        return place < len(self.uids) or (self.again is not None and self._has(place))
 
-def by_id(reading: Reading, uids: Collection[Uid]) -> Nodes[Any]:
-    found = reading.graph.load(uids, nodes.Described).values()
-    return paged(reading, sorted(found, key=lambda node: (node.id, node.uid)))
+    def _extend(self, size: int) -> None:
+        if self.again:
+            longer = self.call(self.again.name, self.again.arguments | {"size": size})
+            self.uids = list(dict.fromkeys(self.uids + longer.uids))
+            self.loaded = longer.loaded | self.loaded
+            self.again, self.types = longer.again, longer.types
+            self.total = longer.total if self.again else len(self.uids)
 
-
-def paged(reading: Reading, ordered: Sequence[nodes.Described]) -> Nodes[Any]:
-    types = Counter(node.value("type") or getattr(node, "service", None) or "(no type)" for node in ordered)
-    first = map(describe, ordered[: min(FIRST_PAGE, reading.nodes.limit)])
-    return Nodes([node.uid for node in ordered], dict(types.most_common()), first)
-
-
-@served()
-def page(reading: Reading, uids: list[Uid]) -> list[Node]:
-    """These nodes, or as many from the start as the server's limit allows."""
-    uids = uids[: reading.nodes.limit]
-    found = cast(dict[Uid, object], reading.graph.load(uids, nodes.Described))
-    if gone := [uid for uid in uids if not isinstance(found.get(uid), nodes.Described)]:
-        raise NotFound(f"{gone[0]!r:.60} is no longer in the store. Ask the question again.")
-    return [describe(cast(nodes.Described, found[uid])) for uid in uids]
+    def _fetch(self, start: int) -> None:
+        """Pages grow as the list is read, since each costs a walk upstream while a recall stands."""
+        end = start + max(LATER_PAGE, len(self.loaded) // LATER_PAGE * LATER_PAGE)
+        missing = [uid for uid in self.uids[start:end] if uid not in self.loaded]
+        sent = dict(zip(missing, self.call("page", {"uids": missing}), strict=False))  # it may send fewer
+        self.loaded |= {uid: node for uid, node in sent.items() if node}
+        if gone := {uid for uid, node in sent.items() if not node}:
+            self.uids = [uid for uid in self.uids if uid not in gone]
+            self.total = self.total and self.total - len(gone)

@@ -1,33 +1,32 @@
 """One node as the explorer shows it: its picture, and the facts that go beside that."""
 
 from datetime import datetime
+from typing import Any
 
 from provtrace.errors import UsageError
-from provtrace.graph import relations
-from provtrace.graph.copies import candidates
+from provtrace.graph.chronology import by_time
 from provtrace.graph.latest import latest
-from provtrace.graph.picture import Picture, picture
+from provtrace.graph.picture import Picture, is_hub, neighbourhood, picture
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import recalls_of, way_from
+from provtrace.graph.recalls import recalls_of, ways_from
 from provtrace.graph.references import ENTITY, Reference, resolve_one
-from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Activity, Answer, Entity, Node, Recall, describe, describe_recall
-from provtrace.questions.paged import Nodes, paged
+from provtrace.questions.extent import Extent, as_ordered
+from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
-from provtrace.questions.show import Call, TemplateStep, call_tree, template_steps
+from provtrace.questions.show import Call, TemplateStep, call_tree, neighbours, template_steps
 from provtrace.questions.sketch import Sketch, sketch
 from provtrace.schema import nodes
-from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 from provtrace.schema.times import moment
-from provtrace.store import Ends
 
 _DIRECTIONS = {"up": (False,), "down": (True,), "both": (False, True)}
 _ORDER = (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT)
 _LISTED = 25
-_AGENTS_ACTIVITIES = 200
+_NEIGHBOURS = 200
+_WAYS = 5
 
 
 class View(Answer):
@@ -39,6 +38,8 @@ class View(Answer):
     """The keys of groups, once for each time that one was opened."""
     agents: bool | None = None
     """By default they are drawn if the picture is small."""
+    whole: bool = False
+    """Draw it all, even for a node with thousands of neighbours."""
 
 
 class Drawn(Answer):
@@ -46,6 +47,8 @@ class Drawn(Answer):
     sketch: Sketch
     others: Nodes[Node]
     """All the other nodes of the picture, whether or not they are folded."""
+    is_whole: bool
+    """False if the picture has only the node's latest neighbours."""
 
 
 class Way(Answer):
@@ -62,10 +65,14 @@ class Version(Answer):
 
 class Context(Answer):
     ways: list[Way]
+    """For the latest few of its recalls."""
     versions: list[Version] = []
-    makers: list[Activity] = []
-    originals: list[Entity] = []
-    calls: list[Call] = []
+    makers: Nodes[Activity] | None = None
+    originals: Nodes[Entity] | None = None
+    calls: list[Call] | None = None
+    """Its call tree or, if that is too large, None."""
+    callers: Nodes[Activity] | None = None
+    callees: Nodes[Activity] | None = None
     template_steps: list[TemplateStep] = []
 
 
@@ -76,38 +83,40 @@ def bare_node(reading: Reading, reference: Reference, kinds: list[Kind]) -> Node
 
 @served()
 def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
-    node = resolve_one(reading, reference)
-    whole, is_agent = picture_for(reading, node, view), isinstance(node, nodes.Agent)
-    folded = sketch(reading.graph, whole, [node.uid], view.opened, is_agent or view.agents)
-    if is_agent and len(whole.nodes) > _AGENTS_ACTIVITIES:
+    graph, node = reading.graph, resolve_one(reading, reference)
+    shown, is_agent = picture_for(reading, node, view), isinstance(node, nodes.Agent)
+    folded = sketch(graph, shown, [node.uid], view.opened, is_agent or view.agents)
+    if not shown.is_whole:
         folded.remarks.append(
-            f"At most {_AGENTS_ACTIVITIES} activities, the latest, and as many entities are shown."
+            f"Only its direct neighbours are shown, and of each kind the latest {_NEIGHBOURS}."
         )
-    others = reading.graph.load(whole.nodes - {node.uid}, nodes.Described).values()
-    return Drawn(
-        describe(node),
-        folded,
-        paged(reading, sorted(others, key=lambda n: (_ORDER.index(n.kind), n.id, n.uid))),
-    )
+    others = by_time(graph.load(shown.nodes - {node.uid}, nodes.Described).values())
+    others.sort(key=lambda other: _ORDER.index(other.kind))
+    return Drawn(describe(node), folded, as_ordered(reading, others, Extent()), shown.is_whole)
 
 
 @served()
 def context(reading: Reading, reference: Reference) -> Context:
     graph, node = reading.graph, resolve_one(reading, reference)
-    recalls = recalls_of(graph, [node.uid]).get(node.uid, [])
-    found = Context(
-        [Way(describe_recall(r), [*map(describe, way_from(graph, r, node.uid))]) for r in recalls]
-    )
+
+    def first_few(relation: str) -> Nodes[Any]:
+        return neighbours(reading, node.uid, relation, Extent(), _LISTED)
+
+    recalls = recalls_of(graph, [node.uid]).get(node.uid, [])[:_WAYS]
+    ways = zip(recalls, ways_from(graph, recalls, node.uid), strict=True)
+    found = Context([Way(describe_recall(recall), [*map(describe, path)]) for recall, path in ways])
     if isinstance(node, nodes.Entity):
         uri = node.value("uri")
         versions = latest(graph, Span.of(Kind.ENTITY, "uri", uri), _LISTED, nodes.Entity) if uri else []
         versions.sort(key=nodes.Entity.recency, reverse=True)
         found.versions = [Version(describe(version), moment(version.last_seen)) for version in versions]
-        makers = graph.load(sorted(relations.generators(graph, [node.uid]))[:_LISTED], nodes.Activity)
-        found.makers = [describe(maker) for maker in makers.values()]
-        found.originals = [describe(file) for file in candidates(graph, [node.uid]).get(node.uid, [])]
+        found.makers, found.originals = first_few("generated_by"), first_few("copy_candidates")
     elif isinstance(node, nodes.Activity):
-        found.calls, found.template_steps = call_tree(reading, node), template_steps(reading, node)
+        found.template_steps = template_steps(reading, node)
+        if (tree := call_tree(reading, node)).is_fetched:
+            found.calls = list(tree)
+        else:
+            found.callers, found.callees = first_few("callers"), first_few("callees")
     return found
 
 
@@ -117,28 +126,15 @@ def alike(reading: Reading, reference: Reference) -> list[Entity]:
     node = resolve_one(reading, reference, ENTITY)
     spans = [Span.of(Kind.ENTITY, key, value) for key in ("type", "name") if (value := node.value(key))]
     found = {each.uid: each for span in spans for each in latest(reading.graph, span, 20, nodes.Entity)}
-    return sorted(
-        (describe(each) for uid, each in found.items() if uid != node.uid), key=lambda each: each.id
-    )
+    return [describe(each) for each in by_time(found.values()) if each.uid != node.uid]
 
 
 def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
-    if isinstance(node, nodes.Agent):
-        return _agents_picture(reading.graph, node)
     if view.direction not in _DIRECTIONS:
         raise UsageError("`direction` is up, down or both.")
-    walks = [Walk(downstream, view.depth) for downstream in _DIRECTIONS[view.direction]]
-    return picture(reading.graph, [node.uid], walks, reading.nodes.limit // 2)
-
-
-def _agents_picture(graph: Graph, agent: nodes.Agent) -> Picture:
-    lists = (Ends(agent.uid, label, reverse=True) for label in (Label.ASSOCIATED_WITH, Label.DONE_FOR))
-    activities = {
-        hit.uid for each in lists for hit in graph.store.find(each, _AGENTS_ACTIVITIES, order="newest")
-    }
-    principals = relations.principals(graph, [agent.uid])
-    authored = sorted((~relations.authors)(graph, [agent.uid]))[:_AGENTS_ACTIVITIES]
-    edges = {(uid, Label.ASSOCIATED_WITH, agent.uid) for uid in activities}
-    edges |= {(uid, Label.ATTRIBUTED_TO, agent.uid) for uid in authored}
-    edges |= {(agent.uid, Label.ACTED_FOR, principal) for principal in principals}
-    return Picture({agent.uid, *activities, *authored, *principals}, set(edges), set())
+    graph, directions, most = reading.graph, _DIRECTIONS[view.direction], reading.nodes.limit // 2
+    if isinstance(node, nodes.Agent):
+        return neighbourhood(graph, node.uid, _DIRECTIONS["both"], most if view.whole else _NEIGHBOURS)
+    if view.depth != 0 and not view.whole and is_hub(graph, node.uid, directions):
+        return neighbourhood(graph, node.uid, directions, _NEIGHBOURS)._replace(is_whole=False)
+    return picture(graph, [node.uid], [Walk(downstream, view.depth) for downstream in directions], most)

@@ -2,10 +2,12 @@
 
 from msgspec.structs import asdict
 
+from provtrace.graph.chronology import Order
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls import affected, standing, to_rerun
 from provtrace.questions.answers import Activity, Entity, Node, Recall, describe_recall
-from provtrace.questions.paged import Nodes, by_id, paged
+from provtrace.questions.extent import Extent, as_ordered, in_time_order
+from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
 from provtrace.schema import nodes
 
@@ -14,6 +16,7 @@ class RecallReport(Recall, kw_only=True):
     """A recall, with its consequences."""
 
     targets: Nodes[Node]
+    """Without any that have since been removed."""
     affected: Nodes[Entity]
     rerun: Nodes[Activity]
     """In order, starting with the activities that made the bad data."""
@@ -21,14 +24,17 @@ class RecallReport(Recall, kw_only=True):
 
 
 @served()
-def recalls(reading: Reading) -> list[RecallReport]:
-    return [report_on(reading, recall) for recall in standing(reading.graph)]
+def recalls(reading: Reading, extent: Extent) -> list[RecallReport]:
+    """The limit is on the recalls, and not on their lists."""
+    chosen = extent.cut(reading, standing(reading.graph, extent.order))
+    return [report_on(reading, recall, extent.order) for recall in chosen]
 
 
-def report_on(reading: Reading, recall: nodes.Recall) -> RecallReport:
+def report_on(reading: Reading, recall: nodes.Recall, order: Order = "newest") -> RecallReport:
+    extent = Extent(order)
     return RecallReport(
         **asdict(describe_recall(recall)),
-        targets=by_id(reading, recall.targets),
-        affected=by_id(reading, affected(reading.graph, recall).entities),
-        rerun=paged(reading, to_rerun(reading.graph, recall)),
+        targets=in_time_order(reading, recall.targets, extent),
+        affected=in_time_order(reading, affected(reading.graph, recall).entities, extent),
+        rerun=as_ordered(reading, to_rerun(reading.graph, recall), extent),
     )

@@ -6,15 +6,21 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import asdict
 
+from provtrace.chunks import chunks
 from provtrace.errors import Ambiguous, NotFound
+from provtrace.graph.chronology import rank
 from provtrace.graph.reading import Reading
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Answer
+from provtrace.questions.extent import Extent
 from provtrace.questions.served import served
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Rejected
 from provtrace.schema.terms import Span
 from provtrace.schema.times import moment
+from provtrace.store import ALL
+
+_AT_ONCE = 20  # each may have megabytes
 
 
 class Rejection(Answer):
@@ -35,8 +41,13 @@ class RejectedMessage(Rejection):
 
 
 @served()
-def rejected(reading: Reading) -> list[Rejection]:
-    return sorted(map(rejection_of, chosen(reading.graph, None)), key=lambda each: (each.received, each.uid))
+def rejected(reading: Reading, extent: Extent) -> list[Rejection]:
+    graph, ranked = reading.graph, {}
+    hits = graph.hits([Span.of(Kind.REJECTED)], (extent.limit or ALL) + 1, order=extent.order)
+    for uids in chunks([hit.uid for hit in extent.cut(reading, hits)], _AT_ONCE):
+        for message in graph.afresh().load(uids, Rejected).values():
+            ranked[rank(message, extent.order)] = rejection_of(message)
+    return [ranked[key] for key in sorted(ranked)]
 
 
 @served()
@@ -49,7 +60,7 @@ def chosen(graph: Graph, prefixes: list[str] | None) -> Iterator[Rejected]:
     """Those whose uids start like these, or with None all of them."""
     span = Span.of(Kind.REJECTED)
     if prefixes is None:
-        return graph.scan(span, Rejected, page=20)  # each may have megabytes
+        return graph.scan(span, Rejected, page=_AT_ONCE)
     known, uids = graph.within([span]), []
     for prefix in prefixes:
         if len(matches := [uid for uid in known if uid.startswith(prefix)]) != 1:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from provtrace.errors import UsageError
+from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.conditions import Condition
 from provtrace.graph.lookup import KINDS
 from provtrace.graph.reading import Reading
@@ -22,13 +23,13 @@ class Matches(Report):
     """What a search found."""
 
     nodes: list[Node]
-    """Exact ones first."""
+    """Exact ones first, and then by time."""
     is_complete: bool
     """False if more matched than the limit let through."""
 
 
 @served()
-def search(reading: Reading, text: str, limit: int) -> Matches:
+def search(reading: Reading, text: str, limit: int, order: Order = "newest") -> Matches:
     """Read at most `limit` nodes from each index, however many match."""
     if not 0 < limit <= _MOST:
         raise UsageError(f"The limit must be from 1 to {_MOST:,}. `find` lists any number.")
@@ -36,7 +37,7 @@ def search(reading: Reading, text: str, limit: int) -> Matches:
 
     def within(spans: list[Span]) -> list[Uid]:
         nonlocal is_complete
-        pages = [graph.store.find(span, limit + 1) for span in spans]
+        pages = [graph.hits([span], limit + 1, order=order) for span in spans]
         is_complete &= all(len(page) <= limit for page in pages)
         return [hit.uid for page in pages for hit in page[:limit]]
 
@@ -54,5 +55,5 @@ def search(reading: Reading, text: str, limit: int) -> Matches:
         condition = Condition.parse("parameters", text)
         steps = load_steps(graph, within(condition.spans(Kind.STEP)))
         exact += [each.activity.uid for each in steps if condition.holds(each.step.parameters)]
-    found, first = map(describe, graph.load({*exact, *similar}, Described).values()), set(exact)
-    return Matches(sorted(found, key=lambda node: (node.uid not in first, node.id, node.uid)), is_complete)
+    found, first = by_time(graph.load({*exact, *similar}, Described).values(), order), set(exact)
+    return Matches([*map(describe, sorted(found, key=lambda node: node.uid not in first))], is_complete)

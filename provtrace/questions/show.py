@@ -1,16 +1,28 @@
 """show: one node with its neighbours."""
 
+from functools import partial
+from typing import Any
+
 from msgspec.structs import asdict, fields
 
+from provtrace.errors import UsageError
 from provtrace.graph import calls
+from provtrace.graph.chronology import Order
+from provtrace.graph.lists import list_of
 from provtrace.graph.neighbours import NEIGHBOURS
 from provtrace.graph.plans import template_steps_of
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Reference, resolve_one
-from provtrace.questions.answers import Activity, Agent, Answer, Entity, describe
-from provtrace.questions.paged import Nodes, by_id
+from provtrace.graph.relations import Hop
+from provtrace.graph.walk import Derivation
+from provtrace.questions.answers import Activity, Agent, Answer, Entity, Node, describe
+from provtrace.questions.extent import Extent, front_of
+from provtrace.questions.paged import Again, Nodes
 from provtrace.questions.served import served
 from provtrace.schema import nodes
+from provtrace.schema.identity import Kind, Uid
+
+_CALL_TREE_VISITS = 5000
 
 
 class Call(Activity, kw_only=True, tag="activity"):
@@ -52,7 +64,10 @@ class ShownActivity(Activity, kw_only=True, tag="activity"):
     generated: Nodes[Entity]
     agents: Nodes[Agent]
     setups: Nodes[Entity]
-    call_tree: list[Call]
+    callers: Nodes[Activity]
+    callees: Nodes[Activity]
+    call_tree: Nodes[Call]
+    """Its callers and theirs, itself and all that it called, depth first. No limit cuts it."""
     template_steps: list[TemplateStep]
     remarks: list[str] = []
 
@@ -77,20 +92,42 @@ _SHOWN: dict[type, type[Shown]] = {
 
 
 @served()
-def show(reading: Reading, reference: Reference) -> Shown:
+def show(reading: Reading, reference: Reference, extent: Extent) -> Shown:
     node = resolve_one(reading, reference)
     shown, values = _SHOWN[type(node)], asdict(describe(node))
     for field in fields(shown):
         if field.required and field.name in NEIGHBOURS:
-            values[field.name] = by_id(reading, NEIGHBOURS[field.name](reading.graph, [node.uid]))
+            values[field.name] = neighbours(reading, node.uid, field.name, extent)
     if isinstance(node, nodes.Activity):
         values |= {"call_tree": call_tree(reading, node), "template_steps": template_steps(reading, node)}
     return shown(**values)
 
 
-def call_tree(reading: Reading, activity: nodes.Activity) -> list[Call]:
-    tree = calls.call_tree(reading.graph, activity.uid)
-    return [Call(**asdict(describe(call.activity)), depth=call.depth, alias=call.alias) for call in tree]
+@served()
+def more_neighbours(reading: Reading, uid: Uid, relation: str, order: Order, size: int) -> Nodes[Node]:
+    if not isinstance(NEIGHBOURS.get(relation), Hop | Derivation):
+        raise UsageError(f"There is no relation {relation!r:.60}.")
+    return neighbours(reading, uid, relation, Extent(order), size)
+
+
+@served()
+def whole_call_tree(reading: Reading, uid: Uid, size: int = 0) -> Nodes[Call]:
+    """Its order depends on all of it, so `size` changes nothing."""
+    tree = calls.call_tree(reading.graph, uid) if uid.startswith(Kind.ACTIVITY) else []
+    return Nodes.of([Call(**asdict(describe(c.activity)), depth=c.depth, alias=c.alias) for c in tree])
+
+
+def neighbours(
+    reading: Reading, uid: Uid, relation: str, extent: Extent, size: int | None = None
+) -> Nodes[Any]:
+    again = Again(more_neighbours.__name__, {"uid": uid, "relation": relation, "order": extent.order})
+    return front_of(reading, list_of(reading.graph, NEIGHBOURS[relation], uid), extent, again, size)
+
+
+def call_tree(reading: Reading, activity: nodes.Activity) -> Nodes[Call]:
+    """A large one is left until it is read."""
+    tree = reading.graph.meter.attempt(_CALL_TREE_VISITS, partial(whole_call_tree, reading, activity.uid))
+    return tree or Nodes([], [], None, again=Again(whole_call_tree.__name__, {"uid": activity.uid}))
 
 
 def template_steps(reading: Reading, activity: nodes.Activity) -> list[TemplateStep]:

@@ -11,10 +11,12 @@ from typing import Literal
 
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, resolve
+from provtrace.graph.subgraph import Subgraph, places_in
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Answer, Entity, Report, describe
-from provtrace.questions.paged import Nodes, paged
+from provtrace.questions.extent import Extent, as_ordered
+from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
 from provtrace.schema import nodes
 from provtrace.schema.files import checksum, file_version, path_of
@@ -56,7 +58,7 @@ class RecordedFiles(Report):
 @served()
 def recorded_files(reading: Reading, results: list[Reference], changed: list[Uid]) -> RecordedFiles:
     """The files in these results' histories, or all files, and what is stale if these have changed on disk."""
-    graph = reading.graph
+    graph, scope = reading.graph, None
     if results:
         start = [uid for result in results for uid in resolve(reading, result, ENTITY).uids]
         scope = Walk(downstream=False)(graph, start, including=True).entities
@@ -65,8 +67,9 @@ def recorded_files(reading: Reading, results: list[Reference], changed: list[Uid
     else:
         uids = graph.within([Span.starting(Kind.ENTITY, "uri", "file:///")])
     files = _by_path(graph.load(uids, nodes.Entity).values())
-    stale = [each for each in _stale(graph, files, set(changed)) if not results or each.result.uid in scope]
-    return RecordedFiles(paged(reading, [versions[-1] for versions in files]), stale)
+    latest = [versions[-1] for versions in files]
+    stale = _stale(graph, files, {file.uid for file in latest}.intersection(changed), scope)
+    return RecordedFiles(as_ordered(reading, latest, Extent()), stale)
 
 
 def state_on_disk(file: Entity) -> State:
@@ -95,17 +98,25 @@ def _by_path(entities: Iterable[nodes.Entity]) -> list[list[nodes.Entity]]:
     return [at_path[path] for path in sorted(at_path)]
 
 
-def _stale(graph: Graph, files: list[list[nodes.Entity]], changed: set[Uid]) -> list[Stale]:
-    downstream = Walk(downstream=True)
+def _stale(
+    graph: Graph, files: list[list[nodes.Entity]], changed: set[Uid], scope: set[Uid] | None
+) -> list[Stale]:
+    """One pass finds, for every result, the files whose outdated and whose latest versions it derives from."""
     superseded = {version.uid for versions in files for version in versions[:-1]}
-    causes: dict[Uid, list[Entity]] = defaultdict(list)
-    for *older, latest in files:
-        is_changed = latest.uid in changed
-        if outdated := [version.uid for version in older] + [latest.uid] * is_changed:
-            # What has since been made from the latest version is up to date, as is an edit in place.
-            fresh = set() if is_changed else downstream(graph, [latest.uid], including=True).entities
-            cause = describe(latest)
-            for uid in downstream(graph, outdated).entities - fresh - superseded:
-                causes[uid].append(cause)
-    results = sorted(graph.load(causes, nodes.Entity).values(), key=lambda entity: entity.id)
-    return [Stale(describe(result), causes[result.uid]) for result in results]
+    suspects = Walk(downstream=True)(graph, superseded | changed, including=True).entities - superseded
+    if not (suspects := suspects if scope is None else suspects & scope):
+        return []
+    subgraph = Subgraph(graph, Walk(downstream=False)(graph, suspects))
+    files = [versions for versions in files if len(versions) > 1 or versions[-1].uid in changed]
+    latest = [describe(versions[-1]) for versions in files]
+    outdated = subgraph.reached_from(
+        [[v.uid for v in versions if v.uid in superseded or v.uid in changed] for versions in files]
+    )
+    # What has since been made from the latest version is up to date, as is an edit in place.
+    fresh = subgraph.reached_from([{file.uid} - changed for file in latest])
+    stale = []
+    for result in sorted(graph.load(suspects, nodes.Entity).values(), key=lambda entity: entity.id):
+        places = places_in(outdated.get(result.uid, 0) & ~fresh.get(result.uid, 0))
+        if inputs := [latest[place] for place in places if latest[place].uid != result.uid]:
+            stale.append(Stale(describe(result), inputs))
+    return stale

@@ -15,8 +15,8 @@ from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage as Walked
 from provtrace.graph.walk import Parts, Walk
 from provtrace.questions.answers import Answer, Node, Tally, describe
+from provtrace.questions.extent import Extent, in_time_order
 from provtrace.questions.find import PARTS, Found
-from provtrace.questions.paged import by_id
 from provtrace.questions.served import served
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Described, Entity
@@ -95,11 +95,12 @@ def lineage(
     depth: int | None,
     shared: bool,
     why: Reference | bool,
+    extent: Extent,
 ) -> Lineage:
     graph = reading.graph
     journey = Journey.of(reading, Walk(downstream, depth), references, selection, shared)
     parts = journey(graph)
-    answer = Lineage(*(by_id(reading, uids) for uids in (parts.entities, parts.activities, parts.agents)))
+    answer = Lineage(*(in_time_order(reading, getattr(parts, part), extent) for part in PARTS.values()))
     if why:
         walked = parts if isinstance(parts, Walked) else journey.from_any(graph)
         if why is True:
@@ -143,4 +144,4 @@ def _paths(
     trails = subgraph.trails(walked.seeds, downstream)
     paths = [subgraph.path(trails, uid, downstream, hops) for uid in trails if uid in ends]
     nodes = graph.load({uid for path in paths for uid in path}, Described)
-    return [[describe(nodes[uid]) for uid in path] for path in paths]
+    return [[describe(nodes[uid]) for uid in path if uid in nodes] for path in paths]

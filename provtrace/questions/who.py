@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.steps import load_steps
@@ -45,14 +46,14 @@ class Who(Report):
 
 
 @served()
-def who(reading: Reading, result: Reference) -> Who:
+def who(reading: Reading, result: Reference, order: Order = "newest") -> Who:
     graph = reading.graph
     lineage = Walk(downstream=False)(graph, resolve(reading, result, ENTITY_OR_ACTIVITY).uids, including=True)
     done: dict[Uid, dict[tuple[str, str], set[Uid]]] = defaultdict(lambda: defaultdict(set))
     steps = load_steps(graph, lineage.steps)
     last_named = graph.load({step.agents[-1] for step in steps}, nodes.Agent)
     for step in steps:
-        registered = last_named[step.agents[-1]].value("registered_for")
+        registered = last.value("registered_for") if (last := last_named.get(step.agents[-1])) else None
         for place, agent in enumerate(filter(None, (*step.agents, registered))):
             done[agent]["answered for" if place else "ran", step.activity.step_name].add(step.activity.uid)
     authors = graph.edges(lineage.entities, (Label.ATTRIBUTED_TO,))
@@ -61,7 +62,7 @@ def who(reading: Reading, result: Reference) -> Who:
             done[author]["authored", entity.value("type") or "data"].add(entity.uid)
 
     def described(uids: set[Uid]) -> list[Node]:
-        return sorted(map(describe, graph.load(uids, nodes.Described).values()), key=lambda n: (n.id, n.uid))
+        return [*map(describe, by_time(graph.load(uids, nodes.Described).values(), order))]
 
     def deeds(agent: nodes.Agent) -> list[Deed]:
         return [Deed(*what, described(uids)) for what, uids in sorted(done[agent.uid].items())]

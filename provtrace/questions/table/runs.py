@@ -41,7 +41,7 @@ class Run:
     @cached_property
     def task(self) -> str:
         """What it was asked to do. An array job's tasks differ, although their commands may not."""
-        attributes = self.steps[-1].values("attributes")
+        attributes = self.steps[-1].values("attributes", ["job", "command"])
         job = attributes.get("job")
         index = job.get("arrayTask") if isinstance(job, dict) else None
         inputs = sorted({port.entity for each in self.steps for port in each.step.inputs})

@@ -63,7 +63,7 @@ def _may_be_elsewhere(output: Uid, run: Run, currency: Currency) -> bool:
     mine, theirs = run.steps[-1], currency.last_writer(output)
     if theirs is None or not currency.name(output).startswith("file:///"):
         return False
-    hosts = (each.values("attributes").get("host") for each in (mine, theirs))
+    hosts = (each.values("attributes", ["host"]).get("host") for each in (mine, theirs))
     return mine.agents[1:2] != theirs.agents[1:2] and len({*map(str, hosts)}) > 1
 
 

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from provtrace.graph import plans, relations
+from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.reading import Reading
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
@@ -45,36 +47,29 @@ def results_of(graph: Graph, plan: nodes.Plan) -> set[Uid]:
 
 
 @served()
-def check_template(reading: Reading, template: str) -> Conformance:
+def check_template(reading: Reading, template: str, order: Order = "newest") -> Conformance:
     """Check each activity once, and carry what it lacks downstream to the results."""
     graph, plan = reading.graph, plans.plan_named(reading.graph, template)
-    lacking: dict[tuple[str, str, str], list[Activity]] = defaultdict(list)
+    lacking: dict[tuple[str, str, str], set[Uid]] = defaultdict(set)
     earlier: set[Uid] = set()
     for name in plans.steps_in_order(plan):
         runs = plans.runs_of(graph, plan, name)
         earlier |= set() if name in _last_steps(plan) else runs
         for profile in profiles_of(graph, runs):
             for missing, what in _missing(profile, plan, name):
-                lacking[name, missing, what].append(describe(profile.activity))
+                lacking[name, missing, what].add(profile.activity.uid)
+
+    def described(uids: set[Uid]) -> list[Any]:
+        return [*map(describe, by_time(graph.load(uids, nodes.Described).values(), order))]
 
     results = results_of(graph, plan)
-    faults = []
-    for lack, activities in lacking.items():
-        touched = results & Walk(downstream=True)(graph, [activity.uid for activity in activities]).entities
-        entities = sorted(
-            (describe(e) for e in graph.load(touched, nodes.Entity).values()), key=lambda entity: entity.id
-        )
-        faults.append(Fault(*lack, sorted(activities, key=lambda activity: activity.id), entities))
-    faulty = {entity.uid for fault in faults for entity in fault.results}
-    unfinished = [
-        describe(a)
-        for a in graph.load(
-            earlier - Walk(downstream=False)(graph, results).activities, nodes.Activity
-        ).values()
+    faults = [
+        Fault(*lack, described(runs), described(results & Walk(downstream=True)(graph, runs).entities))
+        for lack, runs in lacking.items()
     ]
-    return Conformance(
-        plan.id, len(results), len(results - faulty), faults, sorted(unfinished, key=lambda a: a.id)
-    )
+    faulty = {entity.uid for fault in faults for entity in fault.results}
+    unfinished = earlier - Walk(downstream=False)(graph, results).activities
+    return Conformance(plan.id, len(results), len(results - faulty), faults, described(unfinished))
 
 
 def _missing(profile: Profile, plan: nodes.Plan, name: str) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 from provtrace.graph.order import in_order
 from provtrace.graph.reading import Reading
 from provtrace.graph.selection import Criteria, Selection
-from provtrace.graph.view import Graph
+from provtrace.graph.view import CachedGraph
 from provtrace.questions.served import served
 from provtrace.questions.templates.profiles import profiles_of
 from provtrace.schema.identity import Uid
@@ -31,7 +31,7 @@ def infer_template(reading: Reading, name: str, selection: Selection) -> dict[st
     return infer(reading.graph, criteria(reading.graph).activities, criteria.scenario).as_document(name)
 
 
-def infer(graph: Graph, activities: Collection[Uid], scenario: str | None = None) -> Outline:
+def infer(graph: CachedGraph, activities: Collection[Uid], scenario: str | None = None) -> Outline:
     """One step for each type of activity, or each service where there is no type."""
     steps: dict[str, _Seen] = defaultdict(_Seen)
     for profile in profiles_of(graph, activities):

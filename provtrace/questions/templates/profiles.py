@@ -1,6 +1,6 @@
 """Describes runs as a template would: by their kinds of data, their parameters and the steps before them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from provtrace.chunks import chunks
@@ -20,26 +20,60 @@ class Profile(NamedTuple):
     outputs: set[str]
     parameters: set[str]
     after: list[Activity]
+    """Of the activities that made its inputs, one for each kind of step."""
 
 
-def profiles_of(graph: Graph, activities: Collection[Uid]) -> Iterator[Profile]:
-    """Read the activities a page at a time, so that memory stays flat over any number of them."""
+class _Input(NamedTuple):
+    """What a reader of an entity reads: the entity and its originals."""
+
+    kinds: set[str]
+    makers: list[Activity]
+
+
+def profiles_of(graph: CachedGraph, activities: Collection[Uid]) -> Iterator[Profile]:
+    """Read the activities a page at a time, so that little stays in memory over any number of them."""
     for page in chunks(sorted(activities), _PAGE):
-        cache = CachedGraph(graph.store)
+        cache = graph.afresh()
         _neighbours(cache, page)
         for uid, activity in cache.load(page, Activity).items():
-            used, made, makers = _neighbours(cache, [uid])
+            used, made = _neighbours(cache, [uid])
             parameters = {name for name, _ in flattened(unstamped(activity.parameters))}
-            yield Profile(activity, _kinds(used), _kinds(made), parameters, makers)
+            kinds = {kind for each in used for kind in each.kinds}
+            makers = _one_of_each_kind(maker for each in used for maker in each.makers)
+            yield Profile(activity, kinds, _kinds(made), parameters, makers)
 
 
-def _neighbours(graph: Graph, activities: list[Uid]) -> tuple[list[Entity], list[Entity], list[Activity]]:
+def _neighbours(graph: Graph, activities: list[Uid]) -> tuple[Collection[_Input], Collection[Entity]]:
     used = relations.used(graph, activities) | relations.setups(graph, activities)
-    used |= copied_from(graph, used)
     made = (~relations.generators)(graph, activities)
-    makers = graph.load(relations.generators(graph, used), Activity)
-    return [*graph.load(used, Entity).values()], [*graph.load(made, Entity).values()], [*makers.values()]
+    return graph.derived(_inputs, used).values(), graph.load(made, Entity).values()
 
 
-def _kinds(entities: list[Entity]) -> set[str]:
+def _inputs(graph: Graph, entities: Collection[Uid]) -> dict[Uid, _Input]:
+    read = {*entities, *copied_from(graph, entities)}
+    loaded, makers = graph.load(read, Entity), graph.derived(_makers, read)
+
+    def as_input(uids: set[Uid]) -> _Input:
+        kinds = _kinds(loaded[uid] for uid in uids if uid in loaded)
+        return _Input(kinds, _one_of_each_kind(maker for uid in uids for maker in makers[uid]))
+
+    return {uid: as_input({uid, *copied_from(graph, [uid])}) for uid in entities}
+
+
+def _makers(graph: Graph, entities: Collection[Uid]) -> dict[Uid, list[Activity]]:
+    """A table that is written every night has thousands, and as many readers."""
+    generators = relations.generators.of_each(graph, entities)
+    makers = graph.load(set[Uid]().union(*generators.values()), Activity)
+    return {
+        uid: _one_of_each_kind(makers[each] for each in generators.get(uid, ()) if each in makers)
+        for uid in entities
+    }
+
+
+def _one_of_each_kind(activities: Iterable[Activity]) -> list[Activity]:
+    """A template tells runs apart by these alone."""
+    return [*{(each.scenario, each.service, each.value("type")): each for each in activities}.values()]
+
+
+def _kinds(entities: Iterable[Entity]) -> set[str]:
     return {entity.value("type") for entity in entities} - {None}
