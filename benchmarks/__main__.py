@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-NAMES = ["collect", "importing", "walks", "growth", "asking", "record"]
+NAMES = ["collect", "importing", "walks", "growth", "asking", "shapes", "record"]
 
 
 @click.command()

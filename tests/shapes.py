@@ -3,7 +3,7 @@
 from provtrace.ingest.recalls import new_recall
 from provtrace.ingest.writer import write
 from provtrace.schema.identity import Kind
-from tests.graphs import message, record
+from tests.graphs import SETTINGS, message, record
 
 START = 1_700_000_000
 
@@ -93,4 +93,4 @@ def recalled_chain(store, size):
     record(
         store, *(message(f"s.p{n}", timestamp=START + n, input=n, output=names[n + 1]) for n in range(size))
     )
-    write(store, [new_recall([Kind.ENTITY.uid(name)], f"bad {name}", "ann") for name in names[:-1]])
+    write(store, [new_recall([Kind.ENTITY.uid(name)], f"bad {name}", "ann") for name in names[:-1]], SETTINGS)

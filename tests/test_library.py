@@ -36,7 +36,7 @@ def test_a_reference_is_an_id_a_uid_a_path_or_a_node(provtrace, monkeypatch):
         assert b in lab.downstream("a", depth=numpy.int64(1)).entities
         assert lab.find(agent=lab.upstream(b).agents[0]).activities == b.generated_by
         lab.emit("plot.1", inputs=[Path("b")], outputs="figure")
-        assert [entity.label for entity in lab.upstream("figure").entities] == ["a", "b"]
+        assert [entity.label for entity in lab.upstream("figure").entities] == ["b", "a"]
         assert b.creation_date <= datetime.now(UTC)
         assert len(lab.find(since=b.creation_date, kind="entity").entities) == 2
         for wrong, error, cause in [

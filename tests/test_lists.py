@@ -77,7 +77,10 @@ def test_cursors_outlast_writes_and_removals(store, order):
         seen = page_of(execute, field, first=2, order=order)
         unseen = min(whole.keys() - {node["id"] for node in seen})
         writer.remove(store, [seen[-1]["uid"], whole.pop(unseen)])
-        record(store, reader(100 + 2 * late, 90 + late if order == "NEWEST" else 9 - late, parameters={"even": True}))
+        record(
+            store,
+            reader(100 + 2 * late, 90 + late if order == "NEWEST" else 9 - late, parameters={"even": True}),
+        )
         while page := page_of(
             execute, field, first=(len(seen) % 9) + 2, after=seen[-1]["cursor"], order=order
         ):

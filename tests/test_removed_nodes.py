@@ -6,7 +6,7 @@ import provtrace as package
 from provtrace.ingest import writer
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import decode
-from tests.graphs import message, record
+from tests.graphs import SETTINGS, message, record
 
 EVERYTHING = """{
     recalls { targets { id } rerun { id } affected { entities { totalCount nodes { id } } } }
@@ -31,7 +31,9 @@ def test_names_of_removed_nodes_break_no_answer(provtrace, sqlite):
         }
         for id, values in dangling.items():
             (node,) = map(decode, sqlite.load([lab.show(id).uid]).values())
-            writer.write(sqlite, [replace(node, values={key: (10**9, uid) for key, uid in values.items()})])
+            writer.write(
+                sqlite, [replace(node, values={key: (10**9, uid) for key, uid in values.items()})], SETTINGS
+            )
 
         assert [each.agent.id for each in lab.who("b").contributors] == ["s"]
         assert [agent.id for agent in lab.upstream("b").agents] == ["s"]
