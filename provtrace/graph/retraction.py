@@ -60,10 +60,12 @@ def of_file(graph: Graph, uri: str, tag: str | None, scenario: str | None) -> Fi
             f"There were {len(files)} such imports: {'; '.join(choices[:_LISTED])}. "
             "Give one's whole name in place of the path, or its scenario."
         )
-    own = {note.uid for note in notes}
-    records, shared, spared = {uid for note in notes for uid in note.records}, Counter[str](), set[Uid]()
+    own, shared = {note.uid for note in notes}, Counter[str]()
+    records, spared = dict.fromkeys(uid for note in notes for uid in note.records), set[Uid]()
     for other in graph.scan(Span.of(Kind.IMPORT), Import, 20):
-        if other.uid not in own and (both := records.intersection(other.records)):
+        if other.uid not in own and (both := records.keys() & other.records):
             shared[other.file.uri] += len(both)
             spared |= both
-    return FileRecords(notes[0].file, [*sorted(records - spared), *sorted(own)], shared)
+    return FileRecords(
+        notes[0].file, [*(uid for uid in reversed(records) if uid not in spared), *own], shared
+    )

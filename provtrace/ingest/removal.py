@@ -17,9 +17,8 @@ from provtrace.ingest.notes import read_note
 from provtrace.ingest.rebuild import Rebuild, mentioning
 from provtrace.ingest.writer import remove, replacing, rewrite, row_of
 from provtrace.schema.edges import Label
-from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.identity import SUMMARIES, Kind, Uid
 from provtrace.schema.nodes import (
-    Activity,
     Node,
     Rebuilding,
     Record,
@@ -31,7 +30,6 @@ from provtrace.schema.nodes import (
     distinct,
     is_tombstone,
 )
-from provtrace.schema.records import summaries_of
 from provtrace.schema.terms import UNFINISHED, Span
 from provtrace.schema.times import now
 from provtrace.store import Change, Documents, Store, View
@@ -73,11 +71,11 @@ class Remover:
     ) -> None:
         store = self._store
         doomed = [decode(document) for document in store.load(uids).values() if not is_tombstone(document)]
-        touched = {summary.uid for node in doomed for summary in summaries_of(node)} | self._drawing_on(
-            doomed
-        )
-        scenarios = Kind.SCENARIO.among(touched) | _scenarios_of(store.load(Kind.ACTIVITY.among(stale)))
-        touched -= scenarios
+        ends = {end for node in doomed for source, _, target in node.edges() for end in (source, target)}
+        touched = {end for end in ends if end.startswith(SUMMARIES)} | self._drawing_on(doomed)
+        activities = map(decode, store.load(Kind.ACTIVITY.among([*touched, *stale])).values())
+        names = {getattr(node, "scenario", None) for node in (*doomed, *activities)}
+        scenarios = {Kind.SCENARIO.uid(name) for name in names if name}
         deferred = self._too_dear(touched) if may_defer else set()
         rebuilt = (touched - deferred).union(stale)
         rebuild = Rebuild(store, rebuilt, without=uids)
@@ -162,7 +160,3 @@ def readmit(store: Store, removal: Uid, by: str) -> int:
         count += len(page)
     rewrite(store, [removal], lambda each: replace(each, readmitted=now(), readmitted_by=by))
     return count
-
-
-def _scenarios_of(activities: Documents) -> set[Uid]:
-    return {Kind.SCENARIO.uid(cast(Activity, decode(text)).scenario) for text in activities.values()}

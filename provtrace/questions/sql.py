@@ -120,7 +120,7 @@ def _attach(db: sqlite3.Connection, database: Path) -> None:
     db.execute("PRAGMA temp_store = MEMORY")  # where a large sort is limited, as it would not be on disk
     db.execute(f"ATTACH ? AS {_STORE}", [f"{database.as_uri()}?mode=ro"])
     # A query reads a row's document once for each column.
-    unpack = lru_cache(16)(lambda frame: decompress([frame])[0])
+    unpack = lru_cache(16)(lambda frame: decompress({"": frame})[""])
     db.create_function("decompressed", 1, unpack, deterministic=True)
     for name, select in _VIEWS.items():
         db.execute(f"CREATE TEMP VIEW {name} AS {select}")

@@ -374,11 +374,12 @@ class Import(Node, frozen=True):
     """What one batch of an imported file held, so that the file can be retracted."""
 
     file: ImportedFile
-    records: Uids
+    records: tuple[Uid, ...]
+    """In the file's order, in which those that mention the same nodes stand close together."""
 
     @classmethod
     def of(cls, file: ImportedFile, records: Iterable[Uid]) -> Self:
-        ordered = distinct(records)
+        ordered = tuple(dict.fromkeys(records))
         return cls(Kind.IMPORT.uid(encode(file), *ordered), file, ordered)
 
     def following(self, moved: Mapping[Uid, Uid]) -> Self:

@@ -90,7 +90,9 @@ def value_terms(kind: Kind, group: str, values: Mapping[str, Any]) -> list[str]:
 
 def content_term(checksum: str, generated: bool) -> str:
     """The term for a file's checksum. Generated files and others are indexed apart, to match copies to originals."""
-    return term(Kind.ENTITY, "made" if generated else "found", checksum)
+    return term(
+        Kind.ENTITY, "made" if generated else "found", blake2b(checksum.encode(), digest_size=12).hexdigest()
+    )
 
 
 def flattened(values: Mapping[str, Any], whole_lists: bool = False) -> Iterator[tuple[str, Any]]:

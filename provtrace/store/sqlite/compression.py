@@ -5,10 +5,14 @@ part of the format, and holds no user's data.
 """
 
 import threading
-from collections.abc import Collection
 from typing import Any
 
 import zstandard
+
+from provtrace.schema.identity import Uid
+from provtrace.store.protocol import Documents
+
+_NO_UID = '"uid":0'
 
 # The header that ZDICT_finalizeDictionary made for the text below: how often each byte and length occurs.
 _CODE_TABLES = bytes.fromhex(
@@ -17,20 +21,20 @@ _CODE_TABLES = bytes.fromhex(
     "400004000014d4c580208a23590c63280440208a010cc38a11000000010000000400000008000000"
 )
 _COMMON_TEXT = (
-    b'{"is":"statement","uid":"sm-","record":{"prefix":{"http://www.w3.org/ns/prov#"},"entity":{"prov:type":'
+    b'{"is":"statement","uid":0,"record":{"prefix":{"http://www.w3.org/ns/prov#"},"entity":{"prov:type":'
     b'{"$":"prov:label","type":"prov:QUALIFIED_NAME"},"prov:entity":"prov:activity":"xsd:string"},"about":["'
-    b'{"is":"description","uid":"de-","summaries":[{"iri":[null,"'
+    b'{"is":"description","uid":0,"summaries":[{"iri":[null,"'
     b'"namespace":"postgres://","schema":{"fields":[{"description":"","name":"","type":"VARCHAR"},{"name":'
     b'"parent":{"id":"","service":"},"caller":"ac-","results":{"setups":[{"role":"parameters","wasDerivedFrom":['
     b'"job":{"attempt":"0","cluster":"","id":"","scheduler":"slurm"},"commit":"","dirty":false,"version":"failed'
-    b'{"is":"agent","uid":"ag-","principal":[17,"ag-"],"type":[17,"Person"]}}'
-    b'{"is":"activity","uid":"ac-","id":"","values":{"agent":[17,"ag-"],"delegation":[17,["ag-"]],"name":[17'
+    b'{"is":"agent","uid":0,"principal":[17,"ag-"],"type":[17,"Person"]}}'
+    b'{"is":"activity","uid":0,"id":"","values":{"agent":[17,"ag-"],"delegation":[17,["ag-"]],"name":[17'
     b'"attributes":{"code":[17,{"checksum":"sha256:"}],"command":[17,["],"directory":[17,"/home/"],"exitCode":[17'
     b'000000,0],"host":[17"]},"scenario":"default","service":"","start":17,"end":17000000,"status":"succeeded",'
     b'"parameters":{"],"lone_inputs":["en-"],"lone_outputs":["en-'
-    b'{"is":"entity","uid":"en-","id":"file:///","values":{"checksum":[17,"sha256:"],"created":[17000000,17'
+    b'{"is":"entity","uid":0,"id":"file:///","values":{"checksum":[17,"sha256:"],"created":[17000000,17'
     b'],"generator":[17000000,"ac-"],"name":[17"],"size":[17],"uri":[17"]},"seen":17,"made":17,"last_seen":17'
-    b'{"is":"step","uid":"st-","activity":"ac-","scenario":"","routing_key":".provenance","body":{"input":["'
+    b'{"is":"step","uid":0,"activity":"ac-","scenario":"","routing_key":".provenance","body":{"input":["'
     b'"],"output":"","timestamp":"2026.01.01 00:00:00.000"}"body":{"activity":{"attributes":{"code":'
     b'{"checksum":"sha256:","path":"/usr/bin/"},"command":["","-i","","-o",""],"directory":"/","exitCode":0,'
     b'"host":""},"endDate":"2026-01-01T00:00:00Z","name":"","parameters":{"},"startDate":"2027-01-01T00:00:00Z",'
@@ -52,14 +56,19 @@ class _Codec(threading.local):
 _codec = _Codec()
 
 
-def compress(documents: Collection[str]) -> list[bytes]:
+def compress(documents: Documents) -> list[bytes]:
+    """A document's own uid is in its row already, and is too random to compress, so it is left out."""
     if not documents:
         return []
-    frames = _codec.compressor.multi_compress_to_buffer([document.encode() for document in documents])
-    return [frame.tobytes() for frame in frames]
+    texts = [text.replace(f'"uid":"{uid}"', _NO_UID, 1).encode() for uid, text in documents.items()]
+    return [frame.tobytes() for frame in _codec.compressor.multi_compress_to_buffer(texts)]
 
 
-def decompress(frames: list[bytes]) -> list[str]:
+def decompress(frames: dict[Uid, bytes]) -> Documents:
     if not frames:
-        return []
-    return [str(text, "utf-8") for text in _codec.decompressor.multi_decompress_to_buffer(frames)]
+        return {}
+    texts = _codec.decompressor.multi_decompress_to_buffer(list(frames.values()))
+    return {
+        uid: str(text, "utf-8").replace(_NO_UID, f'"uid":"{uid}"', 1)
+        for uid, text in zip(frames, texts, strict=True)
+    }

@@ -83,7 +83,7 @@ class Transaction:
             (SELECT far, -label, ?3, near FROM edges WHERE near = ?1 AND label IN {listed(-n for n in TIMED)})""",
             moved,
         )
-        frames = compress([row.document for row in rows.values()])
+        frames = compress({uid: row.document for uid, row in rows.items()})
         values = (
             (keys[uid], uid, row.time, frame) for (uid, row), frame in zip(rows.items(), frames, strict=True)
         )

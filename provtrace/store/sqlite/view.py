@@ -90,7 +90,7 @@ class SqliteView:
 
 def unpacked(frames: dict[Uid, str]) -> Documents:
     """JSON cannot hold bytes, so compressed documents leave a query as hexadecimal text."""
-    return dict(zip(frames, decompress([*map(bytes.fromhex, frames.values())]), strict=True))
+    return decompress({uid: bytes.fromhex(frame) for uid, frame in frames.items()})
 
 
 def _members(index: Index, in_time_order: bool) -> tuple[str, dict[str, Any]]:
