@@ -150,6 +150,17 @@ def test_a_removal_that_is_killed_says_so_and_is_finished_by_running_it_again(sq
     assert contents(sqlite) == graph_of(kept)
 
 
+def test_a_retraction_that_is_killed_after_its_last_record_can_be_finished(provtrace, sqlite):
+    record(sqlite, message("s.slip"), message("s.other"))
+    assert subprocess.run([sys.executable, "-c", KILLED, "lab.retract('slip')"], cwd=ROOT).returncode == -9
+    assert "is not finished" in provtrace.serve("api").get("/").text
+    with package.connect() as lab:
+        with pytest.raises(package.NotFound):
+            lab.retract("typo")
+        assert lab.retract("slip").messages == 0
+        assert lab.show("other").remarks == []
+
+
 def test_a_later_removal_ends_an_earlier_one_and_builds_what_it_left_stale(sqlite):
     sent = [message(f"s.p{n}", timestamp=10**9 + n, input={"id": "hub", "name": f"n{n}"}) for n in range(30)]
     record(sqlite, *sent)
@@ -183,6 +194,27 @@ def test_retracting_a_mistaken_message_on_the_command_line(provtrace, sqlite):
     provtrace("retract", "--readmit", removal["uid"])
     record(sqlite, bad)
     assert contents(sqlite) == graph_of([good, bad])
+
+
+def test_a_server_removes_for_a_curator_alone_and_notes_the_tokens_name(provtrace, sqlite, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(lines(message("s.1", output="a")))
+    record(sqlite, message("s.2", timestamp=10**9))
+    with package.connect() as lab:
+        sender, curator = lab.add_token("job", "send", "read"), lab.add_token("steward", "curate")
+    url = provtrace.serve("api").url
+    with package.connect(url, token=sender) as lab:
+        lab.import_files(tmp_path / "a.jsonl")
+        for change in lab.retract, lab.prune, lab.readmit:
+            with pytest.raises(package.Forbidden):
+                change("2020-01-01")
+    with package.connect(url, token=curator) as lab:
+        assert (lab.retract(tmp_path / "a.jsonl").messages, lab.prune("2020-01-01").messages) == (1, 1)
+        assert lab.import_files(tmp_path / "a.jsonl").retracted == 1
+        assert [(each.action, each.by) for each in lab.removals()] == [
+            ("prune", "steward"),
+            ("retract", "steward"),
+        ]
+    assert contents(sqlite) == graph_of([])
 
 
 def test_what_cannot_be_retracted_is_explained(sqlite):

@@ -48,7 +48,7 @@ def explorer(host: Host, health: Health, turns: Turns, guard: Guard) -> list[Bas
         if refusal := await ask_to_sign_in(guard, request):
             return _guarded(refusal)
         hosted = host.visit(READER)
-        render_page = partial(page, Visit(request, hosted.library, health))
+        render_page = partial(page, Visit(request, hosted.library, health, hosted.remarks))
         try:
             return _guarded(await turns.take(request, partial(hosted.answer, render_page)))
         except ProvtraceError as error:

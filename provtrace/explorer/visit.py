@@ -24,6 +24,7 @@ class Visit:
     request: Request
     library: Views
     health: Health
+    remarks: list[str]
 
     def text(self, name: str, default: str = "") -> str:
         return self.request.query_params.get(name) or default

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,9 @@ from provtrace.schema.masking import MASK
 from provtrace.schema.nodes import Redactions
 from provtrace.schema.redaction import PSEUDONYM, Secret, unescaped
 from provtrace.settings import Settings
+
+MOST_RIVALS = 20
+"""How many other texts may stand at a value's places before hashing them is a burden."""
 
 
 def leaks(texts: Iterable[str], redactions: Redactions, settings: Settings) -> set[Secret]:
@@ -24,6 +28,8 @@ def leaks(texts: Iterable[str], redactions: Redactions, settings: Settings) -> s
             candidates = sieve.candidates(whole if b'"' in sieve.shape else each_once)
         else:
             candidates = at_its_places(fingerprint, whole)
+            if len(candidates) > MOST_RIVALS:
+                _warn_of_slow_hashes()
         values = (unescaped(each.decode()) for each in candidates if fingerprint.matches(each))
         found |= {Secret(value, fingerprint.salt, fingerprint.is_word) for value in values}
     for quick in redactions.quick_fingerprints:
@@ -46,6 +52,15 @@ def keep_sieve(fingerprint: Fingerprint, sieve: Sieve, settings: Settings) -> No
     make_private_folder((path := _path(fingerprint, settings)).parent)
     with replacing(path, mode=PRIVATE) as file:
         file.write(msgspec.json.encode(sieve))
+
+
+@cache
+def _warn_of_slow_hashes() -> None:
+    import logging  # few commands need it
+
+    logging.getLogger("provtrace").warning(
+        "Looking for a redacted value slows this machine's writes. Redact the value again here to mend that."
+    )
 
 
 def _own_sieve(fingerprint: Fingerprint, settings: Settings) -> Sieve | None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from provtrace.chunks import chunks
 from provtrace.errors import UsageError
-from provtrace.ingest.leaks import at_its_places, keep_sieve
+from provtrace.ingest.leaks import MOST_RIVALS, at_its_places, keep_sieve
 from provtrace.ingest.removal import Remover
 from provtrace.ingest.writer import remove, replacing, rewrite, write
 from provtrace.schema.fingerprints import Fingerprint, Place, Sieve, places_of
@@ -28,7 +28,6 @@ _HOLDERS = (*RECORDS, Kind.REJECTED, Kind.PLAN, Kind.RECALL, Kind.REMOVAL, Kind.
 _AT_ONCE = 1000
 _SAMPLE = 2000
 _MOST_PLACES = 100
-_MOST_RIVALS = 20
 
 
 class Redaction:
@@ -103,7 +102,7 @@ class Redaction:
         """Whether so much else appears at its places that slow hashes of it all would stall a collector."""
         latest = next(pages(self._store, Span.of(Kind.STEP), _SAMPLE, "newest"), {})
         rivals = at_its_places(fingerprint, "\n".join(latest.values()).encode())
-        return len(fingerprint.places) > _MOST_PLACES or len(rivals) > _MOST_RIVALS
+        return len(fingerprint.places) > _MOST_PLACES or len(rivals) > MOST_RIVALS
 
     def _put_scrubbed(self, uids: list[Uid]) -> None:
         pairs = [(old, self.redactor.scrub(old)) for old in map(decode, self._store.load(uids).values())]

@@ -42,7 +42,6 @@ def write_rows(store: Store, rows: Rows, settings: Settings) -> int:
     Returns how many retracted ones there were.
     """
     retracted: set[Uid] = set()
-    cleared_for = None
 
     def change(stored: Documents) -> Change:
         admitted = rows
@@ -50,8 +49,8 @@ def write_rows(store: Store, rows: Rows, settings: Settings) -> int:
             returned = (uid for uid in buried if not is_tombstone(rows[uid].document))
             retracted.update(uid for uid in returned if cast(Tombstone, decode(stored[uid])).removal)
             admitted = rows_of(with_summaries(_sent(rows, but=buried)))
-        if (redactions := stored.get(REDACTIONS)) and redactions != cleared_for:
-            _check_for_leaks(admitted, stored, redactions, settings)
+        if REDACTIONS in stored:
+            _check_for_leaks(admitted, stored, settings)
         return change_for(admitted, stored)
 
     while rows:
@@ -59,22 +58,22 @@ def write_rows(store: Store, rows: Rows, settings: Settings) -> int:
             store.update({*rows, REDACTIONS}, change)
             break
         except _Leak as leak:  # the scrubbed records have other uids, which must be looked up too
-            rows, cleared_for = leak.scrubbed, leak.redactions
+            rows = leak.scrubbed
     return len(retracted)
 
 
 class _Leak(Exception):
-    def __init__(self, scrubbed: Rows, redactions: str) -> None:
-        self.scrubbed, self.redactions = scrubbed, redactions
+    def __init__(self, scrubbed: Rows) -> None:
+        self.scrubbed = scrubbed
 
 
-def _check_for_leaks(rows: Rows, stored: Documents, redactions: str, settings: Settings) -> None:
+def _check_for_leaks(rows: Rows, stored: Documents, settings: Settings) -> None:
     texts = (
         text_of(decode(row.document)) if uid.startswith(Kind.REJECTED) else row.document
         for uid, row in rows.items()
         if not uid.startswith(SUMMARIES) and row.document != stored.get(uid)
     )
-    if not (secrets := leaks(texts, cast(Redactions, decode(redactions)), settings)):
+    if not (secrets := leaks(texts, cast(Redactions, decode(stored[REDACTIONS])), settings)):
         return
     redactor, sent = Redactor(secrets), _sent(rows)
     changed = {node.uid: new for node in sent if (new := redactor.scrub(node)) is not node}
@@ -85,7 +84,7 @@ def _check_for_leaks(rows: Rows, stored: Documents, redactions: str, settings: S
     moved = {uid: new.uid for uid, new in changed.items() if uid not in repeats}
     nodes = (changed.get(node.uid, node) for node in sent if node.uid not in repeats)
     followed = (node.following(moved) if isinstance(node, Import) else node for node in nodes)
-    raise _Leak(rows_of(with_summaries(followed)), redactions)
+    raise _Leak(rows_of(with_summaries(followed)))
 
 
 def _sent(rows: Rows, but: Collection[Uid] = ()) -> list[Node]:

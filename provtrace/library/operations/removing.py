@@ -94,7 +94,7 @@ def retract(
         )
     else:
         raise UsageError("Name a message, an activity or an imported file, or else give a scenario.")
-    if not (uids or removal.unfinished(reading.store)):
+    if not (uids or any(each.subject == subject for each in removal.unfinished(reading.store))):
         raise NotFound(f"Nothing is recorded of {subject:.200}. Earlier retractions: provtrace removals")
     removed = _preview(graph, subject, uids)
     _warn_of_dependants(reading, graph, Kind.STEP.among(uids))
@@ -167,8 +167,9 @@ def _selected(reading: Reading, graph: Graph, target: Reference) -> tuple[str, l
     if isinstance(
         node := lookup(graph, text, [Kind.ACTIVITY], target.scenario, target.service), nodes.Activity
     ):
-        return f"the activity {node.id!r} of {node.service!r} in {node.scenario!r}", retraction.of_activity(
-            graph, node
+        return (
+            f"the activity {node.id!r} of {node.service!r} in {node.scenario!r} ({node.uid})",
+            retraction.of_activity(graph, node),
         )
     if file := _file(graph, target):
         for uri, count in file.shared.most_common(_SHOWN):
@@ -176,8 +177,12 @@ def _selected(reading: Reading, graph: Graph, target: Reference) -> tuple[str, l
                 f"Spared: {counted(count, 'record')} that the import of {label_of(uri)} has too."
             )
         return f"the file {file.file.uri}?{file.file.tag}", file.records
-    if removal.unfinished(reading.store):
-        return repr(mask_id(text)), []
+    names = [repr(mask_id(text)), f"({text})", f" {target.sighting and target.sighting.uri}?"]
+    for attempt in removal.unfinished(
+        reading.store
+    ):  # it may have been killed after its last record had gone
+        if attempt.subject.endswith(f" {text}") or any(name in attempt.subject for name in names):
+            return attempt.subject, []
     raise NotFound(
         f"No message, activity or imported file is named {mask_id(text)!r:.200}. For data, retract the activity "
         "that `provtrace show` names. For a scenario, pass --scenario. If a file was imported before the store "
