@@ -8,13 +8,13 @@ stretch may hold many other nodes. If it takes as long as loading the list's own
 import time
 from itertools import pairwise
 from statistics import median_low
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
 from provtrace.schema.terms import Span
 from provtrace.schema.times import Time
-from provtrace.store.dgraph.predicates import edge, index_entry
+from provtrace.store.dgraph.predicates import EDGES, edge, index_entry
 from provtrace.store.dgraph.transaction import Transaction
 from provtrace.store.protocol import ALL, DEADLINE_SECONDS, Ends, Hit, Index, Order
 
@@ -27,26 +27,38 @@ _SECONDS_FOR_A_QUERY = 0.005
 _GROWTH = 16
 
 
+class _Members(NamedTuple):
+    """A list in DQL."""
+
+    function: str
+    """Gives the members."""
+    condition: str
+    """Filters other nodes for members, if possible without reading the whole list."""
+    variables: dict[str, str]
+    blocks: dict[str, str]
+    """The blocks that those two need, by the name that each defines."""
+
+
+def _members(index: Index) -> _Members:
+    if isinstance(index, Ends):
+        predicate, near = edge(index.label, index.reverse), "var(func: eq(pt.key, $uid))"
+        condition = f"uid_in({EDGES[index.label]}, uid(near))" if index.reverse else "uid(members)"
+        blocks = {"near": f"near as {near}", "members": f"{near} {{ members as {predicate} }}"}
+        return _Members("uid(members)", condition, {"$uid": index.uid}, blocks)
+    if index.low == index.high:
+        predicate, value = index_entry(index.low)
+        return _Members(function := f"eq({predicate}, $term)", function, {"$term": value}, {})
+    function, variables = "between(pt.term, $low, $high)", {"$low": index.low, "$high": index.high}
+    return _Members(function, "uid(members)", variables, {"members": f"members as var(func: {function})"})
+
+
 class Listing:
     def __init__(self, txn: Transaction, index: Index) -> None:
         self._txn = txn
         since, until = (index.since, index.until) if isinstance(index, Span) else (None, None)
         self._since, self._until = -_FAR if since is None else since, _FAR if until is None else until
         self._is_bounded = (since, until) != (None, None)
-        # `_root` is a function that gives the members, and `_definition` a block that names them `members`.
-        if isinstance(index, Ends):
-            self._root, self._variables = "uid(members)", {"$uid": index.uid}
-            self._definition = (
-                f"var(func: eq(pt.key, $uid)) {{ members as {edge(index.label, index.reverse)} }}"
-            )
-            return
-        if index.low == index.high:
-            predicate, value = index_entry(index.low)
-            self._root, self._variables = f"eq({predicate}, $term)", {"$term": value}
-        else:
-            self._root = "between(pt.term, $low, $high)"
-            self._variables = {"$low": index.low, "$high": index.high}
-        self._definition = f"members as var(func: {self._root})"
+        self._members = _members(index)
 
     def count(self, limit: int | None) -> int:
         count: int = self._within_bounds(f", first: {min(limit, ALL)}" if limit else "", "count(uid)")[0][
@@ -61,7 +73,7 @@ class Listing:
             paging = f", first: {limit}, after: {after.position if after else 0:#x}"
             return _hits(self._within_bounds(paging, _HIT))
         newest, short = order == "newest", min(max(_SHORT, 2 * limit), ALL)
-        hits = _hits(self._rows(self._root, f", first: {short}", _HIT))
+        hits = _hits(self._rows(self._members.function, f", first: {short}", _HIT))
         if len(hits) == short:
             hits = self._candidates(limit, after, newest, _usual_gap(hits))
         if after:
@@ -85,7 +97,7 @@ class Listing:
         """The members with the latest or earliest times in a range, in that order. It tries `width` first."""
         sorting = f", {'orderdesc' if newest else 'orderasc'}: pt.time, first: "
         if abs(high if newest else low) == _FAR:  # from an end of the index, Dgraph walks it by itself
-            return _hits(self._rows(self._root, f"{sorting}{limit}", _HIT))
+            return _hits(self._rows(self._members.function, f"{sorting}{limit}", _HIT))
         hits, deadline = list[Hit](), self._deadline()
         while len(hits) < limit and low <= high:
             start, end = (max(low, high - width), high) if newest else (low, min(high, low + width))
@@ -99,7 +111,7 @@ class Listing:
 
     def _at(self, moment: Time, limit: int, newest: bool, past: int | None = None) -> list[Hit]:
         """A page of the members that have one time, past a position."""
-        root, condition = f"eq(pt.time, {moment})", "uid(members)"
+        root, condition = f"eq(pt.time, {moment})", self._members.condition
         if not newest:
             return _hits(self._rows(root, f", first: {limit}, after: {past or 0:#x}", _HIT, condition))
         if len(hits := _hits(self._rows(root, f", first: {_SHORT}", _HIT, condition))) < _SHORT:
@@ -112,13 +124,13 @@ class Listing:
 
     def _within_bounds(self, paging: str, fields: str) -> list[Any]:
         if not self._is_bounded:
-            return self._rows(self._root, paging, fields)
+            return self._rows(self._members.function, paging, fields)
         rows = self._by_index(self._since, self._until, paging, fields, self._deadline())
         return self._by_loading(self._since, self._until, paging, fields) if rows is None else rows
 
     def _deadline(self) -> float:
         """When loading every member's time would be done, if it began now."""
-        length: int = self._rows(self._root, "", "count(uid)")[0]["count"]
+        length: int = self._rows(self._members.function, "", "count(uid)")[0]["count"]
         return time.monotonic() + length * _SECONDS_TO_LOAD_A_TIME
 
     def _by_index(self, low: Time, high: Time, paging: str, fields: str, deadline: float) -> list[Any] | None:
@@ -126,21 +138,31 @@ class Listing:
         if (seconds := deadline - time.monotonic()) < _SECONDS_FOR_A_QUERY:
             return None
         try:
-            return self._rows(f"between(pt.time, {low}, {high})", paging, fields, "uid(members)", seconds)
+            return self._rows(
+                f"between(pt.time, {low}, {high})", paging, fields, self._members.condition, seconds
+            )
         except grpc.RpcError:
             if time.monotonic() < deadline - _SECONDS_FOR_A_QUERY:
                 raise
             return None
 
     def _by_loading(self, low: Time, high: Time, paging: str, fields: str) -> list[Any]:
-        return self._rows(self._root, paging, fields, f"between(pt.time, {low}, {high})")
+        """A filter on `pt.time` itself would read the index over the whole range, so this uses a variable."""
+        return self._query(
+            f"""var(func: {self._members.function}) {{ at as pt.time }}
+            rows(func: uid(at){paging}) @filter(ge(val(at), {low}) AND le(val(at), {high})) {{ {fields} }}"""
+        )
 
     def _rows(
         self, root: str, paging: str, fields: str, condition: str = "", seconds: float = DEADLINE_SECONDS
     ) -> list[Any]:
-        block = f"rows(func: {root}{paging}) {condition and f'@filter({condition})'} {{ {fields} }}"
-        definition = self._definition if "uid(members)" in block else ""  # Dgraph refuses an unused variable
-        return self._txn.query(f"{definition} {block}", self._variables, seconds)["rows"]
+        where = f"@filter({condition})" if condition else ""
+        return self._query(f"rows(func: {root}{paging}) {where} {{ {fields} }}", seconds)
+
+    def _query(self, blocks: str, seconds: float = DEADLINE_SECONDS) -> list[Any]:
+        # Dgraph refuses a variable that is defined and not used.
+        needed = [block for name, block in self._members.blocks.items() if f"uid({name})" in blocks]
+        return self._txn.query(" ".join([*needed, blocks]), self._members.variables, seconds)["rows"]
 
 
 def _hits(rows: list[Any]) -> list[Hit]:
