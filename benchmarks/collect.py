@@ -1,5 +1,6 @@
 """From a full queue to the last commit."""
 
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,12 +16,13 @@ import neo4j
 import pika
 import pydgraph
 
-from benchmarks.report import compare
+from benchmarks.report import compare, seconds
 from provtrace.ingest.messages import prepare
 from provtrace.ingest.writer import change_for
 from provtrace.schema.identity import Kind
-from provtrace.store.dgraph.store import build_mutation
-from provtrace.store.neo4j.store import statements
+from provtrace.store.dgraph.transaction import Transaction as DgraphTransaction
+from provtrace.store.dgraph.writing import Stored, mutation_for
+from provtrace.store.neo4j.transaction import Transaction as Neo4jTransaction
 from provtrace.transport.queue import open_queue
 from tests.graphs import SETTINGS, message, workload
 from tests.program import Program
@@ -61,18 +63,33 @@ def run(folder, scale):
                     "the same rows, written blindly",
                     partial(bare, server, messages),
                 )
+                if release := os.environ.get("RELEASE_FOLDER"):
+                    beside_release(program, messages, server, release)
+
+
+def beside_release(program, messages, server, release):
+    with closing(Program(program.folder / "release")) as earlier:
+        earlier.folder.mkdir(exist_ok=True)
+        earlier.environment = program.environment | {"PYTHONPATH": release}
+        compare(
+            f"Broker to {type(server).__name__}",
+            "messages/s",
+            lambda: collect(program, messages, server.empty()),
+            "the earlier release",
+            lambda: collect(earlier, messages, server.format_1([])),
+        )
 
 
 def collect(program, messages, store):
     program.set(store=store)
-    program.count(Kind.STEP)  # creates the schema
+    program("find")  # creates the schema
     program.publish(messages)
     collector = program.collect()
     while sum(event["stored"] for event in collector.events("committed")) < len(messages):
         time.sleep(0.5)
     peak = collector.peak_memory()
     collector.stop()
-    assert program.count(Kind.STEP) == len(messages)
+    assert program.json("status")["store"]["messages"] == len(messages)
     size = (
         f", {store.stat().st_size // len(messages):,} bytes stored a step" if isinstance(store, Path) else ""
     )
@@ -103,40 +120,51 @@ def acknowledge(program, messages):
 
 def mutate_blindly(dgraph, messages):
     """The N-Quads that the collector sends, made off the clock, and sent with no look-up."""
-    subjects, elapsed = {}, 0
+    stored, elapsed = {}, 0
     with pydgraph.DgraphClientStub(dgraph.server) as stub:
-        for change in changes(dgraph, messages):
-            mutation = build_mutation(change, subjects)
+        for _, change in changes(dgraph, messages):
+            txn = DgraphTransaction(pydgraph.DgraphClient(stub))
+            mutation = mutation_for(txn, change, stored)
             started = time.perf_counter()
-            assigned = pydgraph.DgraphClient(stub).txn().mutate(mutation, commit_now=True).uids
+            assigned = txn.commit(mutation).uids
+            txn = DgraphTransaction(pydgraph.DgraphClient(stub), read_only=True)
+            txn.select(
+                ["absent"], ""
+            )  # a commit is answered before it is on the disk, and this waits for that
             elapsed += time.perf_counter() - started
-            subjects |= {
-                uid: assigned[subjects[uid][2:]] for uid in change.put if subjects[uid].startswith("_:")
-            }
+            for uid, row in change.put.items():
+                stored[uid] = Stored(assigned.get(uid) or stored[uid].node, row.time, row.document)
     return len(messages) / elapsed
 
 
 def write_blindly(server, messages):
-    """Likewise, the Cypher statements that the collector sends."""
-    positions, elapsed = {}, 0
-    with neo4j.GraphDatabase.driver(f"bolt://127.0.0.1:{server.port}") as driver, driver.session() as session:
-        for number, change in enumerate(changes(server, messages)):
-            writes = list(statements(change, positions, number * 10 * BATCH))
+    """Likewise, the collector's Cypher statements and its commit. Its look-up and its Python are off the clock."""
+    elapsed = 0
+
+    class Timed(Neo4jTransaction):
+        def _for_rows(self, statement, rows):
+            nonlocal elapsed
             started = time.perf_counter()
-            with session.begin_transaction() as txn:
-                for query, rows in writes:
-                    txn.run(query, rows=rows).consume()
+            answer = super()._for_rows(statement, rows)
             elapsed += time.perf_counter() - started
+            return answer
+
+    with neo4j.GraphDatabase.driver(f"bolt://127.0.0.1:{server.port}") as driver, driver.session() as session:
+        for number, (uids, change) in enumerate(changes(server, messages)):
+            with session.begin_transaction() as txn:
+                Timed(txn, uids, number * 10 * BATCH).apply(change)
+                elapsed += seconds(txn.commit)
     return len(messages) / elapsed
 
 
 def changes(server, messages):
-    """All made before the first is sent, so that the server gets no rest between them."""
+    """Each batch's uids and change, all made before the first is sent, so that the server gets little rest."""
     server.answers(server.empty())  # creates the schema
     stored, made = {}, []
     for start in range(0, len(messages), BATCH):
-        made.append(change_for(prepare(messages[start : start + BATCH], SETTINGS).rows, stored))
-        stored |= made[-1].put
+        rows = prepare(messages[start : start + BATCH], SETTINGS).rows
+        made.append((list(rows), change := change_for(rows, stored)))
+        stored |= {uid: row.document for uid, row in change.put.items()}
     return made
 
 

@@ -5,13 +5,13 @@ import sqlite3
 from contextlib import closing
 from functools import partial
 
-import pydgraph
-
 from benchmarks.report import beside_mlmd, compare, seconds
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
 from provtrace.store import open_store
+from provtrace.store.sqlite.tables import listed, number
 from provtrace.store.sqlite.uid_index import GIVEN, given
 from tests.graphs import message, record
 from tests.servers import Dgraph, Neo4j
@@ -53,22 +53,22 @@ def ours(store, root):
 
 
 def bare_sql(path, root):
+    labels = listed(number(label, reverse=True) for label in (Label.READ, Label.WRITTEN_BY))
     query = f"""
         WITH RECURSIVE reached (key) AS (
             SELECT nodes.key FROM {GIVEN}
-            UNION SELECT source FROM reached JOIN edges ON target = key AND +label IN ('used', 'wasGeneratedBy')
+            UNION SELECT far FROM reached JOIN edges ON near = key AND +label IN {labels}
         ) SELECT json_group_array(uid) FROM reached CROSS JOIN nodes USING (key) WHERE uid LIKE 'en-%' AND uid != ?"""
     with closing(sqlite3.connect(path)) as db:
         return len(json.loads(db.execute(query, [given([root]), root]).fetchone()[0]))
 
 
 def bare_dql(server, root):
-    query = f"""{{ var(func: eq(pt.uid, "{root}")) @recurse {{ ~pt.used made as ~pt.wasGeneratedBy }}
-                   rows(func: uid(made)) {{ pt.uid }} }}"""
-    with pydgraph.DgraphClientStub(server.server, options=[("grpc.max_receive_message_length", -1)]) as stub:
-        return len(json.loads(pydgraph.DgraphClient(stub).txn(read_only=True).query(query).json)["rows"])
+    query = f"""{{ var(func: eq(pt.key, "{root}")) @recurse {{ ~pt.read made as ~pt.written_by }}
+                   rows(func: uid(made)) {{ pt.key }} }}"""
+    return len(server.query(query)["rows"])
 
 
 def bare_cypher(server, root):
-    walk = f"(:Provtrace {{uid: '{root}'}})<-[:USED|WAS_GENERATED_BY*]-(far:Entity)"
+    walk = f"(:ProvtraceNode {{uid: '{root}'}})<-[:READ|WAS_WRITTEN_BY*]-(far:Entity)"
     return len(server.run(f"MATCH {walk} WITH DISTINCT far RETURN collect(far.uid)")[0][0])

@@ -303,10 +303,11 @@ def test_what_an_exclusive_update_reads_holds_until_it_commits(empty_store):
 
 def test_many_terms_are_looked_up_at_once(store):
     odd = ['"', "\\x00", "[1,2]", "a b"]
-    put(store, index=[("t", "a"), ("t", "b"), ("other", "a"), *((term, "b") for term in odd)])
-    having = store.having(["t", "absent", *odd])
+    put(store, index=[("en-", "a"), ("t", "a"), ("t", "b"), ("other", "a"), *((term, "b") for term in odd)])
+    having = store.having(["t", "en-", "absent", *odd])
     assert {term: sorted(uids) for term, uids in having.items()} == {
         "t": ["a", "b"],
+        "en-": ["a"],
         **{t: ["b"] for t in odd},
     }
 

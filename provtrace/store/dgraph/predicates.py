@@ -11,15 +11,17 @@ STORE_KEY = "provtrace"
 
 EDGES = {label: f"prov.{label}" if label in RELATIONS else f"pt.{label.name.lower()}" for label in Label}
 
+# Whatever changes a node rewrites its `pt.json`, or creates its `pt.key`. So its other predicates need not
+# conflict, and Dgraph has far fewer keys to track.
 _PREDICATES = {
-    **{f"prov.{name}": "string" for name in TEXTS},
-    **{f"prov.{name}": "datetime" for name in DATES},
-    "prov.id": "string @index(hash)",
-    **dict.fromkeys(EDGES.values(), "[uid] @reverse"),
+    **{f"prov.{name}": "string @noconflict" for name in TEXTS},
+    **{f"prov.{name}": "datetime @noconflict" for name in DATES},
+    "prov.id": "string @index(hash) @noconflict",
+    **dict.fromkeys(EDGES.values(), "[uid] @reverse @noconflict"),
     "pt.key": "string @index(exact) @upsert",
     "pt.json": "string",
-    "pt.time": "int @index(int)",
-    "pt.term": "[string] @index(exact)",
+    "pt.time": "int @index(int) @noconflict",
+    "pt.term": "[string] @index(exact) @noconflict",
     # The store's own node
     "pt.format": "int",
     "pt.migration": "string",

@@ -1,4 +1,4 @@
-"""Turns a change into a Dgraph mutation. It writes only what differs, since every write can conflict."""
+"""Turns a change into a Dgraph mutation. It writes only what differs, since Dgraph's time goes by the value."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple

@@ -1,15 +1,16 @@
 """How a store is laid out in Neo4j.
 
 Each document is a `ProvtraceNode`. Neo4j cannot index a list, so each search term of a document is a node of its
-own, a `ProvtraceEntry`, whose one property sorts by term, time and position. The `ProvtraceStore` holds the
-format, the last position, and how many exclusive updates there have been.
+own, a `ProvtraceEntry`, whose one property sorts by term, time and position. The term of its kind needs none:
+the node's own `listed` sorts so, and its `arrival` by kind and position. The `ProvtraceStore` holds the format,
+the last position, and how many exclusive updates there have been.
 """
 
 import re
 from functools import cache
 
 from provtrace.schema.edges import Labels
-from provtrace.schema.identity import Uid
+from provtrace.schema.identity import Kind
 from provtrace.schema.times import Time
 from provtrace.store.projection import TYPES
 from provtrace.store.protocol import Hit
@@ -23,6 +24,7 @@ SCHEMA = (
     "CREATE CONSTRAINT provtrace_store IF NOT EXISTS FOR (s:ProvtraceStore) REQUIRE s.name IS UNIQUE",
     "CREATE CONSTRAINT provtrace_node IF NOT EXISTS FOR (n:ProvtraceNode) REQUIRE n.uid IS UNIQUE",
     "CREATE INDEX provtrace_arrival IF NOT EXISTS FOR (n:ProvtraceNode) ON n.arrival",
+    "CREATE INDEX provtrace_listed IF NOT EXISTS FOR (n:ProvtraceNode) ON n.listed",
     "CREATE INDEX provtrace_entry IF NOT EXISTS FOR (e:ProvtraceEntry) ON e.text",
 )
 ID_INDEXES = tuple(
@@ -31,24 +33,26 @@ ID_INDEXES = tuple(
 )
 """For users' own queries."""
 
+KINDS = frozenset(Kind)
 TIME_DIGITS, POSITION_DIGITS = 16, 12
 _ZERO = 2**63
 
 
 def time_text(time: Time) -> str:
-    return f"{min(max(time + _ZERO, 0), 2 * _ZERO - 1):016x}"
+    return f"{time + _ZERO:016x}"
 
 
 def position_text(position: int) -> str:
     return f"{position:012x}"
 
 
-def hit_text(time: Time, position: int, uid: Uid) -> str:
+def place_text(time: Time, position: int) -> str:
     """Text that sorts as hits do."""
-    return time_text(time) + position_text(position) + uid
+    return time_text(time) + position_text(position)
 
 
 def parse_hit(text: str) -> Hit:
+    """Read a place's text, followed by a uid."""
     end = TIME_DIGITS + POSITION_DIGITS
     return Hit(int(text[:TIME_DIGITS], 16) - _ZERO, int(text[TIME_DIGITS:end], 16), text[end:])
 

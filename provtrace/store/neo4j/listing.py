@@ -10,6 +10,7 @@ from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 from provtrace.store.neo4j.layout import (
+    KINDS,
     POSITION_DIGITS,
     STORE,
     TIME_DIGITS,
@@ -17,6 +18,7 @@ from provtrace.store.neo4j.layout import (
     arrow,
     entry,
     parse_hit,
+    place_text,
     position_text,
     time_text,
 )
@@ -24,7 +26,6 @@ from provtrace.store.protocol import ALL, Ends, Hit, Index, Order
 
 Ask = Callable[..., Any]
 
-_KINDS = frozenset(Kind)
 _FAR_KINDS = {
     **{(label, True): Kind.ACTIVITY for label in (Label.USED, Label.RELIED_ON, Label.ASSOCIATED_WITH)},
     **{(label, True): Kind.ACTIVITY for label in (Label.DONE_FOR, Label.CALLED_BY)},
@@ -35,6 +36,7 @@ _FAR_KINDS = {
 }
 """The kind of node that a label leads to, in reverse or not."""
 _NEAR = "(n:ProvtraceNode {uid: $uid})"
+_ARRIVALS = "MATCH (far:ProvtraceNode) WHERE far.arrival > $low AND far.arrival <= $kind + $bound_text"
 _HIT = "[far.time, far.position, far.uid]"
 _POSITION = f"substring(hit, {TIME_DIGITS}, {POSITION_DIGITS})"
 _HUB = 2000
@@ -43,6 +45,9 @@ _HUB = 2000
 
 def count(ask: Ask, index: Index, limit: int | None) -> int:
     limit = min(limit or ALL, ALL)
+    if isinstance(index, Span) and _is_whole_kind(index):
+        query = f"{_ARRIVALS} WITH far LIMIT $limit RETURN count(*) AS answer"
+        return int(ask(query, low=index.low, kind=index.low, limit=limit))
     if isinstance(index, Span):
         members, parameters = _entries(index)
         return int(
@@ -59,7 +64,7 @@ def page(ask: Ask, index: Index, limit: int, after: Hit | None, order: Order) ->
         return []
     if isinstance(index, Ends):
         return _page_of_ends(ask, index, limit, after, order)
-    if order == "arrival" and index.low in _KINDS and index == Span(index.low, index.low):
+    if order == "arrival" and _is_whole_kind(index):
         return _page_of_kind(ask, index.low, limit, after)
     if order == "arrival":
         members, parameters = _entries(index)
@@ -76,21 +81,29 @@ def _entries(span: Span, after: Hit | None = None, order: Order | None = None) -
     first = "" if span.since is None else time_text(span.since)
     last = ("" if span.until is None else time_text(span.until)) + "~"
     if after:
-        cursor = time_text(after.time) + position_text(after.position)
+        cursor = place_text(after.time, after.position)
         first, last = (first, min(last, cursor)) if order == "newest" else (max(first, f"{cursor}~"), last)
-    parameters = {"low": entry(span.low, first), "high": entry(span.high, last), "first": first, "last": last}
+    low, high = entry(span.low, first), entry(span.high, last)
     query = "MATCH (e:ProvtraceEntry) WHERE e.text > $low AND e.text < $high"
     hit, within = "split(e.text, '\\t')[1] AS hit", f"{_POSITION} <= $bound_text"
-    if span.low == span.high:  # the index has these in order
+    if span.low != span.high:
+        query += f" WITH DISTINCT {hit} WITH hit AS key, hit WHERE $first < hit < $last AND {within}"
+    elif span.low not in KINDS:  # here and below, the index has them in order
         query += f" WITH e.text AS key, {hit} WHERE {within}"
     else:
-        query += f" WITH DISTINCT {hit} WITH hit AS key, hit WHERE $first < hit < $last AND {within}"
+        low, high = span.low + first, span.low + last
+        query = f"""MATCH (e:ProvtraceNode) WHERE e.listed > $low AND e.listed < $high
+            WITH e.listed AS key, substring(e.listed, {len(span.low)}) + e.uid AS hit WHERE {within}"""
+    parameters = {"low": low, "high": high, "first": first, "last": last}
     return f"{query} WITH key, hit ORDER BY key {_direction(order)}" if order else query, parameters
 
 
+def _is_whole_kind(span: Span) -> bool:
+    return span.low in KINDS and span == Span(span.low, span.low)
+
+
 def _page_of_kind(ask: Ask, kind: str, limit: int, after: Hit | None) -> list[Hit]:
-    query = f"""MATCH (far:ProvtraceNode) WHERE far.arrival > $low AND far.arrival <= $kind + $bound_text
-        WITH far ORDER BY far.arrival LIMIT $limit RETURN collect({_HIT}) AS answer"""
+    query = f"{_ARRIVALS} WITH far ORDER BY far.arrival LIMIT $limit RETURN collect({_HIT}) AS answer"
     low = kind + position_text(after.position if after else 0)
     return [Hit(*row) for row in ask(query, low=low, kind=kind, limit=limit)]
 

@@ -10,7 +10,7 @@ import neo4j
 from provtrace.schema.edges import Edge, Label
 from provtrace.schema.identity import Uid
 from provtrace.schema.times import Time
-from provtrace.store.neo4j.layout import GIVEN, STORE, arrow, entry, hit_text, position_text
+from provtrace.store.neo4j.layout import GIVEN, KINDS, STORE, arrow, entry, place_text, position_text
 from provtrace.store.projection import DATES, fields_of, type_of
 from provtrace.store.protocol import Change, Documents, Row
 
@@ -70,9 +70,9 @@ class Transaction:
         """An entry has its node's time, so if that has changed, all of the node's are replaced."""
         old, new = set[str](), list[str]()
         for uid, terms in change.old_terms.items():
-            old.update(_entries(terms, hit_text(*self._old[uid], uid)))
+            old.update(_entries(uid, terms, *self._old[uid]))
         for uid, row in change.put.items():
-            new += _entries(row.terms, hit_text(row.time, self._new.get(uid) or self._old[uid].position, uid))
+            new += _entries(uid, row.terms, row.time, self._new.get(uid) or self._old[uid].position)
         self._for_rows("MATCH (e:ProvtraceEntry {text: row}) DELETE e", [*old.difference(new)])
         self._for_rows("CREATE (:ProvtraceEntry {text: row})", [text for text in new if text not in old])
 
@@ -123,8 +123,9 @@ def _properties(uid: Uid, row: Row, position: int) -> dict[str, Any]:
         "position": position,
         "document": row.document,
     }
-    if row.terms:
-        properties["arrival"] = row.terms[0] + position_text(position)
+    if row.terms and (kind := row.terms[0]) in KINDS:
+        properties["arrival"] = kind + position_text(position)
+        properties["listed"] = kind + place_text(row.time, position)
     if type_of(row):
         properties |= fields_of(row.document)
         if len(id := properties.get("id", "")) > _LONGEST_ID:
@@ -132,5 +133,8 @@ def _properties(uid: Uid, row: Row, position: int) -> dict[str, Any]:
     return properties
 
 
-def _entries(terms: list[str], hit: str) -> set[str]:
-    return {entry(term, hit) for term in terms}
+def _entries(uid: Uid, terms: list[str], time: Time, position: int) -> Collection[str]:
+    if not (searched := set(terms) - KINDS):
+        return ()
+    hit = place_text(time, position) + uid
+    return [entry(term, hit) for term in searched]

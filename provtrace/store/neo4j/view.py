@@ -6,10 +6,11 @@ from collections.abc import Collection
 
 from provtrace.schema.edges import Labels
 from provtrace.schema.identity import Uid
+from provtrace.schema.terms import Span
 from provtrace.store.neo4j import listing
-from provtrace.store.neo4j.layout import GIVEN, WITHIN_BOUND, arrow, entry, parse_hit
+from provtrace.store.neo4j.layout import GIVEN, KINDS, WITHIN_BOUND, arrow, entry, parse_hit
 from provtrace.store.neo4j.readers import Reader
-from provtrace.store.protocol import Documents, Hit, Index, Order, closure
+from provtrace.store.protocol import ALL, Documents, Hit, Index, Order, closure
 
 _UID = re.compile(r"[a-z]{2}-[0-9a-f]{32}")
 _MAX_STARTS = 8  # Neo4j searches from each start apart, so many of them would cover the same ground
@@ -57,6 +58,9 @@ class Neo4jView:
             term, _, rest = text.partition("\t")
             if (hit := parse_hit(rest)).position <= self._reader.bound:
                 found[term].append(hit.uid)
+        for kind in KINDS.intersection(terms):
+            for hit in self.find(Span.of(kind), ALL):
+                found[kind].append(hit.uid)
         return dict(found)
 
     def count(self, index: Index, limit: int | None = None) -> int:
