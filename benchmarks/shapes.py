@@ -139,7 +139,9 @@ def place_with(stack, folder, shape, size):
     with program.store() as store:
         shape(store, size)
     server = program.serve("api")
-    return Place(program, server, stack.enter_context(provtrace.connect(server.url, home=str(folder))))
+    return Place(
+        program, server, stack.enter_context(provtrace.connect(server.url, home=str(folder), on_remark=len))
+    )
 
 
 def measure(title, small, large):

@@ -48,6 +48,7 @@ SMALL_ANSWERS = {
     "an agent": (shapes.hub, lambda lab: lab.show("fit").activities.total),
     "a hub's page": (shapes.hub, lambda lab: lab.context("hub") and not lab.drawn("hub", View()).is_whole),
     "callers": (shapes.callers, lambda lab: lab.show("server").callers.total),
+    "aliases": (shapes.callers, '{ activity(id: "server") { calledBy(first: 5) { alias } } }'),
     "a process": (shapes.process, lambda lab: lab.show("one").generated.total),
     "find": (shapes.hub, lambda lab: lab.find(service="fit", parameter="beta=0", limit=10).entities),
     "since": (shapes.hub, lambda lab: lab.find(since="2020-01-01", agent="fit", limit=10).activities),
@@ -107,6 +108,7 @@ LARGE_ANSWERS = {
     "a result": (shapes.results, lambda lab: lab.downstream(result="ok=true").activities),
     "recalls": (shapes.recalled_chain, lambda lab: lab.show("last").recalls),
     "a page under recalls": (shapes.recalled_chain, lambda lab: lab.context("last").ways),
+    "a picture under recalls": (shapes.recalled_chain, lambda lab: lab.drawn("last", View(rows=(0, 1)))),
 }
 
 

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import provtrace as package
+from provtrace.graph import paging
 from provtrace.graph.meter import Meter
 from provtrace.ingest import writer
 from provtrace.questions import extent
@@ -67,8 +68,9 @@ def page_of(execute, field, **arguments):
     return data
 
 
-@pytest.mark.parametrize("order", ["NEWEST", "OLDEST"])
-def test_cursors_outlast_writes_and_removals(store, order):
+@pytest.mark.parametrize(("order", "long"), [("NEWEST", 10), ("OLDEST", 10_000)])
+def test_cursors_outlast_writes_and_removals(store, order, long, monkeypatch):
+    monkeypatch.setattr(paging, "LONG", long)
     pick = random.Random(1).randrange
     record(store, *(reader(n, 10 + pick(4), parameters={"even": n % 2 == 0}) for n in range(60)))
     execute = executor(store)
@@ -88,6 +90,20 @@ def test_cursors_outlast_writes_and_removals(store, order):
         assert sorted(node["id"] for node in seen) == sorted(whole), field
         times = [node["time"] for node in seen]
         assert times == sorted(times, reverse=order == "NEWEST")
+
+
+def test_a_long_walk_is_sorted_once_the_index_no_longer_serves(sqlite, monkeypatch):
+    monkeypatch.setattr(paging, "LONG", 10)
+    monkeypatch.setattr(paging, "SHORT", 1)
+    between = [message(timestamp=5, output=[*range(300)])]
+    record(
+        sqlite, *(reader(n, 9 if n < 10 else 5) for n in range(20)), *between, reader(20, 5), reader(21, 1)
+    )
+    execute, field = executor(sqlite), 'downstream(ids: "hub") { list: entities(PAGE) {NODES} }'
+    seen = page_of(execute, field, first=2, order="NEWEST")
+    while page := page_of(execute, field, first=2, after=seen[-1]["cursor"], order="NEWEST"):
+        seen += page
+    assert (sorted(numbers(seen)), numbers(seen)[-1]) == ([*range(22)], 21)
 
 
 def test_a_cursor_keeps_to_its_order(sqlite):

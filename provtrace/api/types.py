@@ -120,7 +120,8 @@ class Activity(Node):
     ) -> list["Call"]:
         """The calls that started it."""
         return [
-            Call(caller=caller, callee=self) for caller in many(self.member, "callers", first, after, order)
+            Call(caller=caller, callee=self, reached=caller)
+            for caller in many(self.member, "callers", first, after, order)
         ]
 
     @field
@@ -129,7 +130,8 @@ class Activity(Node):
     ) -> list["Call"]:
         """The calls that it made."""
         return [
-            Call(caller=self, callee=callee) for callee in many(self.member, "callees", first, after, order)
+            Call(caller=self, callee=callee, reached=callee)
+            for callee in many(self.member, "callees", first, after, order)
         ]
 
     @field
@@ -224,11 +226,12 @@ class Port:
 class Call:
     caller: Activity
     callee: Activity
+    reached: strawberry.Private[Activity]
 
     @field
     def alias(self) -> str | None:
         """The caller's name for this call."""
-        return self.callee.member.alias_from(self.caller.uid)
+        return self.reached.member.alias(self.caller.uid, self.callee.uid)
 
     @field
     def start_date(self) -> str | None:

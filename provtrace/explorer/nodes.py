@@ -14,7 +14,8 @@ _ROWS = 25
 
 
 def node(visit: Visit) -> Response:
-    view = _view(visit)
+    page = visit.number("page") or 0
+    view = replace(_view(visit), rows=(page * _ROWS, (page + 1) * _ROWS))
     drawn = visit.library.drawn(visit.text("id"), view)
 
     def link(shape: Shape) -> str:
@@ -22,7 +23,6 @@ def node(visit: Visit) -> Response:
             return visit.here(open=[*view.opened, shape.key])
         return f"node{visit.here(id=shape.key, open=None, page=None, whole=None)}"
 
-    page = visit.number("page") or 0
     return visit.page(
         "node",
         node=drawn.node,
@@ -31,8 +31,8 @@ def node(visit: Visit) -> Response:
         drawing=drawing.inline(drawn.sketch, link),
         direction=view.direction,
         is_whole=drawn.is_whole,
-        rows=drawn.others[page * _ROWS : (page + 1) * _ROWS],
-        total=len(drawn.others),
+        rows=drawn.others,
+        total=drawn.other_count,
         first=page * _ROWS,
         page=page,
     )
@@ -43,7 +43,7 @@ def download(visit: Visit) -> Response:
     match format := visit.text("format"):
         case "svg":
             content, type = (
-                drawing.svg(library.drawn(id, view).sketch, standalone=True).encode(),
+                drawing.svg(library.drawn(id, replace(view, rows=(0, 0))).sketch, standalone=True).encode(),
                 "image/svg+xml",
             )
         case "csv":

@@ -1,6 +1,6 @@
 """Which activities called which."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from provtrace.graph.chronology import by_time
@@ -16,10 +16,15 @@ class Call(NamedTuple):
     alias: str | None
 
 
-def aliases_of(graph: Graph, callees: Collection[Uid]) -> dict[tuple[Uid, Uid], str | None]:
+def calls_among(graph: Graph, activities: Collection[Uid]) -> list[tuple[Uid, Uid]]:
+    """Each pair of a caller and a callee."""
+    callers = graph.edges(activities, (Label.CALLED_BY,))
+    return [(caller, uid) for uid in callers for caller in callers[uid] if caller in activities]
+
+
+def aliases_of(graph: Graph, calls: Iterable[tuple[Uid, Uid]]) -> dict[tuple[Uid, Uid], str | None]:
     """For each pair of a caller and a callee, the last name that a message gave the call, if any did."""
-    callers = graph.edges(callees, (Label.CALLED_BY,))
-    terms = {call_term(caller, uid): (caller, uid) for uid in callers for caller in callers[uid]}
+    terms = {call_term(*call): call for call in calls}
     naming = graph.having(terms)
     steps = graph.load({uid for uids in naming.values() for uid in uids}, Step)
     return {
@@ -35,7 +40,7 @@ def call_tree(graph: Graph, uid: Uid) -> list[Call]:
     above = graph.reach([uid], labels)
     activities = graph.load({uid, *above, *graph.reach([uid], labels, reverse=True)}, Activity)
     callers = graph.edges(activities, labels)
-    names = aliases_of(graph, activities)
+    names = aliases_of(graph, calls_among(graph, activities))
     callees: dict[Uid, list[Activity]] = {uid: [] for uid in activities}
     for activity in sorted(activities.values(), key=lambda a: (a.start or 0, a.id), reverse=True):
         for caller in activities.keys() & callers.get(activity.uid, ()):

@@ -4,17 +4,17 @@ The first of them to resolve a field answers it for all, so store calls follow t
 and not the size of its result. Resolvers stay plain synchronous functions.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from propcache.api import cached_property
 
 from provtrace.graph.calls import aliases_of
 from provtrace.graph.lists import NodeList, list_of
-from provtrace.graph.paging import LongAnswers, Page, Window
+from provtrace.graph.paging import LONG, LongAnswers, Page, Window
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls import recalls_of
 from provtrace.graph.view import Question
-from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Node, Recall
 
 _FEW_MEMBERS = 16
@@ -22,9 +22,16 @@ _MANY_NEIGHBOURS = 100
 
 
 class Cohort:
-    def __init__(self, reading: Reading, uids: Collection[Uid], long_answers: LongAnswers) -> None:
+    def __init__(
+        self,
+        reading: Reading,
+        uids: Collection[Uid],
+        long_answers: LongAnswers,
+        pages: Mapping[Uid, Page] | None = None,
+    ) -> None:
+        """`pages` are those that its members were reached by, under the node that each leads from."""
         self.reading, self._long_answers = reading, long_answers
-        self._uids = uids
+        self._uids, self._pages = uids, pages or {}
         self._lists: dict[tuple[Question, bool], dict[Uid, NodeList]] = {}
         self._asked: dict[tuple[Question, Window], tuple[dict[Uid, Page], Cohort]] = {}
 
@@ -34,10 +41,11 @@ class Cohort:
             lists = self._lists_for(question, window)
             if len(lists) > 1:  # those that are to be sorted are loaded together
                 unsorted = (each for each in lists.values() if window.first is None or not each.indexes)
-                self.reading.graph.load(set().union(*(each.uids() for each in unsorted)), Node)
+                short = (uids for each in unsorted if len(uids := each.uids()) <= LONG)
+                self.reading.graph.load(set().union(*short), Node)
             pages = {m: self._long_answers.page((question, m), each, window) for m, each in lists.items()}
             found = {each for page in pages.values() for each in page.places}
-            self._asked[question, window] = pages, Cohort(self.reading, found, self._long_answers)
+            self._asked[question, window] = pages, Cohort(self.reading, found, self._long_answers, pages)
         pages, answers = self._asked[question, window]
         return pages[uid], answers
 
@@ -58,7 +66,9 @@ class Cohort:
 
     @cached_property
     def aliases(self) -> dict[tuple[Uid, Uid], str | None]:
-        return aliases_of(self.reading.graph, Kind.ACTIVITY.among(self._uids))
+        """Of the calls that its members were reached along, in either direction."""
+        pairs = [(near, far) for near, page in self._pages.items() for far in page.places]
+        return aliases_of(self.reading.graph, [*pairs, *((far, near) for near, far in pairs)])
 
     @cached_property
     def _nodes(self) -> dict[Uid, Node]:

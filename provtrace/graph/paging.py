@@ -15,11 +15,13 @@ from provtrace.errors import UsageError
 from provtrace.graph.chronology import Order, Rank, time_rank, uid_of
 from provtrace.graph.lists import SHORT, NodeList, Ranking
 from provtrace.graph.view import Graph
-from provtrace.schema.identity import Uid
+from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Node
 from provtrace.schema.terms import Span
-from provtrace.store import Hit
+from provtrace.store import ALL, Hit
 
+LONG = 10_000
+"""A list that is longer is worth the trouble of not sorting it."""
 _REMEMBERED_NODES = 2_000_000
 _Int64 = Annotated[int, msgspec.Meta(gt=-(2**63), lt=2**63 - 1)]
 
@@ -30,7 +32,7 @@ class Cursor(NamedTuple):
     order: Order
     place: Place
     answer: int = 0
-    """A checksum of the whole list that it came from, if that was sorted. It never resumes in an older one."""
+    """A checksum of the whole list that it came from, if that had to be found. It never resumes in an older one."""
 
     def text(self) -> str:
         return urlsafe_b64encode(msgspec.msgpack.encode(self)).decode().rstrip("=")
@@ -75,39 +77,65 @@ class Page(NamedTuple):
         return Cursor(self.window.order, self.places[uid], self.answer).text()
 
 
+_Answer = list[Rank] | set[Uid]
+"""A whole list: sorted or, if an index has served to order its pages, not."""
+
+
 class LongAnswers:
-    """Sorted lists that someone is paging through, so that no later page walks the graph again."""
+    """Lists that someone is paging through, so that no later page walks the graph again."""
 
     def __init__(self) -> None:
         # However long a list is, there is room for two.
-        self._answers: LRUCache[Hashable, list[Rank]] = LRUCache(
-            _REMEMBERED_NODES, getsizeof=lambda ranks: min(len(ranks), _REMEMBERED_NODES // 2)
+        self._answers: LRUCache[Hashable, _Answer] = LRUCache(
+            _REMEMBERED_NODES, getsizeof=lambda answer: min(len(answer), _REMEMBERED_NODES // 2)
         )
         self._lock = threading.Lock()
 
-    def resumed(self, name: Hashable, window: Window) -> list[Rank] | None:
+    def resumed(self, name: Hashable, window: Window) -> _Answer | None:
         """The list that the window's cursor came from, if it is still kept."""
         with self._lock:
-            return self._answers.get((name, window.after.answer)) if window.after else None
+            return self._answers.get((name, window.order, window.after.answer)) if window.after else None
 
     def page(self, name: Hashable, nodes: NodeList, window: Window) -> Page:
         """`name` tells the list from all others."""
-        after = window.after.place if window.after else None
-        if window.after and (kept := self.resumed(name, window)):
+        kept = self.resumed(name, window)
+        answer: _Answer | None = kept
+        if isinstance(kept, list):
             page = _cut(nodes.graph, kept, window, is_old=True)
-            return page._replace(answer=window.after.answer) if page.has_next else page
-        if window.first is None or isinstance(after, Rank):
-            front: list[Hit] | Ranking = nodes.ranking(window.order)
         else:
-            front = nodes.front(window.first, window.order, after)
-        if not isinstance(front, Ranking):
-            return _page([*front], window)
-        if not (page := _cut(nodes.graph, front.ranks, window)).has_next:
+            page, answer = _work_out(NodeList(nodes.graph, lambda: kept) if kept else nodes, window)
+        if not (answer and page.has_next):
             return page
-        answer = crc32(msgspec.msgpack.encode(front.ranks))
+        if window.after and answer is kept:
+            return page._replace(answer=window.after.answer)
+        checksum = sum(map(crc32, map(str.encode, answer)))
         with self._lock:
-            self._answers[name, answer] = front.ranks
-        return page._replace(answer=answer)
+            self._answers[name, window.order, checksum] = answer
+        return page._replace(answer=checksum)
+
+
+def _work_out(nodes: NodeList, window: Window) -> tuple[Page, _Answer | None]:
+    """The page, and the whole list if that had to be found for it."""
+    after = window.after.place if window.after else None
+    if window.first is None or isinstance(after, Rank):
+        ranking = nodes.ranking(window.order)
+    elif not nodes.indexes and len(uids := nodes.uids()) > LONG and (span := _index_of(uids)):
+        # Sorting loads every node. If they are a good part of their kind, its index gives a page much sooner.
+        hits = _picked(nodes.graph, span, uids, after, window.order, window.first + 1, 2 * len(uids))
+        if hits is not None:
+            return _page([*hits], window), uids
+        ranking = nodes.ranking(window.order)
+    elif isinstance(front := nodes.front(window.first, window.order, after), Ranking):
+        ranking = front
+    else:
+        return _page([*front], window), None
+    return _cut(nodes.graph, ranking.ranks, window), ranking.ranks
+
+
+def _index_of(uids: set[Uid]) -> Span | None:
+    """The index that has all of these in the order of time."""
+    kinds = {uid[:3] for uid in uids}
+    return Span.of(Kind(kinds.pop())) if kinds in ({Kind.ENTITY}, {Kind.ACTIVITY}) else None
 
 
 def _cut(graph: Graph, ranks: list[Rank], window: Window, is_old: bool = False) -> Page:
@@ -119,7 +147,8 @@ def _cut(graph: Graph, ranks: list[Rank], window: Window, is_old: bool = False) 
         time = time_rank(after.time, window.order)
         start = bisect_right(ranks, time, key=lambda rank: rank[: len(time)])
         ties = set(map(uid_of, ranks[bisect_left(ranks, time) : start]))
-        places += _in_index_order(graph, ties, after, window.order, wanted)
+        moment = Span(after.uid[:3], after.uid[:3], after.time, after.time)
+        places += _picked(graph, moment, ties, after, window.order, wanted) or []
     elif after:
         start = bisect_right(ranks, after)
     while len(places) < wanted and (more := ranks[start : start + wanted]):
@@ -129,13 +158,17 @@ def _cut(graph: Graph, ranks: list[Rank], window: Window, is_old: bool = False) 
     return _page(places, window)
 
 
-def _in_index_order(graph: Graph, uids: set[Uid], after: Hit, order: Order, wanted: int) -> list[Hit]:
-    """Those of these nodes that come past `after`, whose kind and time they have."""
+def _picked(
+    graph: Graph, span: Span, uids: set[Uid], after: Hit | None, order: Order, wanted: int, most: int = ALL
+) -> list[Hit] | None:
+    """The first of these nodes past `after` in an index, or None if they are not among its next `most`."""
     found: list[Hit] = []
-    moment = Span(after.uid[:3], after.uid[:3], after.time, after.time)
-    while uids and len(found) < wanted and (hits := graph.hits([moment], max(wanted, SHORT), after, order)):
+    size = max(wanted, SHORT)
+    while uids and len(found) < wanted and (hits := graph.hits([span], size, after, order)):
         found += [hit for hit in hits if hit.uid in uids]
-        after = hits[-1]
+        after, most, size = hits[-1], most - size, 2 * size
+        if most < size and len(found) < wanted:
+            return None
     return found
 
 

@@ -26,16 +26,26 @@ def standing(graph: Graph, order: Order = "newest") -> list[Recall]:
 
 def recalls_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Recall]]:
     """The recalls that affect each of these entities and activities, newest first."""
+    recalls, bits = _affecting(graph, uids)
+    lists = {each: [recalls[place] for place in places_in(each)] for each in set(bits.values())}
+    return {uid: lists[each] for uid, each in bits.items()}
+
+
+def recalled_among(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
+    return set(_affecting(graph, uids)[1])
+
+
+def _affecting(graph: Graph, uids: Collection[Uid]) -> tuple[list[Recall], dict[Uid, int]]:
+    """The standing recalls and, for each node that any of them affects, a bit for each that does."""
     asked = Kind.ENTITY.among(uids) | Kind.ACTIVITY.among(uids)
     if not (asked and (recalls := standing(graph))):
-        return {}
+        return [], {}
     reached = Subgraph(graph, _between(graph, recalls, asked)).reached_from([r.targets for r in recalls])
     bits = defaultdict(int, {uid: reached[uid] for uid in asked if uid in reached})
     for step, (activity,) in relations.step_activity.of_each(graph, Kind.STEP.among(reached)).items():
         if activity in asked:
             bits[activity] |= reached[step]
-    lists = {each: [recalls[place] for place in places_in(each)] for each in set(bits.values())}
-    return {uid: lists[each] for uid, each in bits.items()}
+    return recalls, bits
 
 
 def ways_from(graph: Graph, recalls: list[Recall], uid: Uid) -> list[list[Described]]:

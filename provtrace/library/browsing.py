@@ -69,9 +69,9 @@ class Member:
     def walk(self, downstream: bool, depth: int | None) -> "Reach":
         return Reach(self, partial(Part, Walk(downstream, depth)))
 
-    def alias_from(self, caller: Uid) -> str | None:
-        """The name that a caller gave its call of this activity."""
-        return self._cohort.aliases.get((caller, self.node.uid))
+    def alias(self, caller: Uid, callee: Uid) -> str | None:
+        """The caller's name for the call that this activity was reached along."""
+        return self._cohort.aliases.get((caller, callee))
 
     def recalls(self, order: Order) -> list[Recall]:
         """The standing recalls that affect it."""

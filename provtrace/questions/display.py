@@ -46,9 +46,9 @@ def html(value: object) -> str:
 def _fields(answer: msgspec.Struct) -> dict[str, Any]:
     """Those that do not have their default. Remarks come first."""
     stated = {
-        field.name: value
+        field.name: "too long to show" if _is_unread(value := getattr(answer, field.name)) else value
         for field in msgspec.structs.fields(answer)
-        if (value := getattr(answer, field.name)) or field.required
+        if field.required or getattr(answer, field.name)
     }
     return dict(sorted(stated.items(), key=lambda item: item[0] != "remarks"))
 
@@ -97,6 +97,11 @@ def _rest_of(items: Sequence[object]) -> str:
 def _total(items: Sequence[object]) -> int | None:
     """A list that pages may not know its length, and showing it must not fetch it all."""
     return items.total if hasattr(items, "total") else len(items)
+
+
+def _is_unread(value: Any) -> bool:
+    """Whether it is a list that came without a first page."""
+    return bool(getattr(value, "again", None)) and not value.uids
 
 
 def _is_node(value: object) -> bool:

@@ -34,7 +34,7 @@ class Extent(msgspec.Struct, frozen=True):
         if self.limit is None or len(items) <= self.limit:
             return items
         if (
-            remark := f"There are more than the limit of {self.limit:,} lets through."
+            remark := f"The limit of {self.limit:,} cuts a list short. There are more."
         ) not in reading.remarks:
             reading.remarks.append(remark)
         return items[: self.limit]
@@ -44,7 +44,8 @@ def front_of(
     reading: Reading, listed: NodeList, extent: Extent, again: Again | None, size: int | None = None
 ) -> Nodes[Any]:
     """The list with at least `size` of its uids, or a page of them. `again` asks for more, if there is an index."""
-    size = extent.limit or size or FIRST_PAGE
+    if (size := extent.limit or size or FIRST_PAGE) < 0:
+        raise UsageError("`size` cannot be negative.")
     front = listed.front(size, extent.order)
     if isinstance(front, Ranking):
         return _whole(reading, [*map(uid_of, front.ranks)], dict(front.types.most_common()), extent)
@@ -60,10 +61,10 @@ def in_time_order(reading: Reading, uids: Collection[Uid], extent: Extent) -> No
     return front_of(reading, NodeList(reading.graph, lambda: set(uids)), extent, None)
 
 
-def as_ordered(reading: Reading, ordered: Sequence[nodes.Described], extent: Extent) -> Nodes[Any]:
+def as_ordered(reading: Reading, ordered: Sequence[nodes.Described]) -> Nodes[Any]:
     """Stored nodes whose order has a meaning of its own."""
     types = dict(Counter(map(type_of, ordered)).most_common())
-    return _whole(reading, [node.uid for node in ordered], types, extent)
+    return _whole(reading, [node.uid for node in ordered], types, Extent())
 
 
 @served()

@@ -12,7 +12,7 @@ from provtrace.graph.recalls import recalls_of, ways_from
 from provtrace.graph.references import ENTITY, Reference, resolve_one
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Activity, Answer, Entity, Node, Recall, describe, describe_recall
-from provtrace.questions.extent import Extent, as_ordered
+from provtrace.questions.extent import Extent
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
 from provtrace.questions.show import Call, TemplateStep, call_tree, neighbours, template_steps
@@ -40,13 +40,16 @@ class View(Answer):
     """By default they are drawn if the picture is small."""
     whole: bool = False
     """Draw it all, even for a node with thousands of neighbours."""
+    rows: tuple[int, int] | None = None
+    """From where to where to list its nodes. By default, all are listed."""
 
 
 class Drawn(Answer):
     node: Node
     sketch: Sketch
-    others: Nodes[Node]
-    """All the other nodes of the picture, whether or not they are folded."""
+    others: list[Node]
+    """The other nodes of the picture, whether or not they are folded: those that the view asks for."""
+    other_count: int
     is_whole: bool
     """False if the picture has only the node's latest neighbours."""
 
@@ -92,7 +95,8 @@ def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
         )
     others = by_time(graph.load(shown.nodes - {node.uid}, nodes.Described).values())
     others.sort(key=lambda other: _ORDER.index(other.kind))
-    return Drawn(describe(node), folded, as_ordered(reading, others, Extent()), shown.is_whole)
+    rows = [*map(describe, others[slice(*view.rows) if view.rows else slice(None)])]
+    return Drawn(describe(node), folded, rows, len(others), shown.is_whole)
 
 
 @served()
@@ -134,7 +138,12 @@ def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
         raise UsageError("`direction` is up, down or both.")
     graph, directions, most = reading.graph, _DIRECTIONS[view.direction], reading.nodes.limit // 2
     if isinstance(node, nodes.Agent):
-        return neighbourhood(graph, node.uid, _DIRECTIONS["both"], most if view.whole else _NEIGHBOURS)
+        around = neighbourhood(graph, node.uid, _DIRECTIONS["both"], most if view.whole else _NEIGHBOURS)
+        if view.whole and not around.is_whole:
+            raise UsageError(
+                f"This agent has over {most:,} neighbours, too many to draw. Use provtrace show."
+            )
+        return around
     if view.depth != 0 and not view.whole and is_hub(graph, node.uid, directions):
         return neighbourhood(graph, node.uid, directions, _NEIGHBOURS)._replace(is_whole=False)
     return picture(graph, [node.uid], [Walk(downstream, view.depth) for downstream in directions], most)

@@ -36,5 +36,5 @@ def report_on(reading: Reading, recall: nodes.Recall, order: Order = "newest") -
         **asdict(describe_recall(recall)),
         targets=in_time_order(reading, recall.targets, extent),
         affected=in_time_order(reading, affected(reading.graph, recall).entities, extent),
-        rerun=as_ordered(reading, to_rerun(reading.graph, recall), extent),
+        rerun=as_ordered(reading, to_rerun(reading.graph, recall)),
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from provtrace.graph.picture import Picture
-from provtrace.graph.recalls import recalls_of
+from provtrace.graph.recalls import recalled_among
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import describe
 from provtrace.schema.edges import Label
@@ -70,7 +70,7 @@ def sketch(
         )
     shape_of |= {uid: _single(node) for uid, node in nodes.items() if uid not in shape_of}
     failed = [uid for uid, node in nodes.items() if isinstance(node, Activity) and node.status == "failed"]
-    for mark, uids in {"start": start, "failed": failed, "recalled": recalls_of(graph, nodes)}.items():
+    for mark, uids in {"start": start, "failed": failed, "recalled": recalled_among(graph, nodes)}.items():
         for shape in {id(shape_of[uid]): shape_of[uid] for uid in uids if uid in shape_of}.values():
             shape.marks.append(mark)
 

@@ -15,7 +15,7 @@ from provtrace.graph.subgraph import Subgraph, places_in
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Answer, Entity, Report, describe
-from provtrace.questions.extent import Extent, as_ordered
+from provtrace.questions.extent import as_ordered
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
 from provtrace.schema import nodes
@@ -69,7 +69,7 @@ def recorded_files(reading: Reading, results: list[Reference], changed: list[Uid
     files = _by_path(graph.load(uids, nodes.Entity).values())
     latest = [versions[-1] for versions in files]
     stale = _stale(graph, files, {file.uid for file in latest}.intersection(changed), scope)
-    return RecordedFiles(as_ordered(reading, latest, Extent()), stale)
+    return RecordedFiles(as_ordered(reading, latest), stale)
 
 
 def state_on_disk(file: Entity) -> State:

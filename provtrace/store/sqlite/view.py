@@ -109,9 +109,11 @@ def _members(index: Index, in_time_order: bool) -> tuple[str, dict[str, Any]]:
     if isinstance(index, Ends):
         label = number(index.label, index.reverse)
         sorts_ends = in_time_order and label not in TIMED
-        at = "(SELECT time FROM nodes WHERE key = far)" if sorts_ends else "time"
+        source = "edges CROSS JOIN nodes AS timed ON key = far" if sorts_ends else "edges AS timed"
         near = f"(SELECT nodes.key FROM {GIVEN.replace('?', ':uid')})"
-        select = f"SELECT {at} AS at, far AS member FROM edges WHERE near = {near} AND label = {label}"
+        select = (
+            f"SELECT timed.time AS at, far AS member FROM {source} WHERE near = {near} AND label = {label}"
+        )
         return select + bounds, parameters | {"uid": given([index.uid])}
     columns, term = "time AS at, node AS member", "(SELECT id FROM terms WHERE text = :low)"
     if index.low != index.high:
