@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import datetime
 from itertools import count
 
@@ -168,15 +168,18 @@ def test_a_long_snapshot_notices_that_dgraph_has_lost_its_state(dgraph, monkeypa
     with closing(open_store(dgraph.empty())) as store:
         record(store, message(output="a"))
 
-        def read(meanwhile):
-            with store.snapshot() as view:
-                counts = [view.count(Span.of(Kind.STEP)) for _ in range(2)]
-                meanwhile()
-                return [*counts, view.count(Span.of(Kind.STEP))]
-
-        assert read(lambda: record(store, message(output="b"))) == [1, 1, 1]
-        with pytest.raises(StoreUnavailable, match="discarded"):
-            read(dgraph.empty)
+        steps = Span.of(Kind.STEP)
+        with store.snapshot() as view:
+            assert view.count(steps) == view.count(steps) == 1
+            record(store, message(output="b"))
+            assert len(view.find(steps, 9)) == 1
+        with ExitStack() as stack:
+            view = stack.enter_context(store.snapshot())
+            assert view.count(steps) == view.count(steps) == 2
+            dgraph.empty()  # which a snapshot sees as it does a compaction
+            for end in (lambda: view.find(steps, 9), stack.close):
+                with pytest.raises(StoreUnavailable, match="discarded"):
+                    end()
 
 
 OLD = [

@@ -39,7 +39,7 @@ class Lease:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._released = 0.0
+        self._gave_way = time.monotonic()
 
     def begin(self) -> tuple[Transaction, str]:
         """Begin a transaction, whoever holds the lease. Return it, and the store's node."""
@@ -62,8 +62,9 @@ class Lease:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        # Between one exclusive update and the next, those who wait get a turn.
-        time.sleep(max(0, self._released + 2 * _POLL_SECONDS - time.monotonic()))
+        if time.monotonic() > self._gave_way + _RENEWAL_SECONDS:  # so that a series of these lets others in
+            time.sleep(2 * _POLL_SECONDS)
+            self._gave_way = time.monotonic()
         node, done = patiently(self._take), threading.Event()
         holder = threading.Thread(target=self._hold, args=(node, done), name="lease", daemon=True)
         holder.start()
@@ -72,7 +73,6 @@ class Lease:
         finally:
             done.set()
             holder.join(_LAPSE_SECONDS)
-            self._released = time.monotonic()
 
     def _read(self) -> tuple[Transaction, dict[str, str]]:
         if not (rows := (txn := self._cluster.begin()).select([STORE_KEY], "uid lease: pt.lease")):

@@ -15,34 +15,41 @@ from provtrace.schema.terms import Span
 from provtrace.store.dgraph.cluster import Cluster
 from provtrace.store.dgraph.listing import Listing
 from provtrace.store.dgraph.transaction import Transaction
+from provtrace.store.dgraph.view import DgraphView
+from provtrace.store.protocol import Hit, Index, Order
 
 _SECONDS_BEFORE_COUNTING = 2
 
 
-class Snapshot:
+class Snapshot(DgraphView):
     def __init__(self, cluster: Cluster) -> None:
+        super().__init__(self._same_transaction)
         self._cluster = cluster
         self._txn: Transaction | None = None
         self._began = 0.0
-        self._counts: list[int] | None = None
+        self._counts: dict[Index, int] = {}
+
+    def find(self, index: Index, limit: int, after: Hit | None = None, order: Order = "arrival") -> list[Hit]:
+        hits = super().find(index, limit, after, order)
+        if len(hits) < limit and index in self._counts:  # a dump must not take a lost list for a finished one
+            self._check(index)
+        return hits
+
+    def check(self) -> None:
+        for kind in self._counts:
+            self._check(kind)
+
+    def _check(self, kind: Index) -> None:
+        if self.count(kind) != self._counts[kind]:
+            raise StoreUnavailable(
+                "Dgraph discarded the state that was being read. Try again, or pause the collectors."
+            )
 
     @contextmanager
-    def reading(self) -> Iterator[Transaction]:
+    def _same_transaction(self) -> Iterator[Transaction]:
         with self._cluster.session():
             if self._txn is None:
                 self._txn, self._began = self._cluster.begin(read_only=True), time.monotonic()
-            elif self._counts is None and time.monotonic() > self._began + _SECONDS_BEFORE_COUNTING:
-                self._counts = _count_kinds(self._txn)
+            elif not self._counts and time.monotonic() > self._began + _SECONDS_BEFORE_COUNTING:
+                self._counts = {kind: Listing(self._txn, kind).count(None) for kind in map(Span.of, Kind)}
             yield self._txn
-
-    def check(self) -> None:
-        if self._counts is not None:
-            with self.reading() as txn:
-                if _count_kinds(txn) != self._counts:
-                    raise StoreUnavailable(
-                        "Dgraph discarded the state that was being read. Try again, or pause the collectors."
-                    )
-
-
-def _count_kinds(txn: Transaction) -> list[int]:
-    return [Listing(txn, Span.of(kind)).count(None) for kind in Kind]

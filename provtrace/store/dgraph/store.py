@@ -42,7 +42,7 @@ class DgraphStore(DgraphView):
     @contextmanager
     def snapshot(self) -> Iterator[View]:
         snapshot = Snapshot(self._cluster)
-        yield DgraphView(snapshot.reading)
+        yield snapshot
         snapshot.check()
 
     def migration(self) -> Migration | None:
