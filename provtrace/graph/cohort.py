@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from propcache.api import cached_property
 
 from provtrace.graph.calls import aliases_of
+from provtrace.graph.chronology import rank
 from provtrace.graph.lists import NodeList, list_of
 from provtrace.graph.paging import LONG, LongAnswers, Page, Window
 from provtrace.graph.reading import Reading
@@ -32,18 +33,13 @@ class Cohort:
         """`pages` are those that its members were reached by, under the node that each leads from."""
         self.reading, self._long_answers = reading, long_answers
         self._uids, self._pages = uids, pages or {}
-        self._lists: dict[tuple[Question, bool], dict[Uid, NodeList]] = {}
+        self._lists: dict[Question, dict[Uid, NodeList]] = {}
         self._asked: dict[tuple[Question, Window], tuple[dict[Uid, Page], Cohort]] = {}
 
     def ask(self, uid: Uid, question: Question, window: Window) -> tuple[Page, "Cohort"]:
         """One member's answer, and the cohort that all the members' answers make up."""
         if (question, window) not in self._asked:
-            lists = self._lists_for(question, window)
-            if len(lists) > 1:  # those that are to be sorted are loaded together
-                unsorted = (each for each in lists.values() if window.first is None or not each.indexes)
-                short = (uids for each in unsorted if len(uids := each.uids()) <= LONG)
-                self.reading.graph.load(set().union(*short), Node)
-            pages = {m: self._long_answers.page((question, m), each, window) for m, each in lists.items()}
+            pages = (self._whole_lists if window.is_whole else self._pages_of)(question, window)
             found = {each for page in pages.values() for each in page.places}
             self._asked[question, window] = pages, Cohort(self.reading, found, self._long_answers, pages)
         pages, answers = self._asked[question, window]
@@ -52,7 +48,7 @@ class Cohort:
     def total(self, uid: Uid, question: Question, window: Window) -> int:
         """The length of one member's whole answer."""
         kept = self._long_answers.resumed((question, uid), window)
-        return len(kept) if kept else self._lists_for(question, window)[uid].length()
+        return len(kept) if kept else self._lists_for(question)[uid].length()
 
     def take(self, uids: Iterable[Uid]) -> list[Node]:
         """Load those of the members that exist for the response, and count them against its limit."""
@@ -75,15 +71,35 @@ class Cohort:
         self.reading.nodes.check(len(self._uids))
         return self.reading.graph.load(self._uids, Node)
 
-    def _lists_for(self, question: Question, window: Window) -> dict[Uid, NodeList]:
+    def _whole_lists(self, question: Question, window: Window) -> dict[Uid, Page]:
+        graph = self.reading.graph
+        if len(self._uids) > 1:
+            question(graph, self._uids)  # fills the cache
+        answers = {member: question(graph, [member]) for member in self._uids}
+        self.reading.nodes.check(len(found := set[Uid]().union(*answers.values())))
+        ranks = {uid: rank(node, window.order) for uid, node in graph.load(found, Node).items()}
+
+        def page(uids: set[Uid]) -> Page:
+            ordered = sorted((uid for uid in uids if uid in ranks), key=ranks.__getitem__)
+            return Page({uid: ranks[uid] for uid in ordered}, window, has_next=False)
+
+        return {member: page(uids) for member, uids in answers.items()}
+
+    def _pages_of(self, question: Question, window: Window) -> dict[Uid, Page]:
+        lists = self._lists_for(question)
+        if len(lists) > 1:  # those that are to be sorted are loaded together
+            gathered = (each.uids() for each in lists.values() if not each.indexes)
+            self.reading.graph.load(set().union(*(uids for uids in gathered if len(uids) <= LONG)), Node)
+        return {uid: self._long_answers.page((question, uid), each, window) for uid, each in lists.items()}
+
+    def _lists_for(self, question: Question) -> dict[Uid, NodeList]:
         """An index takes a store call for each member, so it is used only by a few, or for a long list."""
-        graph, is_paged = self.reading.graph, window.first is not None
-        if (question, is_paged) not in self._lists:
+        if question not in self._lists:
+            graph = self.reading.graph
             lists = {member: list_of(graph, question, member) for member in self._uids}
-            are_indexed = is_paged and all(each.indexes for each in lists.values())
-            if len(lists) > (_FEW_MEMBERS if are_indexed else 1):
+            if len(lists) > (_FEW_MEMBERS if all(each.indexes for each in lists.values()) else 1):
                 question(graph, self._uids)  # fills the cache
                 short = (m for m, each in lists.items() if len(each.uids()) <= _MANY_NEIGHBOURS)
                 lists |= {member: NodeList(graph, lists[member].uids) for member in short}
-            self._lists[question, is_paged] = lists
-        return self._lists[question, is_paged]
+            self._lists[question] = lists
+        return self._lists[question]

@@ -3,8 +3,7 @@
 import threading
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
 from typing import Annotated, NamedTuple, Self
 from zlib import crc32
 
@@ -49,11 +48,10 @@ class Cursor(NamedTuple):
         return cls(order, place if isinstance(place, str) else Hit(*place), answer)
 
 
-@dataclass(frozen=True)
-class Window:
-    """Which part of a list is wanted. With no `first`, that is all of it."""
+class Window(NamedTuple):
+    """Which part of a list is wanted."""
 
-    first: int | None = None
+    first: int = ALL
     after: Cursor | None = None
     order: Order = "newest"
 
@@ -64,11 +62,15 @@ class Window:
             raise UsageError("`first` cannot be negative.")
         if cursor and cursor.order != order:
             raise UsageError(f"`after` is a cursor of the order {cursor.order.upper()}. Keep to that order.")
-        return cls(first, cursor, order)
+        return cls(ALL if first is None else first, cursor, order)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.first == ALL and self.after is None
 
 
 class Page(NamedTuple):
-    places: dict[Uid, Place]
+    places: Mapping[Uid, Place]
     window: Window
     has_next: bool
     answer: int = 0
@@ -117,7 +119,7 @@ class LongAnswers:
 def _work_out(nodes: NodeList, window: Window) -> tuple[Page, _Answer | None]:
     """The page, and the whole list if that had to be found for it."""
     after = window.after.place if window.after else None
-    if window.first is None or isinstance(after, Rank):
+    if isinstance(after, Rank):
         ranking = nodes.ranking(window.order)
     elif not nodes.indexes and len(uids := nodes.uids()) > LONG and (span := _index_of(uids)):
         # Sorting loads every node. If they are a good part of their kind, its index gives a page much sooner.
@@ -141,7 +143,7 @@ def _index_of(uids: set[Uid]) -> Span | None:
 def _cut(graph: Graph, ranks: list[Rank], window: Window, is_old: bool = False) -> Page:
     """A page of a sorted list. One that `is_old` may name nodes that have since been removed."""
     after, start = window.after.place if window.after else None, 0
-    wanted = len(ranks) if window.first is None else window.first + 1
+    wanted = window.first + 1
     places: list[Place] = []
     if isinstance(after, Hit):  # an index gave the page before, so its order holds for the rest of that time
         time = time_rank(after.time, window.order)

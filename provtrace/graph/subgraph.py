@@ -121,10 +121,16 @@ class Subgraph:
         return (set(start) - activities | steps) & self.nodes
 
     def _pairing_step(self, effect: Uid, cause: Uid) -> list[Uid]:
-        for step in self._graph.load(self._paired_by.get(effect, ()), Step).values():
-            if any(port.entity == effect and cause in port.derived_from for port in step.outputs):
-                return [step.uid]
-        return []
+        pairs = self._graph.derived(_pairs, self._paired_by.get(effect, ()))
+        return [step for step in pairs if (effect, cause) in pairs[step]][:1]
+
+
+def _pairs(graph: Graph, uids: Collection[Uid]) -> dict[Uid, set[tuple[Uid, Uid]]]:
+    """For each step, its outputs with the sources that they name."""
+    pairs: dict[Uid, set[tuple[Uid, Uid]]] = {uid: set() for uid in uids}
+    for uid, step in graph.load(uids, Step).items():
+        pairs[uid] = {(port.entity, source) for port in step.outputs for source in port.derived_from}
+    return pairs
 
 
 def places_in(bits: int) -> Iterator[int]:

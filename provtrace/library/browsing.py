@@ -113,7 +113,7 @@ class Browser:
             return None
 
     def every(self, kind: Kind, window: Window, scenario: str | None = None) -> Listing:
-        self._reading.nodes.check(window.first or 0)
+        self._reading.nodes.check(window.first)
         span = Span.of(kind) if scenario is None else Span.of(kind, "scenario", scenario)
         return self._nobody()._listing(Indexed(span, has_times=kind in (Kind.ENTITY, Kind.ACTIVITY)), window)
 

@@ -144,4 +144,5 @@ def _paths(
     trails = subgraph.trails(walked.seeds, downstream)
     paths = [subgraph.path(trails, uid, downstream, hops) for uid in trails if uid in ends]
     nodes = graph.load({uid for path in paths for uid in path}, Described)
-    return [[describe(nodes[uid]) for uid in path if uid in nodes] for path in paths]
+    described = {uid: describe(node) for uid, node in nodes.items()}
+    return [[described[uid] for uid in path if uid in described] for path in paths]
