@@ -79,7 +79,7 @@ def test_a_run_that_a_wrapper_recorded_is_not_a_second_one(provtrace, ensemble):
     provtrace.shell("provtrace run --name ym1 -o data/cnfg/r1n2 touch data/cnfg/r1n2; provtrace harvest data")
     (activity,) = provtrace.activities("name parameters generated { name generations { uid } }")
     assert (activity["name"], activity["parameters"]["beta"]) == ("ym1", 5.7)
-    assert [(made["name"], len(made["generations"])) for made in activity["generated"]] == [
+    assert sorted((made["name"], len(made["generations"])) for made in activity["generated"]) == [
         ("r1n1", 1),
         ("r1n2", 1),
     ]
