@@ -135,9 +135,9 @@ def _work_out(nodes: NodeList, window: Window) -> tuple[Page, _Answer | None]:
 
 
 def _index_of(uids: set[Uid]) -> Span | None:
-    """The index that has all of these in the order of time."""
-    kinds = {uid[:3] for uid in uids}
-    return Span.of(Kind(kinds.pop())) if kinds in ({Kind.ENTITY}, {Kind.ACTIVITY}) else None
+    """The index that has a list's nodes, which are of one kind, in the order of time."""
+    kind = Kind(next(iter(uids))[:3])
+    return Span.of(kind) if kind in (Kind.ENTITY, Kind.ACTIVITY) else None
 
 
 def _cut(graph: Graph, ranks: list[Rank], window: Window, is_old: bool = False) -> Page:
