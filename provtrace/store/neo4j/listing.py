@@ -134,6 +134,7 @@ def _search(ask: Ask, ends: Ends, limit: int, after: Hit | None, order: Order) -
     if degree < max(_HUB, 10 * limit):
         return None
     members, parameters = _entries(Span.of(kind), after, order)
+    # SKIP 0 makes it find both ends first. It then looks for the edge from the end that has fewer.
     query = f"""{members} LIMIT $tries
         CALL {{ WITH hit
             MATCH {_NEAR}, (far:ProvtraceNode {{uid: substring(hit, {TIME_DIGITS + POSITION_DIGITS})}})
