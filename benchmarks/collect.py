@@ -49,40 +49,46 @@ def run(folder, scale):
             for n in range(int(2000 * scale))
         ]
         print(f"With 1,000 new inputs each: {collect(program, wide, folder / 'wide.db'):,.0f} messages/s")
-        messages = messages[: len(messages) // 4]
-        for server, bare in (
-            (Dgraph(folder / "dgraph"), mutate_blindly),
-            (Neo4j(folder / "neo4j"), write_blindly),
-        ):
-            with server:
-                bare(server, messages)  # a server that has just started is slower, whichever side meets it
-                compare(
-                    f"Broker to {type(server).__name__}",
-                    "messages/s",
-                    lambda server=server: collect(program, messages, server.empty()),
-                    "the same rows, written blindly",
-                    partial(bare, server, messages),
-                )
-                if release := os.environ.get("RELEASE_FOLDER"):
-                    beside_release(program, messages, server, release)
+        into_servers(program, messages[: len(messages) // 4], folder)
+
+
+def into_servers(program, messages, folder):
+    for server, bare in (
+        (Dgraph(folder / "dgraph"), mutate_blindly),
+        (Neo4j(folder / "neo4j"), write_blindly),
+    ):
+        with server:
+            bare(server, messages)  # a server that has just started is slower, whichever side meets it
+            compare(
+                f"Broker to {type(server).__name__}",
+                "messages/s",
+                lambda server=server: collect(program, messages, server.empty()),
+                "the same rows, written blindly",
+                partial(bare, server, messages),
+            )
+            if release := os.environ.get("RELEASE_FOLDER"):
+                beside_release(program, messages, server, release)
 
 
 def beside_release(program, messages, server, release):
     with closing(Program(program.folder / "release")) as earlier:
         earlier.folder.mkdir(exist_ok=True)
         earlier.environment = program.environment | {"PYTHONPATH": release}
+        earlier.set(queue="earlier", scenario="old", home=earlier.folder, store=server.format_1([]))
+        earlier.collect().stop()  # it declares its queue in another way
         compare(
             f"Broker to {type(server).__name__}",
             "messages/s",
             lambda: collect(program, messages, server.empty()),
             "the earlier release",
-            lambda: collect(earlier, messages, server.format_1([])),
+            lambda: collect(earlier, list(workload(len(messages), "old")), server.format_1([])),
         )
 
 
 def collect(program, messages, store):
     program.set(store=store)
-    program("find")  # creates the schema
+    if not isinstance(store, Path):
+        program("status")  # creates the schema
     program.publish(messages)
     collector = program.collect()
     while sum(event["stored"] for event in collector.events("committed")) < len(messages):
