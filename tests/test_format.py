@@ -1,8 +1,9 @@
 """What a release has stored opens, whole, in every later one.
 
 The files in formats/ were written by the first program of each format, and are never made again. A change that
-fails here needs a new format version and a migration. For 1.sql, that program imported the files below and a
-data set's event with the time zone Europe/Berlin, heard from a registry, recalled `é`, and redacted two values.
+fails here needs a new format version and a migration. Each program imported `FILES` with the time zone
+Europe/Berlin. Format 1's also took a data set's event and a registry's answer, made two recalls and redacted
+two values.
 """
 
 import io
@@ -133,6 +134,26 @@ def test_format_1_is_upgraded_when_it_is_opened_and_the_old_file_is_kept(tmp_pat
     ]
     unchanged = (text for text in documents if "t0psecret" not in text or '"is":"step"' in text)
     check_migrated(path, tmp_path, [json.loads(text)["uid"] for text in unchanged])
+
+
+def test_format_2_opens_and_equals_a_store_made_today(sqlite, tmp_path):
+    def lists(store):
+        terms = {term for text in contents(store)[0].values() for term in decode(text).terms()}
+        return {term: {(hit.time, hit.uid) for hit in store.find(Span(term, term), 99)} for term in terms}
+
+    with package.connect(timezone="Europe/Berlin") as lab:
+        lab.import_files(*map(io.BytesIO, FILES.values()))
+    with closing(open_store(str(old_store(tmp_path / "old.db", format=2)))) as old:
+        assert (contents(old), lists(old)) == (contents(sqlite), lists(sqlite))
+
+
+def test_an_upgrade_keeps_the_tokens(tmp_path):
+    token = {"name": "steward", "roles": ["curate"], "digest": "00", "made": 0}
+    note = {"is": "namedtokens", "uid": Kind.TOKENS.uid(), "tokens": [token]}
+    with closing(sqlite3.connect(path := old_store(tmp_path / "old.db"))) as db, db:
+        db.execute("INSERT INTO nodes (uid, document) VALUES (?, ?)", [note["uid"], json.dumps(note)])
+    with package.connect(path) as lab:
+        assert [each.name for each in lab.tokens()] == ["steward"]
 
 
 def test_a_format_1_dump_restores(tmp_path):

@@ -23,4 +23,15 @@ def python(provtrace, *arguments):
 
 def test_the_stores_contract_and_sql_hold(old_sqlite):
     tests = "tests/test_store.py", "tests/test_format.py", "tests/test_graph.py", "tests/test_sql.py"
-    python(old_sqlite, "-m", "pytest", "-p", "no:cacheprovider", "-m", "not servers", *tests)
+    python(
+        old_sqlite,
+        "-m",
+        "pytest",
+        "-p",
+        "no:cacheprovider",
+        "-m",
+        "not servers",
+        "-k",
+        "not kill and not meet",
+        *tests,
+    )

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import click
 
 from provtrace.cli.connecting import library_command
-from provtrace.cli.options import json_option
+from provtrace.cli.options import json_option, order_option
 from provtrace.cli.output import heading, note, print_json, table
 from provtrace.library.operations.redacting import Redacted
 from provtrace.library.operations.removing import Removed
+from provtrace.library.options import Order
 from provtrace.library.provenance import Provenance
 from provtrace.wording import counted, some
 
@@ -73,10 +74,11 @@ def redact(lab: Provenance, value: str | None, reason: str | None, yes: bool, as
 
 
 @library_command()
+@order_option
 @json_option
-def removals(lab: Provenance, as_json: bool) -> None:
+def removals(lab: Provenance, order: Order, as_json: bool) -> None:
     """List who retracted, pruned or redacted what."""
-    found = lab.removals()
+    found = lab.removals(order=order)
     if as_json:
         print_json(found)
         return

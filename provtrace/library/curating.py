@@ -75,9 +75,9 @@ class Curation(Client):
         """
         return self._ask(redacting.redact, value, reason, person(self.settings), dry_run)
 
-    def removals(self) -> list[removing.Removal]:
-        """Who retracted, pruned or redacted what, newest first."""
-        return self._ask(removing.removals)
+    def removals(self, *, order: Order = "newest") -> list[removing.Removal]:
+        """Who retracted, pruned or redacted what."""
+        return self._ask(removing.removals, order)
 
     def rejected(self, *, order: Order = "newest", limit: int | None = None) -> list[Rejection]:
         """The messages that could not enter the graph."""

@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 from provtrace.chunks import chunks
 from provtrace.errors import NotFound, UsageError
 from provtrace.graph import retraction
+from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.lookup import lookup
 from provtrace.graph.pruning import prunable
 from provtrace.graph.reading import Reading
@@ -70,9 +71,9 @@ class Removed(Report):
 
 
 @served()
-def removals(reading: Reading) -> list[Removal]:
+def removals(reading: Reading, order: Order) -> list[Removal]:
     found = reading.graph.scan(Span.of(Kind.REMOVAL), nodes.Removal)
-    return [describe_removal(each) for each in sorted(found, key=lambda each: -each.time)]
+    return [describe_removal(each) for each in by_time(found, order)]
 
 
 @served("curate")
