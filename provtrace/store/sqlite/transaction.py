@@ -1,7 +1,7 @@
 """Writes one change to an SQLite store. Each statement writes many rows, since each gives up the GIL."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from itertools import chain, count
 from typing import Any
 
@@ -95,11 +95,11 @@ class Transaction:
         added, dropped = list[int](), list[int]()
         for uid, row in change.put.items():
             if uid not in change.old_terms:
-                added += chain(*_postings(row.terms, ids, row.time, self._keys[uid]))
+                added += _postings(row.terms, ids, row.time, self._keys[uid])
         for uid, terms in change.old_terms.items():
             key, now = self._keys[uid], change.put.get(uid)
-            old = set(_postings(terms, ids, self._times[uid], key))
-            new = set(_postings(now.terms, ids, now.time, key) if now else ())
+            old = _as_rows(_postings(terms, ids, self._times[uid], key))
+            new = _as_rows(_postings(now.terms, ids, now.time, key) if now else [])
             added += chain.from_iterable(new - old)
             dropped += chain.from_iterable(old - new)
         self._for_rows("INSERT OR IGNORE INTO postings VALUES {}", 3, added)
@@ -159,8 +159,13 @@ class Transaction:
             done += size
 
 
-def _postings(terms: list[str], ids: dict[str, int], time: Time, key: int) -> Iterator[tuple[int, int, int]]:
-    if terms:
-        yield -ids[terms[0]], 0, key
+def _postings(terms: list[str], ids: dict[str, int], time: Time, key: int) -> list[int]:
+    """A node's rows in `postings`, one after the other."""
+    values = [-ids[terms[0]], 0, key] if terms else []
     for term in terms:
-        yield ids[term], time, key
+        values += ids[term], time, key
+    return values
+
+
+def _as_rows(postings: list[int]) -> set[tuple[int, int, int]]:
+    return set(zip(postings[::3], postings[1::3], postings[2::3], strict=True))
