@@ -146,7 +146,7 @@ class Service:
         """The process that prepares batches, if there is one."""
         with suppress(FileNotFoundError, ProcessLookupError):
             for pid in self.children():
-                if "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text():
+                if "provtrace.ingest.reader" in Path(f"/proc/{pid}/cmdline").read_text():
                     return pid
         return None
 

@@ -1,5 +1,6 @@
 """The same graph, however messages arrive."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
@@ -14,7 +15,7 @@ from provtrace.schema.merge import merge, merge_all
 from provtrace.schema.nodes import decode, encode
 from provtrace.schema.terms import Span
 from provtrace.store import open_store
-from tests.graphs import SETTINGS, contents, graph_of, message, overlapping, record
+from tests.graphs import SETTINGS, contents, graph_of, message, overlapping, record, workload
 
 # Few choices of each, so that messages collide. 1, 1.0 and True are equal in Python but not in JSON.
 names = st.sampled_from(["a", "b", "uid(x)"])
@@ -104,6 +105,14 @@ def test_the_reader_process_gives_the_same_graph(provtrace, sqlite, tmp_path):
     ingest(sqlite, sent, SETTINGS)
     with provtrace.store() as store:
         assert contents(store) == contents(sqlite)
+
+
+def test_a_large_import_does_not_run_the_users_script_again(provtrace, tmp_path):
+    (tmp_path / "many.jsonl").write_bytes(b"\n".join(each.to_json() for each in workload(10_000)))
+    (tmp_path / "load.py").write_text(
+        "import provtrace; print('begun', flush=True); print(provtrace.connect().import_files('many.jsonl').accepted)"
+    )
+    assert provtrace.run([sys.executable, "load.py"]).stdout == "begun\n10000\n"
 
 
 @settings(max_examples=40)

@@ -3,9 +3,12 @@
 import io
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 
@@ -104,6 +107,20 @@ def test_a_person_becomes_one_pseudonym_and_the_lineage_stays_whole(sqlite, tmp_
         assert lab.show("anna").kind == "agent"
         assert "ann" not in re.findall("[a-z]+", lab.export(format="dump"))
         assert lab.retract(path).messages == 2
+
+
+@pytest.mark.parametrize("value", ["Zoë O'Hara", "ann@lab.org"])
+def test_a_value_goes_also_where_a_uri_or_a_shell_has_encoded_it(sqlite, here, value):
+    def sent(n):
+        uris = [Path(f"/home/my {value}/{n}").as_uri(), f"https://lab/?{urlencode({'by': value, 'n': n})}"]
+        return message(f"s.{n}", input=uris, note=shlex.join(["mail", value]), agent=value)
+
+    record(sqlite, sent(1))
+    with package.connect() as lab:
+        name = lab.redact(value).pseudonym
+        ingest(sqlite, [sent(2)], here)
+        assert not re.search("Hara|lab.org", everything(sqlite))
+        assert len(lab.find(id=f"file:///home/my%20{name}/*").entities) == 2
 
 
 def test_a_secret_in_an_id_and_in_imported_prov_becomes_a_pseudonym(sqlite):

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -326,7 +327,7 @@ def test_pruning_spares_what_kept_results_and_recalls_rest_on(sqlite):
             "fit.new", timestamp="2026-01-01", input=["used", file("copy")], setups="code", output="result"
         ),
     ]
-    pruned = [old("plot.old", input="source", output="plot"), old("mail.old", 2, input="plot")]
+    pruned = [old("plot.old", 2, input="source", output="plot"), old("mail.old", 3, input="plot")]
     record(sqlite, *spared, *pruned)
     with package.connect() as lab:
         lab.invalidate("bad data", "corrupt")
@@ -340,6 +341,58 @@ def test_pruning_spares_what_kept_results_and_recalls_rest_on(sqlite):
         edges,
     ) == graph_of(spared)
     assert upstream(sqlite, "result") == before
+
+
+def test_pruning_changes_no_answer_about_what_is_kept(sqlite):
+    def at(year, key, **body):
+        return message(key, timestamp=f"{year}-01-01", **body)
+
+    def file(path, content):
+        return {"id": f"{path}?{content}", "uri": f"file:///{path}", "checksum": f"md5:{content}"}
+
+    record(
+        sqlite,
+        at(2001, "first.look", input=file("source", "same")),
+        at(2002, "idle.again", input=file("source", "same")),
+        at(2030, "back.up", input="tape", output=file("backup", "same")),
+        at(2003, "fetch.v1", output=file("raw", "1")),
+        at(2004, "prepare.it", input=file("raw", "1"), output="middle"),
+        at(2005, "fetch.v2", output=file("raw", "2")),
+        at(2006, "stuck.attempt", output="result", activity={"status": "running"}),
+        at(2007, "good.retry", output="result"),
+        at(2008, "tell.of", input={"id": "survey", "name": "The survey", "wasAttributedTo": "carol"}),
+        at(2009, "name.her", agent={"id": "carol", "name": "Carol C."}),
+        at(2010, "build.old", output={"id": "setup:env@1", "name": "env", "type": "provtrace:Setup"}),
+        at(2011, "build.new", output={"id": "setup:env@2", "name": "env", "type": "provtrace:Setup"}),
+        at(2031, "write.up", input=[file("source", "same"), "middle", "survey"], output="paper"),
+    )
+    with package.connect() as lab:
+
+        def answers():
+            found = lab.upstream("paper"), lab.who("paper"), lab.recipe("result"), lab.table(service="write")
+            return msgspec.json.encode(found, enc_hook=list)
+
+        before = answers()
+        assert {each.activity for each in lab.prune("2020-01-01").first_messages} == {"again", "old"}
+        assert answers() == before
+
+
+def test_a_retracted_template_goes_unless_a_later_file_has_replaced_it(tmp_path):
+    with package.connect() as lab:
+        for step in "abc":
+            (tmp_path / f"{step}.yaml").write_text(f"template: t\nsteps: {{{step}: {{}}}}")
+            lab.import_files(tmp_path / f"{step}.yaml")
+        lab.retract(tmp_path / "a.yaml")
+        assert list(lab.template("t")["steps"]) == ["c"]
+        assert "import its file again" in lab.retract(tmp_path / "c.yaml").remarks[0]
+        assert lab.templates() == []
+
+
+def test_a_later_job_cannot_name_a_retracted_setup(provtrace):
+    provtrace.shell("provtrace run --builds env -- true; provtrace retract --scenario default --yes")
+    assert (
+        "no recorded step has built it" in provtrace("run", "--setup", "env", "--", "true", status=2).stderr
+    )
 
 
 def test_pruning_deletes_old_receipts_but_those_of_files_that_stay(provtrace):

@@ -8,9 +8,11 @@ from provtrace.graph.jobs import jobs
 from provtrace.graph.recalls import standing
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
+from provtrace.graph.witnesses import Witnesses, rewritten
 from provtrace.schema.edges import Label
+from provtrace.schema.files import SETUP_TYPE
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Described
+from provtrace.schema.nodes import Activity, Described, Entity
 from provtrace.schema.terms import Span
 from provtrace.schema.times import Time
 
@@ -34,24 +36,44 @@ def prunable(graph: Graph, before: Time, lasting_service: str) -> Prunable:
             kept.add(activity.uid)
     recalled = graph.load({uid for recall in standing(graph) for uid in recall.targets}, Described).keys()
     affected = Walk(downstream=True)(graph, recalled, including=True)
-    needed = _with_all_they_rest_on(graph, kept | affected.activities | affected.entities | recalled)
+    roots = kept | recalled | affected.entities | affected.activities | _latest_builds(graph)
+    needed = _with_all_they_rest_on(graph, roots, set())
+    witnesses = Witnesses(graph, old.keys() - needed)
+    while more := witnesses.needed_for(needed):
+        needed = _with_all_they_rest_on(graph, more, needed)
     doomed = sorted(old.keys() - needed, key=lambda uid: (old[uid], uid), reverse=True)
     steps = graph.edges(doomed, (Label.PART_OF,), reverse=True)
     return Prunable([step for uid in doomed for step in steps.get(uid, ())], len(old) - len(doomed))
 
 
-def _with_all_they_rest_on(graph: Graph, start: set[Uid]) -> set[Uid]:
-    needed, frontier = set[Uid](), start
+def _with_all_they_rest_on(graph: Graph, frontier: set[Uid], needed: set[Uid]) -> set[Uid]:
+    """Add whatever an answer about these entities and activities could depend on."""
     while frontier:
         lineage = Walk(downstream=False)(graph, frontier, including=True)
         activities, entities = Kind.ACTIVITY.among(frontier), lineage.entities - needed
-        needed |= frontier | entities
-        describing = Kind.STEP.among(graph.follow(entities, Label.MENTIONS, reverse=True))
+        agents = relations.associates(graph, activities) | relations.authors(graph, entities)
+        agents = (agents | graph.reach(agents - needed, (Label.ACTED_FOR,))) - needed
+        needed |= frontier | entities | agents
         frontier = (
             lineage.activities
-            | relations.step_activity(graph, describing)
+            | (~relations.generators)(
+                graph, activities
+            )  # another step's write of an output may be the one that counts
             | relations.callers(graph, activities)
             | jobs(graph, activities)
             | copy_candidates(graph, entities)  # without its rivals, one of them would pass for the original
+            | _latest_versions(graph, entities)  # without those, an outdated file would pass for current
         ) - needed
     return needed
+
+
+def _latest_versions(graph: Graph, entities: set[Uid]) -> set[Uid]:
+    return {
+        max(graph.load(uids, Entity).values(), key=Entity.recency).uid for uids in rewritten(graph, entities)
+    }
+
+
+def _latest_builds(graph: Graph) -> set[Uid]:
+    """A later job may name any of these as its setup."""
+    builds = sorted(graph.scan(Span.of(Kind.ENTITY, "type", SETUP_TYPE), Entity), key=Entity.listed_at)
+    return set({build.value("name"): build.uid for build in builds}.values())

@@ -141,6 +141,9 @@ def _every_version(reading: Reading, seen: Sighting) -> Start:
         contents.add(seen.checksum)
     alike = set[Uid]().union(*with_content(graph, contents, generated=False).values())
     here = {version.uid for version in versions}
+    if alike and not here:
+        path = as_text(path_of(seen.uri) or seen.uri)
+        reading.remarks.append(f"No version of {path} is recorded, so this covers only its present content.")
     if alike - here:
         reading.remarks.append(f"Including {len(alike - here):,} with the same content at other paths.")
     return Start(tuple(sorted(here | alike)))

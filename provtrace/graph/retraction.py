@@ -62,8 +62,12 @@ def of_file(graph: Graph, uri: str, tag: str | None, scenario: str | None) -> Fi
         )
     own, shared = {note.uid for note in notes}, Counter[str]()
     records, spared = dict.fromkeys(uid for note in notes for uid in note.records), set[Uid]()
+    is_later = False
     for other in graph.scan(Span.of(Kind.IMPORT), Import, 20):
-        if other.uid not in own and (both := records.keys() & other.records):
+        is_later |= other.uid in own
+        both = records.keys() & other.records
+        both -= set() if is_later else Kind.PLAN.among(both)  # this file has replaced an earlier template
+        if both and other.uid not in own:
             shared[other.file.uri] += len(both)
             spared |= both
     return FileRecords(

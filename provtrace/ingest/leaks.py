@@ -70,4 +70,4 @@ def _own_sieve(fingerprint: Fingerprint, settings: Settings) -> Sieve | None:
 
 
 def _path(fingerprint: Fingerprint, settings: Settings) -> Path:
-    return Path(settings.home, "sieves", fingerprint.salt.encode().hex()[:32]).expanduser()
+    return Path(settings.home, "sieves", fingerprint.salt.encode().hex()).expanduser()

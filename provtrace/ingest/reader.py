@@ -1,11 +1,12 @@
 """A second process that prepares batches. If it dies or hangs, the caller prepares the batch itself."""
 
-import multiprocessing
 import signal
+import subprocess
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, Pipe
 
 import msgspec
 
@@ -22,16 +23,24 @@ _PATIENCE_SECONDS = 30
 
 class Reader:
     def __init__(self, settings: Settings) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, its_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(its_end, settings), daemon=True)
+        self._pipe, its_end = Pipe()
+        self._pipe.send(settings)
+        # multiprocessing would run the user's own script again in the new process.
+        program = (
+            f"import sys; sys.path = {sys.path!a}; from {__name__} import serve; serve({its_end.fileno()})"
+        )
         with its_end:  # once only the reader holds that end, its death ends any wait for it
-            self._process.start()
+            self._process = subprocess.Popen(
+                [sys.executable, "-Pc", program],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[its_end.fileno()],
+                process_group=0,
+            )
         self._is_up = False
 
     @property
     def is_alive(self) -> bool:
-        return self._process.is_alive()
+        return self._process.poll() is None
 
     def is_up(self) -> bool:
         """Whether it has finished starting."""
@@ -54,14 +63,16 @@ class Reader:
 
     def kill(self) -> None:
         self._process.kill()
+        self._process.wait()
 
 
-def _serve(pipe: Connection, settings: Settings) -> None:
+def serve(descriptor: int) -> None:
     """Prepare batches until the parent closes the pipe. Signals meant for the whole service are ignored."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     tune_interpreter()
     with suppress(EOFError, OSError, MemoryError):
+        settings = (pipe := Connection(descriptor)).recv()
         pipe.send_bytes(b"")
         while True:
             batch = msgspec.msgpack.decode(pipe.recv_bytes(), type=list[Envelope])

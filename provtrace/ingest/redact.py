@@ -15,7 +15,7 @@ from provtrace.schema.identity import RECORDS, Kind, Uid
 from provtrace.schema.merge import merge
 from provtrace.schema.nodes import Import, Node, Recall, Redactions, Removal, decode, distinct
 from provtrace.schema.records import summaries_of
-from provtrace.schema.redaction import REDACTIONS, Redactor, Secret, spelled, text_of
+from provtrace.schema.redaction import REDACTIONS, Redactor, Secret, forms, spelled, text_of
 from provtrace.schema.rewriting import new_uids
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings
@@ -32,14 +32,19 @@ _MOST_PLACES = 100
 
 class Redaction:
     def __init__(self, store: Store, settings: Settings, value: str) -> None:
-        self._store, self._settings, self._spelled = store, settings, spelled(value)
+        self._store, self._settings = store, settings
         stored = store.load([REDACTIONS, agent := Kind.AGENT.uid(value)])
-        self._fingerprint = self._earlier_or_new(_redactions_in(stored))
-        self.secret = Secret(value, self._fingerprint.salt, self._fingerprint.is_word or agent in stored)
+        first = _earlier_or_new(spelled(value), _redactions_in(stored))
+        self.secret = Secret(value, first.salt, first.is_word or agent in stored)
         if len(value.strip("*")) < MIN_LENGTH and not self.secret.is_word:
             raise UsageError(f"A value of under {MIN_LENGTH} characters would be found everywhere.")
-        self.redactor = Redactor([self.secret])
-        self._places: set[Place] = set()
+        # The forms' salts start alike, so they have one pseudonym.
+        self._forms = [
+            self.secret._replace(value=form, salt=first.salt + "+" * number)
+            for number, form in enumerate(forms(value))
+        ]
+        self.redactor = Redactor(self._forms)
+        self._places: dict[Secret, set[Place]] = {form: set() for form in self._forms}
 
     def find(self) -> Iterator[tuple[Node, Node]]:
         """Each node that holds the value, and what it would become. It reads the whole store."""
@@ -52,13 +57,12 @@ class Redaction:
                 )
                 for node in map(decode, texts):
                     if (scrubbed := self.redactor.scrub(node)) is not node:
-                        if len(self._places) <= _MOST_PLACES:
-                            self._places |= places_of(self._spelled, text_of(node).encode())
+                        self._note_places(text_of(node).encode())
                         yield node, scrubbed
 
     def apply(self, removal: Removal) -> bool:
         """Call it after `find`. Returns whether the store itself now holds the sieve."""
-        has_sieve = self._remember()  # first, for what arrives meanwhile
+        has_sieve = sum(map(self._remember, self._forms)) > 0  # first, for what arrives meanwhile
         remover = Remover(self._store, cast(Removal, self.redactor.scrub(removal)))
         holders, moved = list[Uid](), dict[Uid, Uid]()
         for old, new in self.find():
@@ -75,20 +79,17 @@ class Redaction:
         self._store.purge()
         return has_sieve
 
-    def _earlier_or_new(self, redactions: Redactions) -> Fingerprint:
-        """A value that was redacted before keeps its salt, and with that its pseudonym."""
-        for fingerprint in redactions.fingerprints.values():
-            if fingerprint.matches(self._spelled):
-                return fingerprint
-        salts = (quick.salt for quick in redactions.quick_fingerprints if quick.matches(self._spelled))
-        return Fingerprint.of(self._spelled, next(salts, None))
+    def _note_places(self, text: bytes) -> None:
+        for form, places in self._places.items():
+            if len(places) <= _MOST_PLACES:
+                places |= places_of(spelled(form.value), text)
 
-    def _remember(self) -> bool:
-        sieve = Sieve.of(self._spelled)
-        fingerprint = replace(self._fingerprint, places=frozenset(self._places), is_word=self.secret.is_word)
+    def _remember(self, form: Secret) -> bool:
+        sieve, fingerprint = Sieve.of(spelled(form.value)), Fingerprint.of(spelled(form.value), form.salt)
+        fingerprint = replace(fingerprint, places=frozenset(self._places[form]), is_word=form.is_word)
         if fingerprint.is_word or self._is_at_busy_places(fingerprint):
             fingerprint = replace(fingerprint, places=frozenset(), sieve=sieve)
-        elif not fingerprint.sieve:
+        else:
             keep_sieve(fingerprint, sieve, self._settings)
 
         def change(stored: Documents) -> Change:
@@ -125,6 +126,15 @@ class Redaction:
             if outdated := [note for note in notes if not moved.keys().isdisjoint(note.records)]:
                 write(self._store, [note.following(moved) for note in outdated], self._settings)
                 remove(self._store, [note.uid for note in outdated])
+
+
+def _earlier_or_new(value: bytes, redactions: Redactions) -> Fingerprint:
+    """A value that was redacted before keeps its salt, and with that its pseudonym."""
+    for fingerprint in redactions.fingerprints.values():
+        if fingerprint.matches(value):
+            return fingerprint
+    salts = (quick.salt for quick in redactions.quick_fingerprints if quick.matches(value))
+    return Fingerprint.of(value, next(salts, None))
 
 
 def _redactions_in(stored: Documents) -> Redactions:

@@ -1,6 +1,7 @@
 """Keeping the record true: recalls, removals and rejected messages."""
 
 from datetime import date
+from pathlib import Path
 from typing import Unpack
 
 from provtrace.chunks import chunks
@@ -16,6 +17,7 @@ from provtrace.questions.recalls import RecallReport
 from provtrace.questions.rejected import RejectedMessage, Rejection
 from provtrace.recording.receipts import Receipts
 from provtrace.recording.surroundings import person
+from provtrace.schema.times import now
 
 
 class Curation(Client):
@@ -48,7 +50,12 @@ class Curation(Client):
         target = None if id is None else self._named(id, scenario=scenario, service=service)
         if target is None and service is not None:
             raise UsageError("A service only settles which activity is meant. Give the activity's id too.")
-        return self._ask(removing.retract, target, scenario, reason, person(self.settings), dry_run)
+        receipts = Receipts(self.settings.spool_folder)
+        self._catch_up()
+        known = {} if dry_run else self._recorded(receipts.before(now()))
+        removed = self._ask(removing.retract, target, scenario, reason, person(self.settings), dry_run)
+        removed.receipts = sum(map(receipts.delete, known.keys() - self._recorded(known).keys()))
+        return removed
 
     def readmit(self, removal: str) -> int:
         """Let the records of the retraction with this uid be sent again, and return how many there were."""
@@ -60,12 +67,10 @@ class Curation(Client):
         """Remove the activities that ended before a time, unless a kept result or a standing recall rests on them."""
         removed = self._ask(removing.prune, str(before), reason, person(self.settings), dry_run)
         receipts = Receipts(self.settings.spool_folder)
-        for old in chunks(receipts.before(removing.time_of(str(before), self.settings.zone)), 1000):
-            needed = (
-                () if dry_run else set(self._call(None, removing.recorded_ids, [id for _, id in old]).answer)
-            )
-            for path in (path for path, id in old if id not in needed):
-                removed.receipts += dry_run or receipts.delete(path)
+        old = receipts.before(removing.time_of(str(before), self.settings.zone))
+        removed.receipts = (
+            len(old) if dry_run else sum(map(receipts.delete, old.keys() - self._recorded(old).keys()))
+        )
         return removed
 
     def redact(self, value: str, *, reason: str | None = None, dry_run: bool = False) -> redacting.Redacted:
@@ -94,6 +99,12 @@ class Curation(Client):
     def drop_rejected(self, *uids: str, all: bool = False) -> int:
         """Delete rejected messages for good, and return how many."""
         return self._ask(changes.drop_rejected, _chosen(uids, all))
+
+    def _recorded(self, receipts: dict[Path, str]) -> dict[Path, str]:
+        """Those of the receipts whose entities the store has."""
+        batches = chunks(list(receipts.values()), 1000)
+        ids = {id for some in batches for id in self._call(None, removing.recorded_ids, some).answer}
+        return {path: id for path, id in receipts.items() if id in ids}
 
 
 def _chosen(uids: tuple[str, ...], everything: bool) -> list[str] | None:

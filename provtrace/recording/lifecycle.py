@@ -18,7 +18,15 @@ from provtrace.recording.pairing import pair
 from provtrace.recording.receipts import Receipt, Receipts, file_name
 from provtrace.recording.slots import Slot
 from provtrace.recording.warn import Gaps, describe, tolerated, warn
-from provtrace.schema.files import LARGE_BYTES, as_text, file_version, files_in, folder_uri, folder_version
+from provtrace.schema.files import (
+    LARGE_BYTES,
+    SETUP_TYPE,
+    as_text,
+    file_version,
+    files_in,
+    folder_uri,
+    folder_version,
+)
 from provtrace.schema.masking import mask, mask_known
 from provtrace.schema.splitting import Json, messages_for
 from provtrace.schema.times import iso, now
@@ -226,7 +234,7 @@ class Recording:
         id = f"setup:{as_text(name)}@{self.frame.id}"
         with tolerated(f"later steps will not find the setup {name}"):
             self._receipts.put(f"setup:{name}", Receipt(id, now()))
-        return [{"id": id, "name": as_text(name), "type": "provtrace:Setup"}]
+        return [{"id": id, "name": as_text(name), "type": SETUP_TYPE}]
 
     def _send(self, state: Json, outputs: list[Json]) -> None:
         """Send a message with the step's present state."""

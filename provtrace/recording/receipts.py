@@ -38,10 +38,10 @@ class Receipts:
         make_folder_within(self._spool, path.parent)
         write_atomically(path, msgspec.json.encode(receipt), durable=False)
 
-    def before(self, time: int) -> list[tuple[Path, str]]:
+    def before(self, time: int) -> dict[Path, str]:
         """The file of each receipt from before a time, and the id that it tells of."""
         receipts = ((path, _read(path)) for path in self._spool.glob("receipts/*/[!.]*"))
-        return [(path, receipt.id) for path, receipt in receipts if receipt and receipt.time < time]
+        return {path: receipt.id for path, receipt in receipts if receipt and receipt.time < time}
 
     def delete(self, path: Path) -> bool:
         """Whether it could be deleted. In a shared spool it may be someone else's."""

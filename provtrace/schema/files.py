@@ -11,6 +11,9 @@ from urllib.parse import unquote_to_bytes, urlsplit
 LARGE_BYTES = 256 * 2**20
 """A larger file is identified by its size and modification time, so that no job waits to hash terabytes."""
 
+SETUP_TYPE = "provtrace:Setup"
+"""The type of a setup that a step built under a name, and that is no file."""
+
 
 class Stamp(NamedTuple):
     """The metadata that changes when a file is written. It omits ctime, which `chmod` and `ln` also change."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import quote, quote_plus
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -61,6 +62,12 @@ class Secret(NamedTuple):
         return f"redacted-{self.salt[:10]}"
 
 
+def forms(value: str) -> list[str]:
+    """The value, and what a URI or a shell's quoting makes of it."""
+    quoted = quote(value), quote(value, safe=""), quote_plus(value), value.replace("'", "'\"'\"'")
+    return list(dict.fromkeys([value, *quoted]))
+
+
 def spelled(value: str) -> bytes:
     """The value as a document has it."""
     return encode(value)[1:-1].encode()
@@ -82,7 +89,9 @@ class Redactor:
     def __init__(self, secrets: Iterable[Secret]) -> None:
         self._secrets = {text: secret for secret in secrets for text in _spellings(secret.value)}
         choices = [
-            rf"(?<![^\W_]){re.escape(text)}(?![^\W_])" if secret.is_word else re.escape(text)
+            rf"(?:(?<![^\W_])|(?<=%[0-9A-F]{{2}})){re.escape(text)}(?![^\W_])"
+            if secret.is_word
+            else re.escape(text)
             for text, secret in sorted(self._secrets.items(), key=lambda item: -len(item[0]))
         ]
         self._pattern = re.compile("|".join([PSEUDONYM.pattern, *choices]))  # which must stay as they are

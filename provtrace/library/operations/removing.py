@@ -67,7 +67,7 @@ class Removed(Report):
     removal: Removal | None = None
     """None in a dry run, or if there was nothing to remove."""
     receipts: int = 0
-    """Old receipts in this machine's spool. In a dry run, that includes those of files that will stay."""
+    """Those in this machine's spool. A dry run counts all old ones for a pruning, and none for a retraction."""
 
 
 @served()
@@ -177,6 +177,10 @@ def _selected(reading: Reading, graph: Graph, target: Reference) -> tuple[str, l
             reading.remarks.append(
                 f"Spared: {counted(count, 'record')} that the import of {label_of(uri)} has too."
             )
+        for plan in graph.load(Kind.PLAN.among(file.records), nodes.Plan).values():
+            reading.remarks.append(
+                f"The template {plan.id!r:.100} goes. To have an earlier one, import its file again."
+            )
         return f"the file {file.file.uri}?{file.file.tag}", file.records
     names = [repr(mask_id(text)), f"({text})", f" {target.sighting and target.sighting.uri}?"]
     for attempt in removal.unfinished(
@@ -186,8 +190,8 @@ def _selected(reading: Reading, graph: Graph, target: Reference) -> tuple[str, l
             return attempt.subject, []
     raise NotFound(
         f"No message, activity or imported file is named {mask_id(text)!r:.200}. For data, retract the activity "
-        "that `provtrace show` names. For a scenario, pass --scenario. If a file was imported before the store "
-        "had format 2, import it again first."
+        "that `provtrace show` names. For a scenario, pass --scenario. A file that was imported in format 1 "
+        "is not known by its name."
     )
 
 
