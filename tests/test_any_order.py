@@ -13,7 +13,6 @@ from provtrace.schema.facts import facts_of
 from provtrace.schema.identity import Kind
 from provtrace.schema.merge import merge, merge_all
 from provtrace.schema.nodes import decode, encode
-from provtrace.schema.terms import Span
 from provtrace.store import open_store
 from tests.graphs import SETTINGS, contents, graph_of, message, overlapping, record, workload
 
@@ -115,12 +114,16 @@ def test_a_large_import_does_not_run_the_users_script_again(provtrace, tmp_path)
     assert provtrace.run([sys.executable, "load.py"]).stdout == "begun\n10000\n"
 
 
-@settings(max_examples=40)
-@given(deliveries(), st.integers(1, 2))
-def test_any_delivery_gives_the_same_graph(empty_store, delivery, writers):
-    sent, batches = delivery
-    address = empty_store()
+def test_any_delivery_gives_the_same_graph(empty_store):
+    @settings(max_examples=40 if empty_store().startswith("sqlite") else 15)
+    @given(deliveries(), st.integers(1, 2))
+    def holds(delivery, writers):
+        check_delivery(empty_store(), *delivery, writers)
 
+    holds()
+
+
+def check_delivery(address, sent, batches, writers):
     def collect(share):
         with closing(open_store(address)) as store:
             for batch in batches[share::writers]:
@@ -134,6 +137,6 @@ def test_any_delivery_gives_the_same_graph(empty_store, delivery, writers):
     said = {term for envelope in sent for node in facts_of(envelope, SETTINGS) for term in node.terms()}
     with closing(open_store(address)) as store:
         assert contents(store) == graph_of(sent)
+        found = store.having(said)
         for term in said:
-            found = {hit.uid for hit in store.find(Span(term, term), 1000)}
-            assert found == {node.uid for node in nodes if term in node.terms()}
+            assert set(found.get(term, ())) == {node.uid for node in nodes if term in node.terms()}

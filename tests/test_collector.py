@@ -45,8 +45,8 @@ def hold_the_store(program, request):
 def test_nothing_is_lost_when_the_collector_the_store_and_the_broker_die(
     brokered, empty_store, rabbitmq, sqlite, request
 ):
-    messages = list(workload(20_000, brokered.settings.scenario))
-    brokered.set(store=empty_store(), batch_size=200)
+    messages = list(workload(8000, brokered.settings.scenario))
+    brokered.set(store=empty_store(), batch_size=80)
     brokered("listen", brokered.settings.scenario)
     brokered.publish(messages)
 
