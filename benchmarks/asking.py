@@ -33,7 +33,7 @@ def run(folder, scale):
     with closing(Program(folder)) as program:
         program.set(home=folder)
         with program.store() as store:
-            record(store, *(each for name, runs in sizes.items() for each in sweep(name, runs)))
+            record(store, *(messages := [each for name, runs in sizes.items() for each in sweep(name, runs)]))
         server = program.serve("api")
         local, remote = (provtrace.connect(at, home=str(folder)) for at in (None, server.url))
         questions = {
@@ -58,16 +58,21 @@ def run(folder, scale):
         local.close()
         server.stop()
         if release := os.environ.get("RELEASE_FOLDER"):
-            beside_release(program, release)
+            beside_release(program, release, messages)
 
 
-def beside_release(program, release):
+def beside_release(program, release, messages):
+    """Each has a store of its own format."""
+
     def command(source, words):
         environment = program.environment | {"PYTHONPATH": str(source)}
+        environment |= {} if source == ROOT else {"PROVTRACE_HOME": str(program.folder / "release")}
         return milliseconds(
             partial(program.run, env=environment), [sys.executable, "-Pm", "provtrace", *words.split()]
         )
 
+    (program.folder / "all.jsonl").write_bytes(b"\n".join(each.to_json() for each in messages))
+    command(release, "import all.jsonl")()
     rounds = {
         "show large/cfg-99": 15,
         "recipe large/cfg-99": 15,

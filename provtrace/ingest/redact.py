@@ -20,7 +20,7 @@ from provtrace.schema.rewriting import new_uids
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings
 from provtrace.store import Change, Documents, Store
-from provtrace.store.protocol import pages
+from provtrace.store.protocol import pages, pages_of_kind
 
 MIN_LENGTH = 4
 
@@ -49,7 +49,7 @@ class Redaction:
     def find(self) -> Iterator[tuple[Node, Node]]:
         """Each node that holds the value, and what it would become. It reads the whole store."""
         for kind in _HOLDERS:
-            for documents in pages(self._store, Span.of(kind), 20 if kind == Kind.REJECTED else _AT_ONCE):
+            for documents in pages_of_kind(self._store, kind):
                 texts = (
                     text
                     for text in documents.values()
@@ -119,9 +119,9 @@ class Redaction:
             targets = [moved.get(uid, uid) for uid in recall.targets] + recall.targets * keeping_old
             return replace(recall, targets=list(distinct(targets)))
 
-        for page in pages(self._store, Span.of(Kind.RECALL)):
+        for page in pages_of_kind(self._store, Kind.RECALL):
             rewrite(self._store, page, retargeted)
-        for page in () if keeping_old else pages(self._store, Span.of(Kind.IMPORT), 20):
+        for page in () if keeping_old else pages_of_kind(self._store, Kind.IMPORT):
             notes = (cast(Import, decode(text)) for text in page.values())
             if outdated := [note for note in notes if not moved.keys().isdisjoint(note.records)]:
                 write(self._store, [note.following(moved) for note in outdated], self._settings)

@@ -14,6 +14,7 @@ from provtrace.errors import BadMessage
 from provtrace.schema.envelope import KEY_SUFFIX, Envelope, fold_key
 from provtrace.schema.identity import Kind
 from provtrace.schema.masking import MASK
+from provtrace.schema.masking.documents import ID_KEYS, NAMING_KEYS
 from provtrace.schema.nodes import (
     Description,
     Import,
@@ -35,18 +36,7 @@ REDACTIONS = Kind.REDACTIONS.uid()
 PSEUDONYM = re.compile("redacted-[0-9a-f]{10}")
 
 _LISTS = {"input", "inputs", "output", "outputs", "setups", "describes", "wasderivedfrom", "wasattributedto"}
-_NAMING = {
-    *_LISTS,
-    "activity",
-    "agent",
-    "parent",
-    "actedonbehalfof",
-    "id",
-    "service",
-    "scenario",
-    "uri",
-    "checksum",
-}
+_NAMING = {*NAMING_KEYS, *ID_KEYS, "checksum"}
 _DESCRIBING = {"name", "type", "role", "alias", "size", "status", "attributes", "parameters", "results"}
 _DATES = {"timestamp", "startdate", "enddate", "creationdate"}
 _JSON_ESCAPE = re.compile(r'(\\(u[0-9a-fA-F]{4}|["\\/bfnrt]))+')

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from provtrace.errors import ProvtraceError
 from provtrace.schema.edges import Edge, Label, Labels
-from provtrace.schema.identity import Uid
+from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.terms import Span
 from provtrace.schema.times import Time
 
@@ -168,6 +168,11 @@ def check_format(version: int, store: object) -> None:
             f"The store {store} has format {version}, and this provtrace reads up to {FORMAT_VERSION}. "
             "Upgrade provtrace."
         )
+
+
+def pages_of_kind(view: View, kind: Kind) -> Iterator[Documents]:
+    """Yield every document of a kind, few at a time if each may be large."""
+    return pages(view, Span.of(kind), 20 if kind in (Kind.REJECTED, Kind.IMPORT) else 1000)
 
 
 def pages(view: View, index: Index, size: int = 1000, order: Order = "arrival") -> Iterator[Documents]:

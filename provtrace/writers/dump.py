@@ -13,9 +13,8 @@ import msgspec
 from provtrace.errors import UsageError
 from provtrace.schema.controls import escape_controls, json_escape
 from provtrace.schema.identity import Kind
-from provtrace.schema.terms import Span
 from provtrace.store import View
-from provtrace.store.protocol import FORMAT_VERSION, pages
+from provtrace.store.protocol import FORMAT_VERSION, pages_of_kind
 from provtrace.writers.writer import Subject, Writer
 
 HEADER = b'{"provtraceDump":'
@@ -64,7 +63,7 @@ def write(subject: Subject, file: IO[bytes]) -> None:
 
 def _documents(view: View) -> Iterator[str]:
     for kind in DUMPED:
-        for documents in pages(view, Span.of(kind), 20 if kind == Kind.REJECTED else 2000):
+        for documents in pages_of_kind(view, kind):
             yield from documents.values()
 
 

@@ -28,8 +28,8 @@ _MAX_ROUNDS = 4
 _MAX_DEPTH = 100
 _DEPTH_OF_TEXT = 10  # JSON inside a string is scanned again, so it counts as this many levels
 
-_NAMING_KEYS = {"input", "inputs", "output", "outputs", "setups", "describes", "activity", "agent"}
-_ID_KEYS = {
+NAMING_KEYS = {"input", "inputs", "output", "outputs", "setups", "describes", "activity", "agent"}
+ID_KEYS = {
     "id",
     "uri",
     "service",
@@ -55,7 +55,7 @@ class _Place(Enum):
     VALUE = auto()
 
     def within(self, key: str) -> "_Place":
-        if (key in _NAMING_KEYS and self is _Place.MESSAGE) or (key in _ID_KEYS and self is _Place.NODE):
+        if (key in NAMING_KEYS and self is _Place.MESSAGE) or (key in ID_KEYS and self is _Place.NODE):
             return _Place.NODE
         return _Place.COLUMNS if key in _COLUMN_KEYS else _Place.VALUE
 
