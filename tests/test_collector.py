@@ -29,12 +29,8 @@ def deep_headers():
     return headers
 
 
-def hold_the_store(program, request):
+def hold_the_store(program):
     """Makes the store stop answering, and returns what brings it back."""
-    if (engine := program.settings.store_address.partition(":")[0]) != "sqlite":
-        server = request.getfixturevalue(engine)
-        server.kill()
-        return server.start
     db = sqlite3.connect(program.settings.store_address.removeprefix("sqlite://"), timeout=0)
     while True:  # SQLite's own waiting backs off, and would miss the gaps between commits
         with suppress(sqlite3.OperationalError):
@@ -43,16 +39,17 @@ def hold_the_store(program, request):
 
 
 def test_nothing_is_lost_when_the_collector_the_store_and_the_broker_die(
-    brokered, empty_store, rabbitmq, sqlite, request
+    brokered, rabbitmq, sqlite, tmp_path
 ):
+    """test_faults.py does this to Dgraph and Neo4j."""
     messages = list(workload(8000, brokered.settings.scenario))
-    brokered.set(store=empty_store(), batch_size=80)
+    brokered.set(store=f"sqlite://{tmp_path}/collected.db", batch_size=80)
     brokered("listen", brokered.settings.scenario)
     brokered.publish(messages)
 
     brokered.collect().wait_for("committed", 5).kill()
     collector = brokered.collect().wait_for("committed", 5)
-    bring_back = hold_the_store(brokered, request)
+    bring_back = hold_the_store(brokered)
     collector.wait_for("store unavailable, retrying")
     bring_back()
     collector.wait_for("committed", len(collector.events("committed")) + 5)
@@ -99,12 +96,12 @@ def test_sigterm_leaves_each_message_either_stored_or_queued(brokered):
     eventually(lambda: brokered.count(Kind.STEP) + brokered.queue().waiting == 5000)
 
 
-def test_a_backlog_of_large_messages_stays_in_the_broker(brokered, request):
+def test_a_backlog_of_large_messages_stays_in_the_broker(brokered):
     scenario = brokered.settings.scenario
     brokered("listen", scenario)
     for start in range(0, 400, 50):
         brokered.publish([message(f"s.{start + n}", scenario, timestamp=2**20 * "x") for n in range(50)])
-    bring_back = hold_the_store(brokered, request)
+    bring_back = hold_the_store(brokered)
     collector = brokered.collect().wait_for("store unavailable, retrying")
     held = collector.peak_memory()
     bring_back()

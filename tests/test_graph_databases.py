@@ -13,15 +13,17 @@ from itertools import count
 import pytest
 from openlineage.client.serde import Serde
 
-from provtrace.errors import OutdatedStore, StoreUnavailable
-from provtrace.ingest.writer import row_of
+from provtrace.errors import Abandoned, OutdatedStore, StoreUnavailable
+from provtrace.ingest.writer import remove, row_of
+from provtrace.library.hosting import Host
+from provtrace.schema.access import OWNER
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Entity
 from provtrace.schema.terms import Span
 from provtrace.store import Change, open_store
 from provtrace.store.dgraph import cluster, exclusion, snapshot
 from provtrace.store.neo4j import format_1
-from tests.graphs import ask, ids, message, record
+from tests.graphs import SETTINGS, ask, ids, message, record
 from tests.program import ROOT
 from tests.servers import Dgraph
 from tests.test_docs import blocks
@@ -256,3 +258,11 @@ def test_a_migration_can_be_begun_again_until_it_is_finished(server, monkeypatch
 def test_an_empty_server_needs_no_migration(server):
     with closing(open_store(server.empty())) as store:
         assert store.migration() is None
+
+
+def test_a_query_that_loses_its_snapshot_is_told_to_try_again(neo4j):
+    with closing(open_store(neo4j.empty())) as store:
+        record(store, message(output="a"))
+        with pytest.raises(Abandoned) as refusal:
+            Host(store, SETTINGS).visit(OWNER).answer(lambda: remove(store, [Kind.ENTITY.uid("a")]))
+    assert refusal.value.code == "UNAVAILABLE"

@@ -113,6 +113,9 @@ def test_a_cursor_keeps_to_its_order(sqlite):
     assert "order NEWEST" in executor(sqlite)(query, cursor)["errors"][0]["message"]
 
 
+@pytest.mark.parametrize(
+    "empty_store", ["sqlite"], indirect=True
+)  # it only combines what the contract covers
 def test_the_front_of_a_search_is_that_of_the_whole(store):
     pick = random.Random(2).randrange
     record(

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import IO, cast
 
 from propcache.api import cached_property
@@ -69,7 +69,8 @@ class Reading:
     def catch_up(self) -> None:
         """Leave the snapshot, if there is one, as a change must."""
         self.graph.store, self._is_at_one_state = self._guarded(self.store), False
-        self._snapshot.close()
+        with _abandoned_if_down() if self._is_limited else nullcontext():
+            self._snapshot.close()  # an engine may find only now that it has lost the state
 
     def _guarded(self, view: View) -> View:
         return cast(View, _AbandonIfDown(view)) if self._is_limited else view
@@ -99,10 +100,16 @@ class _AbandonIfDown:
     def __getattr__(self, name: str) -> Callable[..., object]:
         def call(*arguments: object, **options: object) -> object:
             turn.check()
-            try:
+            with _abandoned_if_down():
                 return getattr(self._store, name)(*arguments, **options)
-            except StoreUnavailable as error:
-                turn.check()  # the call may just have been cut short
-                raise Abandoned(str(error), "UNAVAILABLE") from error
 
         return call
+
+
+@contextmanager
+def _abandoned_if_down() -> Iterator[None]:
+    try:
+        yield
+    except StoreUnavailable as error:
+        turn.check()  # the call may just have been cut short
+        raise Abandoned(str(error), "UNAVAILABLE") from error

@@ -19,6 +19,7 @@ from provtrace.ingest.writer import remove, replacing, rewrite, row_of
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import SUMMARIES, Kind, Uid
 from provtrace.schema.nodes import (
+    Import,
     Node,
     Rebuilding,
     Record,
@@ -80,7 +81,10 @@ class Remover:
         rebuilt = (touched - deferred).union(stale)
         rebuild = Rebuild(store, rebuilt, without=uids)
         rebuild.read(store.load(rebuilt))  # the bulk of it, while collectors can still write
-        records = self.removal.records + sum(not getattr(node, "subject", None) for node in doomed)
+        counted = (
+            node for node in doomed if not (isinstance(node, Import) or getattr(node, "subject", None))
+        )
+        records = self.removal.records + len(list(counted))
 
         def change(stored: Documents) -> Change:
             if cast(Rebuilding, decode(stored[_IDLE.uid])).removal != self.removal.uid:
