@@ -56,9 +56,7 @@ def _with_all_they_rest_on(graph: Graph, frontier: set[Uid], needed: set[Uid]) -
         needed |= frontier | entities | agents
         frontier = (
             lineage.activities
-            | (~relations.generators)(
-                graph, activities
-            )  # another step's write of an output may be the one that counts
+            | (~relations.generators)(graph, activities)  # another step's write of these may count
             | relations.callers(graph, activities)
             | jobs(graph, activities)
             | copy_candidates(graph, entities)  # without its rivals, one of them would pass for the original

@@ -24,18 +24,14 @@ class FileRecords(NamedTuple):
 
 def of_activity(graph: Graph, activity: Activity) -> list[Uid]:
     """Its messages, and any imported PROV records that speak of it."""
-    steps = [
-        hit.uid for hit in graph.store.find(Ends(activity.uid, Label.PART_OF, True), ALL, order="newest")
-    ]
+    steps = [hit.uid for hit in graph.hits([Ends(activity.uid, Label.PART_OF, reverse=True)], ALL)]
     statements = graph.scan(Span.of(Kind.STATEMENT, "scenario", activity.scenario), Statement)
     return steps + [each.uid for each in statements if activity.id in each.about]
 
 
 def of_scenario(graph: Graph, name: str) -> list[Uid]:
     """An activity's messages stand together, so that most activities go in one transaction."""
-    activities = [
-        hit.uid for hit in graph.store.find(Span.of(Kind.ACTIVITY, "scenario", name), ALL, order="newest")
-    ]
+    activities = [hit.uid for hit in graph.hits([Span.of(Kind.ACTIVITY, "scenario", name)], ALL)]
     steps = graph.edges(activities, (Label.PART_OF,), reverse=True)
     others = graph.within(Span.of(kind, "scenario", name) for kind in (Kind.STATEMENT, Kind.DESCRIPTION))
     rejected = graph.scan(Span.of(Kind.REJECTED), Rejected, page=20)

@@ -20,7 +20,7 @@ from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.masking import stored_spellings
 from provtrace.schema.nodes import Activity, Agent, Described, Entity, Status, unstamped
 from provtrace.schema.terms import Span
-from provtrace.schema.times import Time, parse_time, to_time
+from provtrace.schema.times import Time, time_given_as
 from provtrace.store import Ends, Index
 
 Selection = dict[str, list[str]]
@@ -63,10 +63,7 @@ class Criteria:
         if host := written.pop("host", None):
             conditions.append(Condition.parse("attributes", f"host={host}"))
         for key in written.keys() & {"since", "until"}:
-            try:
-                written[key] = to_time(parse_time(written[key]), zone) if written[key] else None
-            except ValueError as error:
-                raise UsageError(f"{key}: {error}.") from error
+            written[key] = time_given_as(key, written[key], zone) if written[key] else None
         if written.get("status"):
             written["status"] = written["status"].lower()
             if written["status"] not in get_args(Status):

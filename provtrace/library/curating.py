@@ -17,7 +17,7 @@ from provtrace.questions.recalls import RecallReport
 from provtrace.questions.rejected import RejectedMessage, Rejection
 from provtrace.recording.receipts import Receipts
 from provtrace.recording.surroundings import person
-from provtrace.schema.times import now
+from provtrace.schema.times import now, time_given_as
 
 
 class Curation(Client):
@@ -67,7 +67,7 @@ class Curation(Client):
         """Remove the activities that ended before a time, unless a kept result or a standing recall rests on them."""
         removed = self._ask(removing.prune, str(before), reason, person(self.settings), dry_run)
         receipts = Receipts(self.settings.spool_folder)
-        old = receipts.before(removing.time_of(str(before), self.settings.zone))
+        old = receipts.before(time_given_as("before", str(before), self.settings.zone))
         removed.receipts = (
             len(old) if dry_run else sum(map(receipts.delete, old.keys() - self._recorded(old).keys()))
         )

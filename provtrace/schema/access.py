@@ -16,6 +16,10 @@ class Caller(NamedTuple):
     """The name of the token that they gave, if it has one."""
     roles: frozenset[Role]
 
+    def name_or(self, person: str) -> str:
+        """Whom to record as having made a change. A token's name outranks the name that the caller gives."""
+        return self.token or person
+
     def require(self, role: Role, doing: str = "This") -> None:
         """Raise `Forbidden` unless they have the role. A curator may also read and send."""
         if role not in self.roles and "curate" not in self.roles:

@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from provtrace.errors import UsageError
+
 Time = int
 UNDATED: Time = -(2**62)
 """Where lists put what has no time: before everything else."""
@@ -44,6 +46,14 @@ def _parse(value: object) -> datetime:
 def to_time(moment: datetime, zone: tzinfo = UTC) -> Time:
     """Convert to microseconds since 1970. `zone` applies if the moment has none."""
     return (datetime.combine(moment, moment.time(), moment.tzinfo or zone) - _EPOCH) // _MICROSECOND
+
+
+def time_given_as(option: str, text: str, zone: tzinfo) -> Time:
+    """Parse a time that a user has typed, or raise a `UsageError` that names the option."""
+    try:
+        return to_time(parse_time(text), zone)
+    except ValueError as error:
+        raise UsageError(f"{option}: {error}.") from error
 
 
 def now() -> Time:

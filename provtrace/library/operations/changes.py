@@ -35,7 +35,7 @@ def invalidate(reading: Reading, target: Reference, reason: str, person: str) ->
         raise UsageError("A recall needs a reason.")
     targets = resolve(reading, target, ENTITY_OR_ACTIVITY).uids
     recall = recalls.new_recall(
-        targets, mask(reason, reading.settings.not_secret), reading.caller.token or person
+        targets, mask(reason, reading.settings.not_secret), reading.caller.name_or(person)
     )
     report = report_on(reading, recall)  # first, so that a failure here leaves no recall behind
     writer.write(reading.store, [recall], reading.settings)
@@ -55,7 +55,7 @@ def withdraw(reading: Reading, target: Reference, person: str) -> list[Recall]:
     return [
         *map(
             describe_recall,
-            recalls.withdraw(reading.store, own, reading.caller.token or person, reading.settings),
+            recalls.withdraw(reading.store, own, reading.caller.name_or(person), reading.settings),
         )
     ]
 

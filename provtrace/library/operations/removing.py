@@ -1,7 +1,7 @@
 """retract and prune, and the list of all removals. Through a server, each change needs the role `curate`."""
 
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import datetime
 
 from provtrace.chunks import chunks
 from provtrace.errors import NotFound, UsageError
@@ -22,7 +22,7 @@ from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.masking import mask, mask_id
 from provtrace.schema.terms import Span
-from provtrace.schema.times import Time, iso, moment, parse_time, to_time
+from provtrace.schema.times import iso, moment, time_given_as
 from provtrace.wording import counted
 
 _SHOWN = 20
@@ -110,7 +110,7 @@ def retract(
 def prune(reading: Reading, before: str, reason: str | None, person: str, dry_run: bool) -> Removed:
     from provtrace.writers.prov import SERVICE  # slow to import
 
-    graph, time = Graph(reading.store), time_of(before, reading.settings.zone)
+    graph, time = Graph(reading.store), time_given_as("before", before, reading.settings.zone)
     # An imported PROV document has records with no time, which would go on telling of a pruned activity.
     steps, spared = prunable(graph, time, lasting_service=SERVICE)
     removed = _preview(graph, f"the history before {iso(time)}", steps)
@@ -135,7 +135,7 @@ def readmit(reading: Reading, uid: str, person: str) -> int:
     found = reading.graph.load(Kind.REMOVAL.among([uid] * is_uid(uid)), nodes.Removal)
     if not any(each.action == "retract" for each in found.values()):
         raise NotFound(f"No retraction has the uid {uid!r:.60}. See: provtrace removals")
-    return removal.readmit(reading.store, uid, reading.caller.token or person)
+    return removal.readmit(reading.store, uid, reading.caller.name_or(person))
 
 
 @served("curate")
@@ -144,15 +144,8 @@ def recorded_ids(reading: Reading, ids: list[str]) -> list[str]:
     return [id for id in ids if Kind.ENTITY.uid(id) in stored]
 
 
-def time_of(text: str, zone: tzinfo) -> Time:
-    try:
-        return to_time(parse_time(text), zone)
-    except ValueError as error:
-        raise UsageError(f"before: {error}.") from error
-
-
 def signed(reading: Reading, person: str, reason: str | None) -> tuple[str, str | None]:
-    return reading.caller.token or person, mask(reason, reading.settings.not_secret)
+    return reading.caller.name_or(person), mask(reason, reading.settings.not_secret)
 
 
 def describe_removal(each: nodes.Removal) -> Removal:
@@ -183,9 +176,8 @@ def _selected(reading: Reading, graph: Graph, target: Reference) -> tuple[str, l
             )
         return f"the file {file.file.uri}?{file.file.tag}", file.records
     names = [repr(mask_id(text)), f"({text})", f" {target.sighting and target.sighting.uri}?"]
-    for attempt in removal.unfinished(
-        reading.store
-    ):  # it may have been killed after its last record had gone
+    # A retraction may have been killed after its last record had gone.
+    for attempt in removal.unfinished(reading.store):
         if attempt.subject.endswith(f" {text}") or any(name in attempt.subject for name in names):
             return attempt.subject, []
     raise NotFound(
@@ -228,7 +220,7 @@ def _preview(graph: Graph, subject: str, uids: Sequence[Uid]) -> Removed:
         len(activities),
         len({activity for (activity,) in activities.values()}),
         sum(not nodes.is_tombstone(document) for document in others.values()),
-        [listed(step) for step in sorted(shown, key=lambda step: (-step.listed_at(), step.uid))],
+        [listed(step) for step in by_time(shown)],
     )
 
 
