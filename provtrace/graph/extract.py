@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from provtrace.graph import relations
+from provtrace.graph import relations, runs
 from provtrace.graph.copies import copied_from
 from provtrace.graph.steps import RecordedStep, load_steps
 from provtrace.graph.view import Graph
@@ -56,13 +56,15 @@ def _extract(graph: Graph, uids: set[Uid]) -> Extract:
     def load(kind: Kind, more: Collection[Uid] = ()) -> list[Uid]:
         return sorted(kind.among(uids).union(more))
 
+    activities = graph.load(load(Kind.ACTIVITY), Activity)
+    hidden = runs.placeholders(graph, activities)
     steps = sorted(load_steps(graph, load(Kind.STEP)), key=lambda each: each.step.uid)
     entities = graph.load(load(Kind.ENTITY), Entity)
     involved = [agent for step in steps for agent in step.agents]
     involved += relations.authors(graph, entities)
     return Extract(
         entities,
-        graph.load(load(Kind.ACTIVITY), Activity),
+        {uid: activity for uid, activity in activities.items() if uid not in hidden},
         graph.load(load(Kind.AGENT, involved), Agent),
         steps,
         list(graph.load(load(Kind.STATEMENT), Statement).values()),

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from itertools import product, starmap
 
 from provtrace.errors import Ambiguous, UsageError
+from provtrace.graph import runs
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, is_uid
 from provtrace.schema.masking import mask_id, stored_spellings
@@ -37,6 +38,7 @@ def lookup(
         matches += _activities(graph, id, scenario, service)
     if not matches and is_uid(id) and id.startswith(tuple(kinds)):
         matches += graph.load([id], Described).values()
+    matches = _one_for_each_run(graph, matches)
     if len(matches) > 1:
         raise _ambiguous(id, matches)
     return matches[0] if matches else None
@@ -54,6 +56,14 @@ def _activities(graph: Graph, id: str, scenario: str | None, service: str | None
         if (not scenarios or activity.scenario in scenarios)
         and (not services or activity.service in services)
     ]
+
+
+def _one_for_each_run(graph: Graph, matches: list[Described]) -> list[Described]:
+    """A twin that has steps of its own can still be picked out by its uid or service."""
+    uids = [node.uid for node in matches if isinstance(node, Activity)]
+    joined = runs.twins(graph, uids if len(uids) > 1 else runs.placeholders(graph, uids))
+    nodes = (joined[node.uid][0] if node.uid in joined else node for node in matches)
+    return list({node.uid: node for node in nodes}.values())
 
 
 def _ambiguous(id: str, matches: list[Described]) -> Ambiguous:

@@ -1,6 +1,6 @@
 """Every relation that leads from a node to its neighbours, by name. `show` and GraphQL both follow these."""
 
-from provtrace.graph import copies, jobs, relations, steps, walk
+from provtrace.graph import calls, copies, jobs, relations, steps, walk
 from provtrace.graph.view import Question
 
 NEIGHBOURS: dict[str, Question] = {
@@ -24,8 +24,8 @@ NEIGHBOURS: dict[str, Question] = {
     "latest_agent": steps.latest_agent,
     "steps": ~relations.step_activity,
     "job": jobs.jobs,
-    "callers": relations.callers,
-    "callees": ~relations.callers,
+    "callers": calls.callers,
+    "callees": calls.callees,
     # Of an agent
     "principals": relations.principals,
     "latest_principal": relations.latest_principal,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from provtrace.graph import relations
+from provtrace.graph import relations, runs
 from provtrace.graph.copies import copy_candidates
 from provtrace.graph.jobs import jobs
 from provtrace.graph.recalls import standing
@@ -58,6 +58,7 @@ def _with_all_they_rest_on(graph: Graph, frontier: set[Uid], needed: set[Uid]) -
             lineage.activities
             | (~relations.generators)(graph, activities)  # another step's write of these may count
             | relations.callers(graph, activities)
+            | runs.members(graph, activities)
             | jobs(graph, activities)
             | copy_candidates(graph, entities)  # without its rivals, one of them would pass for the original
             | _latest_versions(graph, entities)  # without those, an outdated file would pass for current

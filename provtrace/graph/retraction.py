@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from provtrace.errors import Ambiguous
+from provtrace.graph import runs
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
@@ -23,8 +24,9 @@ class FileRecords(NamedTuple):
 
 
 def of_activity(graph: Graph, activity: Activity) -> list[Uid]:
-    """Its messages, and any imported PROV records that speak of it."""
-    steps = [hit.uid for hit in graph.hits([Ends(activity.uid, Label.PART_OF, reverse=True)], ALL)]
+    """Its messages and its twins', and any imported PROV records that speak of it."""
+    lists = [Ends(uid, Label.PART_OF, reverse=True) for uid in runs.members(graph, [activity.uid])]
+    steps = [hit.uid for hit in graph.hits(lists, ALL)]
     statements = graph.scan(Span.of(Kind.STATEMENT, "scenario", activity.scenario), Statement)
     return steps + [each.uid for each in statements if activity.id in each.about]
 

@@ -5,14 +5,18 @@ spell the job differently therefore leave several activities, which are joined o
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from provtrace.graph.view import Graph
 from provtrace.schema.datasets import NO_RUN, is_openlineage
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity
-from provtrace.schema.terms import term
+from provtrace.schema.terms import Span, term
+from provtrace.schema.times import UNDATED
+from provtrace.store import Index
+
+_NAMESPACES = Span.starting(Kind.STEP, "attributes.namespace", "")
 
 
 def twins(graph: Graph, activities: Collection[Uid]) -> dict[Uid, list[Activity]]:
@@ -21,6 +25,31 @@ def twins(graph: Graph, activities: Collection[Uid]) -> dict[Uid, list[Activity]
     The first stands for the run. It is the one that reported last, and never a placeholder.
     """
     return {uid: run for uid, run in graph.derived(_twins, activities).items() if len(run) > 1}
+
+
+def members(graph: Graph, activities: Collection[Uid]) -> set[Uid]:
+    """The activities and their twins."""
+    return {*activities, *(twin.uid for run in twins(graph, activities).values() for twin in run)}
+
+
+def leaders(graph: Graph, activities: Collection[Uid]) -> dict[Uid, Uid]:
+    """For each activity, the one that stands for its run. That is itself if it has no twins."""
+    runs = twins(graph, activities)
+    return {uid: runs[uid][0].uid if uid in runs else uid for uid in activities}
+
+
+def placeholders(graph: Graph, activities: Collection[Uid]) -> set[Uid]:
+    """Those that are only a `parent` facet's spelling of a run that has reported under another."""
+    runs = twins(graph, activities)
+    return {uid for uid in runs for twin in runs[uid] if twin.uid == uid and not _is_run(twin)}
+
+
+def placeholders_in(graph: Graph, indexes: Iterable[Index]) -> set[Uid]:
+    """The `placeholders` in some lists of activities. They have no time, so the rest of a list is not read."""
+    spans = [index._replace(since=UNDATED, until=UNDATED) for index in indexes if isinstance(index, Span)]
+    if not (spans and graph.store.find(_NAMESPACES, 1)):
+        return set()
+    return placeholders(graph, graph.within(spans))
 
 
 def _twins(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Activity]]:

@@ -10,7 +10,7 @@ from typing import Any, Self, get_args
 from propcache.api import cached_property
 
 from provtrace.errors import UsageError
-from provtrace.graph import relations
+from provtrace.graph import relations, runs
 from provtrace.graph.conditions import Condition, text_matches, text_spans
 from provtrace.graph.lists import NodeList
 from provtrace.graph.meter import GROWTH
@@ -120,7 +120,7 @@ class Found:
         ordered = [choice for choice in choices if all(map(_is_in_time_order, choice))]
         is_exact = len(choices) == len(ordered) < 2 and not (criteria.conditions or criteria.has_window)
         if is_exact and (kind == Kind.ACTIVITY or not criteria.of_activities_alone):
-            return NodeList.within(graph, ordered[0] if ordered else [Span.of(kind)])
+            return self._all_within(kind, ordered[0] if ordered else [Span.of(kind)])
         indexes = [self._in_window(kind, each) for each in self._narrowest(ordered) or [Span.of(kind)]]
         if kind == Kind.ACTIVITY:
             return NodeList(graph, lambda: self.activities, indexes, self._activities_among)
@@ -191,6 +191,14 @@ class Found:
         activities = graph.load(self._admitted(relations.step_activity(graph, steps)), Activity)
         return steps, {uid for uid, activity in activities.items() if _may_inherit(activity, condition)}
 
+    def _all_within(self, kind: Kind, indexes: list[Index]) -> NodeList:
+        graph = self._graph
+        if kind == Kind.ACTIVITY and (hidden := runs.placeholders_in(graph, indexes)):
+            return NodeList(
+                graph, lambda: graph.within(indexes) - hidden, indexes, lambda uids: {*uids} - hidden
+            )
+        return NodeList.within(graph, indexes)
+
     def _possible_outputs(self) -> set[Uid]:
         graph = self._graph
         steps, activities = self._leads if self._criteria.conditions else (set[Uid](), self.activities)
@@ -256,7 +264,9 @@ class Found:
             return uids
         if self._criteria.agent is not None:
             relations.associates(self._graph, Kind.ACTIVITY.among(uids))  # fills the cache
-        return {uid for uid, node in self._graph.load(uids, Described).items() if self._admits(node)}
+        admitted = [node for node in self._graph.load(uids, Described).values() if self._admits(node)]
+        undated = [node.uid for node in admitted if isinstance(node, Activity) and not node.interval]
+        return {node.uid for node in admitted} - runs.placeholders(self._graph, undated)
 
     def _admits(self, node: Described) -> bool:
         criteria = self._criteria

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple
 
 from provtrace.graph.view import Graph
+from provtrace.schema.datasets import DELETED
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Agent, Step, unstamped
@@ -47,7 +48,9 @@ def values_of(
     claims, own = getattr(activity, group), getattr(step, group) if step else {}
     if keys is not None:
         claims, own = ({key: each[key] for key in keys if key in each} for each in (claims, own))
-    values: dict[str, Any] = unstamped(claims) | own
+    values = unstamped(claims)
+    # What was deleted from the activity is gone from its earlier steps too.
+    values |= {k: v for k, v in own.items() if v != DELETED and (k in values or k not in claims)}
     if group == "attributes" and (name := (step and step.code) or activity.value("code")):
         stated = values.get("code")
         values["code"] = {"name": name} | (

@@ -15,8 +15,10 @@ from typing import Any
 
 from provtrace.errors import ProvtraceError
 from provtrace.questions.isolation import all_rows, isolated
+from provtrace.schema.datasets import DELETED
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import encode
 from provtrace.schema.terms import term
 from provtrace.store.sqlite.compression import decompress
 from provtrace.store.sqlite.tables import NUMBERS, listed
@@ -47,7 +49,8 @@ def _time(path: str) -> str:
 def _values(group: str) -> str:
     # Each is cut from its `[time,value]` as text: json_extract would turn true into 1, and `->` needs SQLite 3.38.
     value = "json(substr(substr(value, 1, length(value) - 1), instr(value, ',') + 1))"
-    return f"(SELECT json_group_object(key, {value}) FROM json_each(document, '$.{group}')) AS {group}"
+    claims = f"json_each(document, '$.{group}') WHERE {value} != {_text(encode(DELETED))}"
+    return f"(SELECT json_group_object(key, {value}) FROM {claims}) AS {group}"
 
 
 def _documents(*terms: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,12 +11,13 @@ import msgspec
 from provtrace.errors import BadMessage
 from provtrace.readers.envelopes import read_each
 from provtrace.readers.reader import Lines, line_reader
+from provtrace.schema.datasets import DELETED, NO_RUN
 from provtrace.schema.facts import described_in
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.masking import mask_id
 from provtrace.schema.nodes import Description
-from provtrace.schema.splitting import messages_for
-from provtrace.schema.times import parse_time
+from provtrace.schema.splitting import Json, messages_for
+from provtrace.schema.times import parse_time, to_time
 from provtrace.settings import Settings
 
 _STATUS = {
@@ -25,6 +27,9 @@ _STATUS = {
     "FAIL": "failed",
     "ABORT": "failed",
 }
+_LIFECYCLE = "lifecycleStateChange"
+_WRITES = ("CREATE", "OVERWRITE", "TRUNCATE", "DROP")
+_CHANGING_JOB = "dataset-events"
 _Name = Annotated[str, msgspec.Meta(min_length=1)]
 _Facets = dict[str, Any] | None
 
@@ -67,35 +72,81 @@ def read(lines: Lines, settings: Settings) -> Iterator[Item]:
 
 def _items(event: _Event, settings: Settings) -> Iterator[Item]:
     parse_time(event.event_time)
-    if event.job is None:
-        if event.dataset is None:
-            raise BadMessage("it has neither `job` nor `dataset`")
-        told = {"timestamp": event.event_time, "describes": _entity(event.dataset, settings)}
+    if event.job is not None:
+        yield from _messages(event, event.job, settings)
+    elif event.dataset is not None:
+        yield from _dataset_items(event.event_time, event.dataset, settings)
+    else:
+        raise BadMessage("it has neither `job` nor `dataset`")
+
+
+def _dataset_items(time: str, dataset: _Named, settings: Settings) -> Iterator[Item]:
+    """A description or, if the event says that the data changed, a made-up run that wrote it at that moment."""
+    entity = _entity(dataset, settings)
+    change = str(entity["attributes"].get(_LIFECYCLE, {}).get(_LIFECYCLE)).upper()
+    if change in _WRITES or _old_name(entity, settings):
+        token = sha256(f"{entity['id']} {to_time(parse_time(time))}".encode()).hexdigest()[:16]
+        run = _Event(time, "COMPLETE", _Run(f"{change.lower()}-{token}"), outputs=[dataset])
+        yield from _messages(run, _Named(dataset.namespace, _CHANGING_JOB), settings)
+    else:
+        told = {"timestamp": time, "describes": entity}
         yield Facts([Description.of(*described_in(told, settings), settings.scenario)])
-        return
-    job, run = event.job, event.run or _Run("definition")
+
+
+def _messages(event: _Event, job: _Named, settings: Settings) -> Iterator[Item]:
+    run = event.run or _Run(NO_RUN)
     activity = {
         "name": job.name,
         "status": _STATUS.get((event.event_type or "").upper()) if event.run else None,
         "attributes": {"namespace": job.namespace, **_facets(job.facets, run.facets)},
     }
-    match run.facets:
+    match _facets(run.facets):
         case {"parent": {"run": {"runId": str(id)}, "job": {"namespace": str(namespace), "name": str(name)}}}:
             activity["parent"] = {"service": _qualified(namespace, name, settings), "id": id}
     # An event without a state may come long after the run ended, so its time must not become the end.
     time = {"timestamp" if activity["status"] else "startDate": event.event_time}
-    # Inputs and outputs go in separate messages, so that all outputs derive from the inputs of all events.
-    inputs, outputs = (
-        [_entity(dataset, settings) for dataset in group or ()] for group in (event.inputs, event.outputs)
-    )
-    parts = [{key: found} for key, found in {"inputs": inputs, "outputs": outputs}.items() if found]
     service = _qualified(job.namespace, job.name, settings)
-    for part in parts or [{}]:
+    for part in _parts(event, settings) or [{}]:
         body = {**time, "activity": activity, **part}
         yield from messages_for(settings.scenario, service, run.run_id, body, settings)
 
 
-def _entity(dataset: _Named, settings: Settings) -> dict[str, Any]:
+def _parts(event: _Event, settings: Settings) -> list[Json]:
+    """The inputs and outputs of each of the event's messages.
+
+    They go in separate messages, so that all outputs derive from the inputs of all events. A rename has a
+    message of its own, so that nothing else derives from the old name.
+    """
+    inputs, outputs = (
+        [_entity(dataset, settings) for dataset in group or ()] for group in (event.inputs, event.outputs)
+    )
+    renames = [(old, new) for new in outputs if (old := _old_name(new, settings))]
+    others: list[Json] = []
+    if len(renames) > 1:  # as ordinary outputs, they would derive from any old name among the inputs
+        old_ids, new_ids = ({entity["id"] for entity in side} for side in zip(*renames, strict=True))
+        others = [entity for entity in inputs if entity["id"] not in old_ids]
+        outputs = [entity for entity in outputs if entity["id"] not in new_ids]
+    parts = [{key: found} for key, found in {"inputs": inputs, "outputs": outputs}.items() if found]
+    listed = {entity["id"]: entity for entity in inputs}  # with their facets, which may pin a version
+    for old, new in renames:
+        sources = [listed.get(old["id"], old), *others]
+        parts.append({"inputs": sources, "outputs": [new | {"wasDerivedFrom": [s["id"] for s in sources]}]})
+    return parts
+
+
+def _old_name(entity: Json, settings: Settings) -> Json | None:
+    """The data set that it says it was renamed from."""
+    match entity["attributes"].get(_LIFECYCLE):
+        case {
+            "lifecycleStateChange": str(change),
+            "previousIdentifier": {"namespace": str(namespace), "name": str(name)},
+        } if change.upper() == "RENAME" and name:
+            old = _entity(_Named(namespace, name), settings)
+            return None if old["id"] == entity["id"] else old
+    return None
+
+
+def _entity(dataset: _Named, settings: Settings) -> Json:
     is_file = dataset.namespace.rstrip(":/") == "file" and dataset.name.startswith("/")
     id = Path(dataset.name).as_uri() if is_file else _qualified(dataset.namespace, dataset.name, settings)
     attributes = _facets(dataset.facets, dataset.input_facets, dataset.output_facets)
@@ -112,11 +163,17 @@ def _qualified(namespace: str, name: str, settings: Settings) -> str:
     return f"{mask_id(namespace, settings.not_secret).rstrip('/')}/{name.lstrip('/')}"
 
 
-def _facets(*groups: _Facets) -> dict[str, Any]:
+def _facets(*groups: _Facets) -> Json:
     facets = {
         name: facet for group in groups for name, facet in (group or {}).items() if isinstance(facet, dict)
     }
-    return {name: {k: v for k, v in facet.items() if not k.startswith("_")} for name, facet in facets.items()}
+    return {name: _content(facet) for name, facet in facets.items()}
+
+
+def _content(facet: Json) -> Json:
+    if facet.get("_deleted") is True:
+        return DELETED
+    return {key: value for key, value in facet.items() if not key.startswith("_")}
 
 
 READER = line_reader("OpenLineage events", recognises, read, also_as_json=True)

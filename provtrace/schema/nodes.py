@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, Self
 import msgspec
 
 from provtrace.schema.access import Role
+from provtrace.schema.datasets import DELETED
 from provtrace.schema.edges import Edge, Label, derivations
 from provtrace.schema.fingerprints import Fingerprint, QuickFingerprint
 from provtrace.schema.identity import Kind, Uid
@@ -35,8 +36,8 @@ def distinct(uids: Iterable[Uid]) -> Uids:
 
 
 def unstamped(claims: Claims) -> dict[str, Any]:
-    """The values of the claims, without their times."""
-    return {key: value for key, (_, value) in sorted(claims.items())}
+    """The values of the claims, without their times, and without those that were deleted."""
+    return {key: value for key, (_, value) in sorted(claims.items()) if value != DELETED}
 
 
 def call_term(caller: Uid, callee: Uid) -> str:

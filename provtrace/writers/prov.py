@@ -13,7 +13,7 @@ from prov.model import ProvDocument, ProvRecord
 from provtrace import turn
 from provtrace.extras import require
 from provtrace.graph import plans
-from provtrace.graph.calls import aliases_of, calls_among
+from provtrace.graph.calls import aliases_of, callers, calls_among
 from provtrace.graph.copies import originals
 from provtrace.graph.extract import Extract
 from provtrace.graph.steps import RecordedStep
@@ -74,7 +74,7 @@ class _Export:
         self._nodes: dict[Uid, Described] = {**part.entities, **part.activities, **part.agents}
         self._said: set[tuple[object, ...]] = set()
         self._plans = plans.all_plans(graph)
-        self._callers = graph.edges(part.activities, (Label.CALLED_BY,))
+        self._callers = callers.of_each(graph, part.activities)
         self._aliases = aliases_of(graph, calls_among(graph, part.activities))
         self._principals = graph.edges(part.agents, (Label.ACTED_FOR,))
         self._authors = graph.edges(part.entities, (Label.ATTRIBUTED_TO,))
