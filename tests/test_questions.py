@@ -60,16 +60,17 @@ def test_what_a_parameter_affects(demo):
         demo,
         '{ diff(a: "b346/pion-2.h5", b: "b346/pion-3.h5") { steps { step runsA runsB differences { aspect a b } } } }',
     )
-    differing = {step.pop("step"): step for step in steps["diff"]["steps"] if step["differences"]}
-    assert differing.keys() == {"qcd:Build", "qcd:Generation"}
-    assert differing["qcd:Generation"] == {
-        "runsA": 2,
-        "runsB": 3,
-        "differences": [
-            {"aspect": "code", "a": ["openQCD 2.0"], "b": ["openQCD 2.0", "openQCD 2.4"]},
-            {"aspect": "setup", "a": [], "b": ["bin/qcd1-2.4"]},
-        ],
-    }
+    differing = {step.pop("step"): step for step in steps["diff"]["steps"]}
+    assert [found["aspect"] for found in differing["qcd:Measurement"]["differences"]] == [
+        "attribute",
+        "output",
+    ]
+    generation = differing["qcd:Generation"]
+    assert (generation["runsA"], generation["runsB"]) == (2, 3)
+    assert [found for found in generation["differences"] if found["aspect"] in ("code", "setup")] == [
+        {"aspect": "code", "a": ["openQCD 2.0"], "b": ["openQCD 2.0", "openQCD 2.4"]},
+        {"aspect": "setup", "a": [], "b": ["bin/qcd1-2.4"]},
+    ]
 
 
 def test_who_was_involved(demo):

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import suppress
+from typing import Any
 
 import click
 
@@ -17,9 +18,11 @@ from provtrace.cli.output import heading, note, print_json, printable, table
 from provtrace.errors import NotFound
 from provtrace.library.provenance import Provenance
 from provtrace.questions.answers import Entity, label_of
+from provtrace.questions.diff import Difference
 from provtrace.questions.recipe import Recipe
 from provtrace.questions.templates.needs import Needs
 from provtrace.schema.files import as_text
+from provtrace.schema.nodes import encode
 from provtrace.schema.terms import flattened
 from provtrace.wording import counted, some
 
@@ -50,8 +53,11 @@ def recipe(lab: Provenance, id: str, as_script: bool, is_template: bool, as_json
 @library_command()
 @click.argument("a", metavar="ID|PATH")
 @click.argument("b", metavar="ID|PATH")
+@click.option(
+    "--all", "shows_all", is_flag=True, help="Show the times and ids that differ too, and every value."
+)
 @json_option
-def diff(lab: Provenance, a: str, b: str, as_json: bool) -> None:
+def diff(lab: Provenance, a: str, b: str, shows_all: bool, as_json: bool) -> None:
     """Show where two results' histories differ."""
     answer = lab.diff(a, b)
     if as_json:
@@ -60,13 +66,30 @@ def diff(lab: Provenance, a: str, b: str, as_json: bool) -> None:
     heading(f"A is {answer.a.label}, and B is {answer.b.label}")
     for step in answer.steps:
         runs = f"A has {counted(step.runs_a, 'run')}, B {step.runs_b:,}"
-        heading(f"{step.step}: {runs}{'' if step.differences else ', alike'}")
-        table(
-            (title, side, some([_shown(found.aspect, value) for value in values], 2) or "(none)")
-            for found in step.differences
-            for title, side, values in ((found.name or found.aspect, "A", found.a), (None, "B", found.b))
-        )
+        heading(", ".join(filter(None, (f"{step.step}: {runs}", step.verdict))))
+        shown = step.differences + (step.incidental if shows_all else [])
+        table(row for found in shown for row in _rows(found, shows_all))
+    if not shows_all and any(step.incidental for step in answer.steps):
+        click.echo("Times and ids that differ are left out. --all shows them.")
     _print_regenerated(answer.regenerated)
+
+
+def _rows(found: Difference, is_whole: bool) -> list[tuple[str | None, str, str]]:
+    """A row for each side, in the shortest form that tells the two apart."""
+
+    def side(values: list[Any], counts: list[int], is_exact: bool, limit: int | None) -> str:
+        texts = [
+            encode(v) if is_exact else "(none)" if v is None else _shown(found.aspect, v) for v in values
+        ]
+        texts = [f"{text} ({count:,}x)" for text, count in zip(texts, counts, strict=False)] or texts
+        return some(texts, limit or len(texts)) or "(none)"
+
+    limit = None if is_whole else 2
+    for form in ((False, limit), (True, limit), (True, None)):
+        a, b = side(found.a, found.counts_a, *form), side(found.b, found.counts_b, *form)
+        if a != b:
+            break
+    return [(found.title, "A", a), (None, "B", b if a != b else f"{b}, with other content")]
 
 
 def _of_result_or_template(lab: Provenance, id: str) -> Recipe | Needs:

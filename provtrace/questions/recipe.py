@@ -26,6 +26,8 @@ class RecipeStep(Answer):
     inputs: list[Entity]
     setups: list[Entity]
     outputs: list[Entity]
+    message: str
+    """The uid of the message that recorded it."""
 
 
 class Copy(Answer):
@@ -144,6 +146,7 @@ class _History:
             self._entities(
                 [port.entity for port in step.step.outputs] if self._whole_steps else self._made[uid]
             ),
+            uid,
         )
 
     def _entities(self, uids: Collection[Uid]) -> list[Entity]:
