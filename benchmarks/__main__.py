@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-NAMES = ["collect", "importing", "walks", "growth", "asking", "shapes", "record", "removing"]
+NAMES = ["collect", "importing", "walks", "growth", "asking", "shapes", "record", "removing", "versions"]
 
 
 @click.command()

@@ -9,7 +9,7 @@ from itertools import count
 from provtrace.api.executor import Executor
 from provtrace.demo import PLANS
 from provtrace.graph.lookup import lookup
-from provtrace.graph.view import Graph
+from provtrace.graph.versioned import VersionedGraph
 from provtrace.graph.walk import Walk
 from provtrace.ingest.messages import ingest
 from provtrace.library.hosting import Host
@@ -100,7 +100,7 @@ def downstream(store, id, part="entities", depth=None):
 
 
 def _walk(store, id, walk, part):
-    graph = Graph(store)
+    graph = VersionedGraph(store)
     lineage = walk(graph, [lookup(graph, id, (Kind.ENTITY, Kind.ACTIVITY)).uid])
     return {node.id for node in graph.load(getattr(lineage, part), Described).values()}
 

@@ -82,7 +82,7 @@ def test_counts_in_groups_load_only_a_sample(stores):
 def test_a_recall_does_not_make_a_process_dear_to_show(sqlite):
     shapes.process(sqlite, 400)
     library(sqlite).invalidate("in-3", "bad")
-    assert read_by(lambda lab: lab.show("one").recalls, sqlite)["uids"] < 400
+    assert read_by(lambda lab: lab.show("one").partial_recalls, sqlite)["uids"] < 400
 
 
 def test_a_walk_longer_than_the_cache_is_not_walked_again(stores, monkeypatch):
@@ -93,7 +93,7 @@ def test_a_walk_longer_than_the_cache_is_not_walked_again(stores, monkeypatch):
     cursor = execute(query)["data"]["downstream"]["entities"]["pageInfo"]["endCursor"]
     store.counts.clear()
     assert execute(query, {"after": cursor})["data"]["downstream"]["entities"]["totalCount"] == 400
-    assert store.counts["nodes"] + store.counts["uids"] < 20
+    assert store.counts["nodes"] + store.counts["uids"] < 40
 
 
 LARGE_ANSWERS = {

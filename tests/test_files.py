@@ -60,7 +60,8 @@ def test_jobs_that_write_the_same_marker_stay_apart(provtrace, sh):
         ["a"],
         ["b"],
     ] * 2
-    assert provtrace.names("upstream", "done") == ["a", "b"]
+    assert provtrace.names("upstream", "done") == ["b"]
+    assert len(provtrace.json("upstream", "done", "--all-versions")["entities"]) == 2
 
 
 def test_a_run_generates_only_what_it_wrote(provtrace, sh):

@@ -84,7 +84,12 @@ def history(store, output):
 )
 def test_a_split_step_has_the_lineage_of_the_whole(tmp_path_factory, sources, setups, limit):
     outputs = [{"id": f"o{n}", "wasDerivedFrom": sorted(named)} for n, named in enumerate(sources)]
-    body = {"input": TEN, "output": outputs, "setups": [{"id": f"s{n}"} for n in range(setups)]}
+    body = {
+        "timestamp": 0,
+        "input": TEN,
+        "output": outputs,
+        "setups": [{"id": f"s{n}"} for n in range(setups)],
+    }
     settings, folder = Settings(max_message_entities=limit), tmp_path_factory.mktemp("stores")
     whole, split = (open_store(f"{folder}/{name}.db") for name in ("whole", "split"))
     record(whole, Envelope.of("lab", "s", "p", body))

@@ -43,7 +43,7 @@ def test_a_reference_is_an_id_a_uid_a_path_or_a_node(provtrace, monkeypatch):
             (lambda: lab.upstream("c\0"), package.NotFound, "No entity or activity"),
             (lambda: lab.upstream([b]), package.UsageError, "got a list"),
             (
-                lambda: lab.recipe(b.generated_by[0]),
+                lambda: lab.versions(b.generated_by[0]),
                 package.NotFound,
                 "is an activity, and this question takes",
             ),

@@ -104,7 +104,7 @@ def test_our_own_graph_keeps_its_lineage_through_every_syntax(sqlite, empty_stor
     with provtrace.store() as store:
         for result in ("b346/pion-4.h5", "cfg-7"):
             assert upstream(store, result) == upstream(sqlite, result)
-        assert len(upstream(store, "odd")) == len(ODD_IDS)
+        assert len({id for id in upstream(store, "odd") if not id.startswith("odd@")}) == len(ODD_IDS)
 
 
 def test_an_export_covers_a_lineage_or_a_scenario_with_templates_as_plans(provtrace, sqlite):

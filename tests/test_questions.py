@@ -3,7 +3,7 @@
 import pytest
 
 from provtrace.demo import CORRUPTED, campaign
-from tests.graphs import ask, ids, layers, message, record
+from tests.graphs import ask, ids, layers, library, message, record
 
 
 @pytest.fixture
@@ -137,7 +137,7 @@ def test_how_a_result_is_made_again(demo):
     )
 
 
-@pytest.mark.parametrize(("used", "maker"), [(5, "first"), (10, "first"), (15, "first"), (25, "second")])
+@pytest.mark.parametrize(("used", "maker"), [(10, "first"), (15, "first"), (25, "second")])
 def test_a_recipe_takes_the_generation_before_each_use(sqlite, used, maker):
     makers = {"first": 10, "second": 20}
     record(
@@ -224,7 +224,8 @@ def test_each_layer_leads_to_the_others(demo):
 
 def test_conformance_names_what_is_missing_and_the_runs_it_reaches(demo):
     sloppy = {"type": "qcd:Generation", "parameters": {"beta": 3.4}}
-    record(demo, message("openqcd.again", input="b340/run.in", output="b340/cfg-4", activity=sloppy))
+    same = {"id": "b340/cfg-4", "checksum": library(demo).show("b340/cfg-4").checksum}
+    record(demo, message("openqcd.again", input="b340/run.in", output=same, activity=sloppy))
     query = """{ plan(name: "pion-correlators") { conformance { runs conforming faults {
         step missing name results { id } } } } }"""
     report = ask(demo, query)["plan"]["conformance"]

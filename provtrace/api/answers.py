@@ -27,6 +27,7 @@ _KNOWN: dict[Any, Any] = {
     answers.Agent: types.Agent,
     answers.Node: types.Node,
     Ref: str,
+    options.Moment: str | None,
     options.Names: list[str] | None,
     options.Order: Order,
     Any: JSON | None,
@@ -77,12 +78,12 @@ def graphql_type(annotation: Any) -> Any:
 
 def presented(info: Info, whole: Any) -> Any:
     """An answer in its GraphQL types. Its nodes are reached together, so what is asked of them is batched."""
-    uids = [part.uid for part in parts_of(whole) if isinstance(part, Described)]
-    typed = {node.uid: node for node in present(info.context.browser.members(uids))}
+    nodes = [part for part in parts_of(whole) if isinstance(part, Described)]
+    members = {each.node.uid: each for each in info.context.browser.members([node.key for node in nodes])}
 
     def convert(value: Any) -> Any:
         if isinstance(value, Described):
-            return typed[value.uid]
+            return present([members[value.key].doubted(getattr(value, "uncertain", None))])[0]
         if isinstance(value, Answer):
             return _mirror(type(value))(**{name: convert(item) for name, item in asdict(value).items()})
         return [convert(item) for item in value] if isinstance(value, list) else value

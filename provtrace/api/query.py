@@ -39,8 +39,9 @@ class Graph:
 @strawberry.type
 class Query(Questions, Plans, Recalls):
     @field
-    def entity(self, info: Info, id: str) -> Entity | None:
-        return _one(info, id, Kind.ENTITY)
+    def entity(self, info: Info, id: str, as_of: str | None = None) -> Entity | None:
+        """Its current version, that of a moment, or the one that a `ref` names."""
+        return _one(info, id, Kind.ENTITY, as_of=as_of)
 
     @field
     def activity(
@@ -63,12 +64,14 @@ class Query(Questions, Plans, Recalls):
         scenario: str | None = None,
         service: str | None = None,
         order: Order = Order.NEWEST,
+        as_of: str | None = None,
+        all_versions: bool = False,
     ) -> Graph | None:
         """The lineage of an entity or activity, with the node itself and the edges."""
         browser = info.context.browser
-        if (start := browser.node(id, (Kind.ENTITY, Kind.ACTIVITY), scenario, service)) is None:
+        if (start := browser.node(id, (Kind.ENTITY, Kind.ACTIVITY), scenario, service, as_of)) is None:
             return None
-        members, edges = browser.picture(start, direction.value, depth, order.value)
+        members, edges = browser.picture(start, direction.value, depth, all_versions, order.value)
         return Graph(
             nodes=present(members), edges=[Edge(source=s, label=label, target=t) for s, label, t in edges]
         )
@@ -104,7 +107,12 @@ class Query(Questions, Plans, Recalls):
 
 
 def _one(
-    info: Info, id: str, kind: Kind, scenario: str | None = None, service: str | None = None
+    info: Info,
+    id: str,
+    kind: Kind,
+    scenario: str | None = None,
+    service: str | None = None,
+    as_of: str | None = None,
 ) -> Any | None:
-    member = info.context.browser.node(id, [kind], scenario, service)
+    member = info.context.browser.node(id, [kind], scenario, service, as_of)
     return member and present([member])[0]

@@ -46,18 +46,36 @@ class Questions(Derived):  # type: ignore[misc]
         where: Where | None = None,
         depth: int | None = None,
         any: bool = False,
+        as_of: str | None = None,
+        all_versions: bool = False,
+        column: str | None = None,
     ) -> Lineage:
         """All that these came from, or the selected steps. Of several, what they share unless `any` is true."""
         stated = where.stated() if where else {}
-        return Lineage(reach=info.context.browser.walk(False, depth, ids or [], stated, shared=not any))
+        return Lineage(
+            reach=info.context.browser.walk(
+                False, depth, ids or [], stated, not any, None, as_of, all_versions, column
+            )
+        )
 
     @field
     def downstream(
-        self, info: Info, ids: list[str], where: Where | None = None, depth: int | None = None
+        self,
+        info: Info,
+        ids: list[str],
+        where: Where | None = None,
+        depth: int | None = None,
+        as_of: str | None = None,
+        all_versions: bool = False,
+        column: str | None = None,
     ) -> Lineage:
         """All that depends on these. A path stands for every version at or under it."""
         stated = where.stated() if where else {}
-        return Lineage(reach=info.context.browser.walk(True, depth, ids, stated, shared=False))
+        return Lineage(
+            reach=info.context.browser.walk(
+                True, depth, ids, stated, False, None, as_of, all_versions, column
+            )
+        )
 
     @field
     def impact(self, info: Info, where: Where, depth: int | None = None) -> Impact:
@@ -80,18 +98,26 @@ class Questions(Derived):  # type: ignore[misc]
         scenario: str | None = None,
         service: str | None = None,
         order: Order = Order.NEWEST,
+        as_of: str | None = None,
+        all_versions: bool = False,
     ) -> Any:
         """Who was involved in an entity or, if no entity has the id, in an activity."""
         is_entity = info.context.browser.node(id, [Kind.ENTITY], scenario, service)
         answer = info.context.library.who(
-            id, kind="entity" if is_entity else None, scenario=scenario, service=service, order=order.value
+            id,
+            kind="entity" if is_entity else None,
+            scenario=scenario,
+            service=service,
+            order=order.value,
+            as_of=as_of,
+            all_versions=all_versions,
         )
         return presented(info, answer.contributors)
 
     @field
-    def recipe_script(self, info: Info, id: str) -> str:
+    def recipe_script(self, info: Info, id: str, as_of: str | None = None) -> str:
         """A shell script that makes an entity again."""
-        return info.context.library.recipe_script(id).text
+        return info.context.library.recipe_script(id, as_of=as_of).text
 
     @field
     def inferred_template(self, info: Info, where: Where | None = None) -> JSON:

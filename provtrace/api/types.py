@@ -1,6 +1,6 @@
 """The graph's nodes as GraphQL types."""
 
-from typing import NewType, cast
+from typing import Any, NewType, cast
 
 import msgspec
 import strawberry
@@ -36,17 +36,33 @@ class Node:
         """Its place in the list that gave it. Pass that as `after` to get the nodes that follow it."""
         return self.member.cursor
 
+    @field
+    def uncertain(self) -> str | None:
+        """Why it may not belong in the list that gave it."""
+        return self.member.uncertain
 
-@strawberry.type(description="A piece of data.")
+
+@strawberry.type(description="Which of an entity's versions this is.")
+class Version:
+    uid: str
+    ref: str = strawberry.field(description="Names this version wherever an id is taken.")
+    is_current: bool
+    is_attempt: bool = strawberry.field(description="Its write failed or has not ended.")
+
+
+@strawberry.type(description="A piece of data, or one version of it.")
 class Entity(Node):
     uri: str | None
     checksum: str | None
     size: BigInt | None
     creation_date: str | None
+    version: Version | None = strawberry.field(
+        description="Null if its id has stood for the same data all along, or if any version may be meant."
+    )
 
     @field
     def was_generated_by(self) -> "Activity | None":
-        """The activity of the latest generation."""
+        """The activity that wrote this version, or else the current one."""
         return one(self.member, "latest_generator")
 
     generations: list["Step"] = neighbours(
@@ -68,14 +84,14 @@ class Entity(Node):
     was_attributed_to: list["Agent"] = neighbours("was_attributed_to")
 
     @field
-    def upstream(self, depth: int | None = None) -> "Lineage":
+    def upstream(self, depth: int | None = None, all_versions: bool = False) -> "Lineage":
         """All that it derives from, within `depth` derivations if that is given."""
-        return Lineage(reach=self.member.walk(False, depth))
+        return Lineage(reach=self.member.walk(False, depth, all_versions))
 
     @field
-    def downstream(self, depth: int | None = None) -> "Lineage":
+    def downstream(self, depth: int | None = None, all_versions: bool = False) -> "Lineage":
         """All that derives from it, within `depth` derivations if that is given."""
-        return Lineage(reach=self.member.walk(True, depth))
+        return Lineage(reach=self.member.walk(True, depth, all_versions))
 
 
 @strawberry.type(description="A process. Its fields sum up all of its steps.")
@@ -135,14 +151,14 @@ class Activity(Node):
         ]
 
     @field
-    def upstream(self, depth: int | None = None) -> "Lineage":
+    def upstream(self, depth: int | None = None, all_versions: bool = False) -> "Lineage":
         """Its inputs, and all that they derive from."""
-        return Lineage(reach=self.member.walk(False, depth))
+        return Lineage(reach=self.member.walk(False, depth, all_versions))
 
     @field
-    def downstream(self, depth: int | None = None) -> "Lineage":
+    def downstream(self, depth: int | None = None, all_versions: bool = False) -> "Lineage":
         """Its outputs, and all that derives from them."""
-        return Lineage(reach=self.member.walk(True, depth))
+        return Lineage(reach=self.member.walk(True, depth, all_versions))
 
 
 @strawberry.type(description="A person, an organisation or a program.")
@@ -210,10 +226,14 @@ class Step:
         return many(self.member, "step_agents")
 
     def _ports(self, ports: list[nodes.Port], relation: str) -> list["Port"]:
-        entities = {entity.uid: entity for entity in many(self.member, relation)}
-        return [
-            Port(entity=entities[port.entity], role=port.role) for port in ports if port.entity in entities
+        versions: dict[str, list[Entity]] = {}
+        for entity in many(self.member, relation):
+            versions.setdefault(entity.uid.partition("@")[0], []).append(entity)
+        named = [
+            Port(entity=each, role=port.role) for port in ports for each in versions.get(port.entity, ())
         ]
+        otherwise_named = sorted(versions.keys() - {port.entity for port in ports})
+        return named + [Port(entity=each, role=None) for uid in otherwise_named for each in versions[uid]]
 
 
 @strawberry.type(description="An input or output of a step.")
@@ -279,7 +299,7 @@ class Scenario:
         return connection(info.context.browser.every(Kind.ACTIVITY, window(first, after, order), self.id))
 
 
-_TYPES: dict[type, type] = {nodes.Entity: Entity, nodes.Activity: Activity, nodes.Agent: Agent}
+_TYPES: dict[Kind, type] = {Kind.ENTITY: Entity, Kind.ACTIVITY: Activity, Kind.AGENT: Agent}
 _TIMES = ("time", "creation_date", "start_date", "end_date")
 _INFERRED = (
     "recalls",
@@ -287,17 +307,21 @@ _INFERRED = (
     "copy_candidates",
     "copy_candidate_count",
     "job",
+    "partial_recalls",
+    "uncertain",
 )  # these are resolved only when asked for
 
 
 @typed.register
 def _described(node: nodes.Described, member: Member) -> object:
-    fields = {
+    fields: dict[str, Any] = {
         name: iso_of(value) if name in _TIMES else value
         for name, value in msgspec.structs.asdict(describe(node)).items()
         if name not in _INFERRED
     }
-    return _TYPES[type(node)](member=member, **fields)
+    if version := fields.get("version"):
+        fields["version"] = Version(**msgspec.structs.asdict(version))
+    return _TYPES[node.kind](member=member, **fields)
 
 
 @typed.register

@@ -31,6 +31,7 @@ _COMMANDS = {
         "search": "find",
         "count": "count",
         "table": "table",
+        "versions": "versions",
         "upstream": "walks",
         "downstream": "walks",
         "who": "who",

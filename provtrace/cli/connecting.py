@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from provtrace.cli.options import command
+from provtrace.cli.options import as_of_option, command
 from provtrace.cli.output import note
 from provtrace.connection import open_library
 from provtrace.settings import Settings
@@ -45,4 +45,4 @@ def which_options(function: Callable[..., None]) -> Callable[..., None]:
     """The options that settle which node an id means."""
     scenario = click.option("--scenario", metavar="NAME", help="The scenario of the activity that is meant.")
     service = click.option("--service", metavar="NAME", help="The service of the activity that is meant.")
-    return kind_option(scenario(service(function)))
+    return kind_option(scenario(service(as_of_option(function))))

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from provtrace.cli.connecting import kind_option, library_command
+from provtrace.cli.options import all_versions_option, as_of_option
 from provtrace.cli.output import for_output
 from provtrace.library.provenance import Provenance
 from provtrace.writers import registry
@@ -24,6 +25,8 @@ from provtrace.writers import registry
 @click.option("--scenario", metavar="NAME", help="Export this scenario, or the ID's activity in it.")
 @click.option("--downstream", is_flag=True, help="What depends on the ID, and not what it came from.")
 @click.option("--depth", type=click.IntRange(0), help="Follow this many derivations.  [default: all]")
+@as_of_option
+@all_versions_option
 @kind_option
 def export(lab: Provenance, output: Path | None, **arguments: Any) -> None:
     """Write out everything, a scenario or one result's lineage.

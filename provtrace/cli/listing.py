@@ -10,6 +10,7 @@ from provtrace.cli.output import heading, table
 from provtrace.questions.answers import Activity, Entity, Node, label_of
 from provtrace.questions.find import PARTS, Found
 from provtrace.questions.paged import Nodes
+from provtrace.questions.walks import Column
 from provtrace.schema.times import iso_of
 from provtrace.wording import counted, some
 
@@ -46,6 +47,14 @@ def print_nodes(
     if len(types) > 1:
         click.echo(f"  In all, {counted(len(types), 'type')}:")
         table((f"{count:>7,}", type) for type, count in types.most_common(SHOWN))
+
+
+def print_columns(title: str, columns: Sequence[Column], limit: int | None = None) -> None:
+    if columns:
+        heading(title)
+        shown = columns[: limit or SHOWN]
+        table((c.entity.label, c.name or "(any)", c.uncertain and f"uncertain: {c.uncertain}") for c in shown)
+        print_omitted(len(columns) - len(shown), is_limited=bool(limit))
 
 
 def print_omitted(count: int | None, is_limited: bool = False) -> None:

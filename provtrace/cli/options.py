@@ -34,6 +34,11 @@ order_option = click.option(
     callback=lambda context, option, is_given: "oldest" if is_given else "newest",
     help="List the oldest first, and not the newest.",
 )
+as_of_option = click.option("--as-of", metavar="TIME", help="Take the version of that moment.")
+all_versions_option = click.option(
+    "--all-versions", is_flag=True, help="Give the union of all history, whichever version each step read."
+)
+column_option = click.option("--column", metavar="NAME", help="Follow only this column of the table.")
 limit_option = click.option(
     "--limit",
     type=click.IntRange(1),

@@ -103,7 +103,7 @@ def _of_result_or_template(lab: Provenance, id: str) -> Recipe | Needs:
 
 def _print_recipe(answer: Recipe) -> None:
     sizes = f"{counted(len(answer.sources), 'source')}, {counted(len(answer.steps), 'step')}"
-    heading(f"Recipe of {answer.result.label}: {sizes}")
+    heading(f"Recipe of {answer.subject.label}: {sizes}")
     print_nodes("Sources", answer.sources)
     alike = answer.stages()
     for number, steps in enumerate(alike[:SHOWN], 1):

@@ -61,7 +61,17 @@ def show(lab: Provenance, id: str, limit: int | None, as_json: bool, **which: An
 def _print(node: Shown, limit: int | None) -> None:
     heading(f"{node.kind.title()} {node.id}")
     facts = [(f.encode_name, getattr(node, f.name)) for f in fields(node) if f.name in _FACTS]
-    facts += [("RECALLED", recall.reason) for recall in getattr(node, "recalls", ())]
+    if version := getattr(node, "version", None):
+        state = "an attempt" if version.is_attempt else "current" if version.is_current else "not current"
+        facts.append(("version", f"{version.ref} ({state})"))
+    for recall in getattr(node, "recalls", ()):
+        facts.append(
+            (
+                "RECALLED",
+                f"{recall.reason} (uncertain: {recall.uncertain})" if recall.uncertain else recall.reason,
+            )
+        )
+    facts += [("partly recalled", recall.reason) for recall in getattr(node, "partial_recalls", ())]
     if isinstance(node, ShownActivity):
         facts.append(("job", node.job_remark))
         facts += [("template", f"{planned.template}: {planned.step}") for planned in node.template_steps]

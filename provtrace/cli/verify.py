@@ -16,6 +16,7 @@ from provtrace.cli.listing import (
 from provtrace.cli.options import json_option
 from provtrace.cli.output import heading, print_json, table
 from provtrace.library.provenance import Provenance
+from provtrace.questions.verify import Stale
 from provtrace.wording import counted
 
 
@@ -44,6 +45,12 @@ def verify(lab: Provenance, ids: tuple[str, ...], as_json: bool) -> None:
             print_nodes(title, files)
         if found.stale:
             heading("Stale")
-            table((stale.result.label, f"newer: {labels(stale.inputs)}") for stale in found.stale[:SHOWN])
+            table((stale.result.label, _causes(stale)) for stale in found.stale[:SHOWN])
             print_omitted(len(found.stale) - SHOWN)
     sys.exit(not found.ok)
+
+
+def _causes(stale: Stale) -> str:
+    causes = {"newer": stale.inputs, "from a failed step": stale.partial}
+    doubts = [f"uncertain: {stale.result.uncertain}"] * bool(stale.result.uncertain)
+    return "; ".join([f"{name}: {labels(found)}" for name, found in causes.items() if found] + doubts)

@@ -7,8 +7,15 @@ import click
 
 from provtrace.cli.connecting import kind_option, library_command
 from provtrace.cli.criteria import criteria_options
-from provtrace.cli.listing import SHOWN, print_found
-from provtrace.cli.options import json_option, limit_option, order_option
+from provtrace.cli.listing import SHOWN, print_columns, print_found
+from provtrace.cli.options import (
+    all_versions_option,
+    as_of_option,
+    column_option,
+    json_option,
+    limit_option,
+    order_option,
+)
 from provtrace.cli.output import heading, note, print_json, table
 from provtrace.library.provenance import Provenance
 from provtrace.questions.walks import Lineage
@@ -25,6 +32,9 @@ def _walk_options(function: Callable[..., None]) -> Callable[..., None]:
             metavar="[ID]",
             help="Show the path to this entity or, with no ID, to each.",
         ),
+        as_of_option,
+        all_versions_option,
+        column_option,
         order_option,
         limit_option,
         json_option,
@@ -59,8 +69,8 @@ def downstream(
 ) -> None:
     """List all that depends on data, a step or a parameter.
 
-    With no ID, it starts from the steps that the options select, such as --code 2.0, --host n042 or
-    --parameter beta=3.4.
+    An ID stands for every version so far. Options such as --code 2.0, --host n042 or --parameter beta=3.4
+    select steps to start from: with an ID, those that read it.
     """
     lineage = lab.downstream(*ids, why=why or why == "", **arguments)
     print_json(lineage) if as_json else _print(
@@ -74,6 +84,7 @@ def _start(ids: tuple[str, ...]) -> str:
 
 def _print(title: str, lineage: Lineage, arrow: str, limit: int | None) -> None:
     print_found(title, lineage, limit)
+    print_columns("Columns", lineage.columns or [], limit)
     if changes := lineage.changes:
         for name, tallies in {"Steps": changes.steps, "Kinds of data": changes.kinds}.items():
             heading(f"{name} that would change")

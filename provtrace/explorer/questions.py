@@ -21,7 +21,7 @@ def recipe(visit: Visit) -> Response:
     answer = visit.library.recipe(visit.text("id"))
     stages = answer.stages()
     return visit.page(
-        "recipe", node=answer.result, recipe=answer, stages=stages[:_STEPS], stage_count=len(stages)
+        "recipe", node=answer.subject, recipe=answer, stages=stages[:_STEPS], stage_count=len(stages)
     )
 
 

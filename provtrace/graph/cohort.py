@@ -13,10 +13,10 @@ from provtrace.graph.chronology import rank
 from provtrace.graph.lists import NodeList, list_of
 from provtrace.graph.paging import LONG, LongAnswers, Page, Window
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import recalls_of
+from provtrace.graph.recalls import Mark, marks_of
 from provtrace.graph.view import Question
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Node, Recall
+from provtrace.schema.nodes import Node
 
 _FEW_MEMBERS = 16
 _MANY_NEIGHBOURS = 100
@@ -57,8 +57,8 @@ class Cohort:
         return nodes
 
     @cached_property
-    def recalls(self) -> dict[Uid, list[Recall]]:
-        return recalls_of(self.reading.graph, self._uids)
+    def marks(self) -> dict[Uid, list[Mark]]:
+        return marks_of(self.reading.graph, self._uids)
 
     @cached_property
     def aliases(self) -> dict[tuple[Uid, Uid], str | None]:
@@ -96,6 +96,8 @@ class Cohort:
         """An index takes a store call for each member, so it is used only by a few, or for a long list."""
         if question not in self._lists:
             graph = self.reading.graph
+            if len(self._uids) > _FEW_MEMBERS:
+                question(graph, self._uids)  # fills the cache
             lists = {member: list_of(graph, question, member) for member in self._uids}
             if len(lists) > (_FEW_MEMBERS if all(each.indexes for each in lists.values()) else 1):
                 question(graph, self._uids)  # fills the cache

@@ -79,6 +79,16 @@ def copies(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
     return {uid for uid, files in found.items() if any(file.uid in made for file in files)}
 
 
+def same_sources(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Uid]]:
+    """The files with no generation that have the content of any such file here, under one of those."""
+    sources = [
+        file for file in _files(graph, [uid for uid in uids if "@" not in uid]) if not file.is_generated
+    ]
+    alike = graph.derived(_found, {file.content for file in sources})
+    first = {file.content: file.uid for file in sorted(sources, key=lambda file: file.uid, reverse=True)}
+    return {uid: alike[content] for content, uid in first.items()}
+
+
 def with_content(graph: Graph, contents: Collection[str], generated: bool) -> dict[str, list[Uid]]:
     terms = {content: content_term(content, generated) for content in contents}
     having = graph.having(terms.values())

@@ -3,9 +3,12 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from provtrace.graph import relations, runs
+from provtrace.graph import exact, relations, runs
 from provtrace.graph.copies import copied_from
+from provtrace.graph.ports import with_versions
 from provtrace.graph.steps import RecordedStep, load_steps
+from provtrace.graph.timeline import is_version, name_of, timelines_of, versioned
+from provtrace.graph.versions import reads_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.identity import Kind, Uid
@@ -23,7 +26,7 @@ class Extract(NamedTuple):
 
 def everything(graph: Graph) -> Extract:
     kinds = Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT, Kind.STEP, Kind.STATEMENT
-    return _extract(graph, graph.within(map(Span.of, kinds)))
+    return _extract(graph, _with_versions(graph, graph.within(map(Span.of, kinds))))
 
 
 def of_scenario(graph: Graph, scenario: str) -> Extract:
@@ -32,7 +35,7 @@ def of_scenario(graph: Graph, scenario: str) -> Extract:
     data = set().union(
         *(q(graph, steps) for q in (relations.step_inputs, relations.step_setups, ~relations.generations))
     )
-    return _extract(graph, uids | steps | data | copied_from(graph, data))
+    return _extract(graph, _with_versions(graph, uids | steps | data | copied_from(graph, data)))
 
 
 def of_lineage(graph: Graph, start: Collection[Uid], walk: Walk) -> Extract:
@@ -52,6 +55,26 @@ def of_nodes(graph: Graph, uids: set[Uid]) -> Extract:
     )
 
 
+def _with_versions(graph: Graph, uids: set[Uid]) -> set[Uid]:
+    """And the versions that the steps read and wrote."""
+    if not (names := versioned(graph, uids)):
+        return uids
+    steps = Kind.STEP.among(uids) & (
+        (~relations.step_needs)(graph, names) | relations.generations(graph, names)
+    )
+    read = (uid for reads in reads_of(graph, steps).values() for links in reads.values() for uid in links)
+    return uids.union(read, exact.step_outputs(graph, steps))
+
+
+def _as_exported(graph: Graph, uids: set[Uid]) -> set[Uid]:
+    """Each version comes with its entity. If it is the only one that there is, the entity alone stands for it."""
+    timelines = timelines_of(graph, [*filter(is_version, uids)])
+    only = {
+        write.uid for each in timelines.values() if (write := each.only_write) and each.before not in uids
+    }
+    return uids - only | {*map(name_of, timelines)}
+
+
 def _extract(graph: Graph, uids: set[Uid]) -> Extract:
     def load(kind: Kind, more: Collection[Uid] = ()) -> list[Uid]:
         return sorted(kind.among(uids).union(more))
@@ -59,7 +82,8 @@ def _extract(graph: Graph, uids: set[Uid]) -> Extract:
     activities = graph.load(load(Kind.ACTIVITY), Activity)
     hidden = runs.placeholders(graph, activities)
     steps = sorted(load_steps(graph, load(Kind.STEP)), key=lambda each: each.step.uid)
-    entities = graph.load(load(Kind.ENTITY), Entity)
+    entities = graph.load(sorted(_as_exported(graph, Kind.ENTITY.among(uids))), Entity)
+    steps = with_versions(graph, steps, entities)
     involved = [agent for step in steps for agent in step.agents]
     involved += relations.authors(graph, entities)
     return Extract(

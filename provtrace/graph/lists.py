@@ -17,6 +17,9 @@ SHORT = 1000
 """A list up to this long that is read whole is sorted here, so that its order is the same in every store."""
 _VISITS_PER_NODE = 8
 
+Doubts = dict[Uid, str]
+"""The nodes of an answer that are uncertain, with the reasons."""
+
 
 class Ranking(NamedTuple):
     """A whole list, in order."""
@@ -117,6 +120,12 @@ def list_of(graph: Graph, question: Question, uid: Uid) -> NodeList:
         own: NodeList = listed(graph, uid)
         return own
     return NodeList(graph, partial(question, graph, [uid]))
+
+
+def doubts_of(graph: Graph, question: Question, uid: Uid) -> Doubts:
+    """A question whose answer for one node may be uncertain says so with a method `doubts`."""
+    doubts: Doubts = stated(graph, uid) if (stated := getattr(question, "doubts", None)) else {}
+    return doubts
 
 
 @dataclass(frozen=True)

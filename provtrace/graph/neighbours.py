@@ -1,25 +1,25 @@
 """Every relation that leads from a node to its neighbours, by name. `show` and GraphQL both follow these."""
 
-from provtrace.graph import calls, copies, jobs, relations, steps, walk
+from provtrace.graph import calls, copies, derivation, exact, jobs, relations, steps
 from provtrace.graph.view import Question
 
 NEIGHBOURS: dict[str, Question] = {
     # Of an entity
-    "generated_by": relations.generators,
-    "latest_generator": relations.latest_generator,
-    "generations": relations.generations,
-    "was_derived_from": walk.sources,
-    "derivatives": walk.derivatives,
-    "was_attributed_to": relations.authors,
-    "was_used_by": ~relations.used,
-    "was_setup_of": ~relations.setups,
+    "generated_by": exact.generators,
+    "latest_generator": exact.latest_generator,
+    "generations": exact.generations,
+    "was_derived_from": derivation.sources,
+    "derivatives": derivation.derivatives,
+    "was_attributed_to": exact.authors,
+    "was_used_by": exact.users,
+    "was_setup_of": exact.setup_users,
     "inferred_copy_of": copies.copied_from,
     "copy_candidates": copies.copy_candidates,
     "inferred_copies": copies.copies,
     # Of an activity
-    "used": relations.used,
-    "generated": ~relations.generators,
-    "setups": relations.setups,
+    "used": exact.used,
+    "generated": exact.generated,
+    "setups": exact.setups,
     "agents": relations.associates,
     "latest_agent": steps.latest_agent,
     "steps": ~relations.step_activity,
@@ -34,7 +34,7 @@ NEIGHBOURS: dict[str, Question] = {
     "entities": ~relations.authors,
     # Of a step
     "step_activity": relations.step_activity,
-    "step_inputs": relations.step_inputs,
-    "step_outputs": ~relations.generations,
+    "step_inputs": exact.step_inputs,
+    "step_outputs": exact.step_outputs,
     "step_agents": steps.step_agents,
 }

@@ -1,66 +1,68 @@
-"""Tells which generation of an entity each step read, so that a result has one history."""
+"""Takes the likeliest version for each use, so that a result has one history."""
 
-import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from provtrace.graph import relations
 from provtrace.graph.copies import originals
+from provtrace.graph.flow import Flow
+from provtrace.graph.runs import twins
 from provtrace.graph.steps import RecordedStep, load_steps
-from provtrace.graph.view import CachedGraph
+from provtrace.graph.timeline import is_version, name_of, timelines_of, writer_of
+from provtrace.graph.versions import NO_TIME, Links, kept_by, last_but, reads_of, writes_of, written_by
+from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Entity, Step, Uids
+from provtrace.schema.nodes import Activity, Entity, Step, Uids
+
+
+class Source(NamedTuple):
+    uid: Uid
+    is_setup: bool = False
+    others: Links = {}
+    """The versions that may have been read instead, or as well."""
 
 
 class Origins:
     """Answers for one node at a time, so it first fetches all that is upstream of `start`, in a few calls."""
 
-    def __init__(self, graph: CachedGraph, start: Collection[Uid]) -> None:
+    def __init__(self, graph: Graph, start: Collection[Uid]) -> None:
         self._graph = graph
         self._generations: dict[Uid, list[RecordedStep]] = {}
         self._pairs: dict[Uid, dict[Uid, Uids]] = {}
         lineage = Walk(downstream=False)(graph, start, including=True)
-        self.entities = lineage.entities
+        self.entities = {uid for uid in lineage.passed if uid.startswith(Entity.kind)}
         """All that is upstream of the start."""
-        relations.generations(graph, lineage.entities)
-        graph.load(lineage.entities, Entity)
+        self.uncertain_runs = {
+            uid: doubt for uid, doubt in lineage.doubts.items() if uid.startswith(Activity.kind)
+        }
+        relations.generations(graph, self.entities)
+        graph.load(self.entities, Entity)
         self.activities = {step.activity.uid for step in load_steps(graph, lineage.steps)}
         graph.follow(self.activities, Label.FED_BY)
+        reads_of(graph, lineage.steps)
+        twins(graph, self.activities)
 
-    def generations(self, entity: Uid) -> list[RecordedStep]:
-        """The steps that generated it, oldest first."""
+    def makers(self, entity: Uid, user: RecordedStep | None = None) -> list[RecordedStep]:
+        """The steps of the run that wrote it, the last first. Never the user itself."""
         if entity not in self._generations:
             steps = load_steps(self._graph, relations.generations(self._graph, [entity]))
-            self._generations[entity] = sorted(steps, key=lambda g: (_time(g), g.step.activity, g.step.uid))
-        return self._generations[entity]
+            self._generations[entity] = sorted(steps, key=_finality, reverse=True)
+        steps = [each for each in self._generations[entity] if user is None or each.step is not user.step]
+        return steps if is_version(entity) else [each for each in steps if each.activity is steps[0].activity]
 
-    def makers(self, entity: Uid, user: RecordedStep | None) -> list[RecordedStep]:
-        """The latest generation that is not later than the use, or else the earliest. Never the user itself.
-
-        An output with more sources than one message may name is repeated in several, which follow the first.
-        """
-        generations = self.generations(entity)
-        end = bisect_right(
-            generations, math.inf if user is None or user.began is None else user.began, key=_time
-        )
-        candidates = [*reversed(generations[max(0, end - 2) : end]), *generations[end : end + 2]]
-        maker = next((g for g in candidates if user is None or g.step is not user.step), None)
-        if maker is None:
-            return []
-        if entity not in self.pairs(maker.step):
-            return [maker]
-        first, last = (find(generations, _time(maker), key=_time) for find in (bisect_left, bisect_right))
-        same = (
-            g for g in generations[first:last] if g is not maker and g.step.activity == maker.step.activity
-        )
-        return [maker, *(g for g in same if entity in self.pairs(g.step))]
-
-    def original(self, entity: Uid) -> Uid | None:
+    def original(self, entity: Uid) -> Source | None:
         """The file that it is an inferred copy of."""
-        files = originals(self._graph, [entity]).get(entity)
-        return max(files, key=lambda file: (file.made or 0, file.uid)).uid if files else None
+        if not (files := originals(self._graph, [entity]).get(entity)):
+            return None
+        file = max(files, key=lambda file: (file.made or 0, file.uid)).uid
+        links = Flow().inferred(self._graph, [entity], downstream=False)[entity]
+        return self.likeliest({uid: doubt for uid, doubt in links.items() if name_of(uid) == file})
+
+    def outputs(self, step: Step) -> list[Uid]:
+        written = written_by(self._graph, [(step.uid, port.entity) for port in step.outputs])
+        return [next(iter(links), entity) for (_, entity), links in written.items()]
 
     def pairs(self, step: Step) -> dict[Uid, Uids]:
         """The outputs that name their own sources, with those sources."""
@@ -70,18 +72,41 @@ class Origins:
             }
         return self._pairs[step.uid]
 
-    def sources(self, step: Step, output: Uid | None = None) -> Iterator[tuple[Uid, bool]]:
-        """What one output needed or, with none given, the step's whole command. A setup is marked True."""
-        if output and output in self.pairs(step):
-            yield from ((port.entity, True) for port in step.setups)
-            yield from ((source, False) for source in self.pairs(step)[output])
+    def sources(self, step: Step, output: Uid | None = None) -> Iterator[Source]:
+        """What one output needed or, with none given, the step's whole command."""
+        if output and (name := name_of(output)) in self.pairs(step):
+            yield from self._read(step, self.pairs(step)[name])
             return
         is_part_of_its_activity = not step.inputs or (output is None and self.pairs(step))
-        feeding = self._graph.follow([step.activity], Label.FED_BY) if is_part_of_its_activity else ()
-        for part in (step, *self._graph.load(feeding, Step).values()):
-            yield from ((port.entity, True) for port in part.setups)
-            yield from ((port.entity, False) for port in part.inputs)
+        run = [each.uid for each in twins(self._graph, [step.activity]).get(step.activity, ())]
+        feeding = self._graph.follow(run or [step.activity], Label.FED_BY) if is_part_of_its_activity else ()
+        for part in (step, *self._graph.load(sorted(feeding), Step).values()):
+            yield from self._read(part, [port.entity for port in part.inputs])
+
+    def kept(self, version: Uid) -> list[Source]:
+        """What it was appended to."""
+        links = [kept_by(*found) for found in writes_of(self._graph, [version]).values()]
+        return [self.likeliest(each, writer_of(version)) for each in links if each]
+
+    def likeliest(self, links: Links, user: Uid | None = None) -> Source:
+        (uid, _), *others = links.items()
+        timeline = None if is_version(uid) else timelines_of(self._graph, [uid]).get(uid)
+        if timeline and (guess := last_but(timeline, user)):
+            doubt = NO_TIME.format(timeline.entity.id)
+            return Source(
+                guess,
+                False,
+                {w.uid: doubt for w in timeline.writes if w.uid != guess and user not in w.steps},
+            )
+        return Source(uid, False, dict(others))
+
+    def _read(self, step: Step, inputs: Collection[Uid]) -> Iterator[Source]:
+        reads = reads_of(self._graph, [step.uid])[step.uid]
+        for entities, is_setup in ([port.entity for port in step.setups], True), (inputs, False):
+            for uid in entities:
+                source = self.likeliest(reads[uid], step.uid) if uid in reads else Source(uid)
+                yield source._replace(is_setup=is_setup)
 
 
-def _time(generation: RecordedStep) -> float:
-    return -math.inf if generation.step.time is None else generation.step.time
+def _finality(each: RecordedStep) -> tuple[int, bool, Uid, Uid]:
+    return each.step.listed_at(), each.step.status != "running", each.step.activity, each.step.uid

@@ -1,19 +1,23 @@
 """A lineage as PROV draws it: entities, activities and agents, and the relations among them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 from provtrace.errors import UsageError
-from provtrace.graph.copies import originals
+from provtrace.graph.ports import copies_among, with_versions
 from provtrace.graph.relations import along, associates, step_activity
 from provtrace.graph.steps import load_steps
+from provtrace.graph.timeline import name_of
+from provtrace.graph.versions import Doubt, Links, joined, kept_by, standing, writes_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 
 COPY_OF = "inferredCopyOf"
+MAY_HAVE_USED = "mayHaveUsed"
+REVISION_OF = "wasRevisionOf"
 
 _HUB = 2000
 _AROUND = {
@@ -40,20 +44,26 @@ class Picture(NamedTuple):
     edges: set[Relation]
     steps: set[Uid]
     is_whole: bool = True
+    doubts: Mapping[Uid, Doubt] = {}
 
 
-def picture(graph: Graph, start: Collection[Uid], walks: Iterable[Walk], limit: int) -> Picture:
-    nodes = set(start)
-    steps = (~step_activity)(graph, Kind.ACTIVITY.among(nodes))
+def picture(graph: Graph, start: Uid, walks: list[Walk], limit: int) -> Picture:
+    """An entity is drawn as its current version, unless the picture is of all that has come of it."""
+    if not (walks[0].flow.all_versions or all(walk.downstream for walk in walks)):
+        starts = standing(graph, [start])[start]
+    else:
+        starts = {name_of(start) if walks[0].flow.all_versions else start: None}
+    nodes, steps, doubts = set(starts), set[Uid](), list[Links]()
     for walk in walks:
-        lineage = walk(graph, start)
-        nodes |= lineage.entities
+        lineage = walk(graph, starts, including=True)
+        nodes |= lineage.entities - (lineage.seeds.keys() - starts.keys())
         steps |= lineage.steps
+        doubts.append({uid: lineage.doubts.get(uid) for uid in lineage.entities | lineage.activities})
     if len(nodes) + len(steps) > limit:
         raise UsageError(
             f"This lineage has over {limit:,} entities and steps, too many to draw. Give a depth."
         )
-    return picture_of(graph, nodes, steps)
+    return picture_of(graph, nodes, steps)._replace(doubts=joined(doubts))
 
 
 def is_hub(graph: Graph, uid: Uid, directions: Iterable[bool]) -> bool:
@@ -76,21 +86,26 @@ def picture_of(graph: Graph, nodes: set[Uid], steps: Collection[Uid]) -> Picture
     """Derivations that follow from a use and a generation are left implicit, so edges stay linear."""
     nodes = set(nodes)
     edges: set[Relation] = set()
-    for each in load_steps(graph, steps):
+    for each in with_versions(graph, load_steps(graph, steps), nodes):
         step, activity, chain = each.step, each.activity, each.agents
         nodes |= {activity.uid, *chain}
         edges.add((activity.uid, Label.ASSOCIATED_WITH, chain[0]))
         edges |= {(agent, Label.ACTED_FOR, principal) for agent, principal in pairwise(chain)}
-        edges |= {(activity.uid, Label.USED, port.entity) for port in step.inputs}
-        edges |= {(activity.uid, Label.RELIED_ON, port.entity) for port in step.setups}
+        for label, ports in (Label.USED, step.inputs), (Label.RELIED_ON, step.setups):
+            edges |= {
+                (activity.uid, MAY_HAVE_USED if getattr(p, "doubt", None) else label, p.entity) for p in ports
+            }
         for port in step.outputs:
             edges.add((port.entity, Label.GENERATED_BY, activity.uid))
+            edges |= {(port.entity, Label.DERIVED_FROM, source) for source in port.derived_from}
     derived = graph.edges(Kind.ENTITY.among(nodes), (Label.MADE_FROM,))
     edges |= {
         (entity, Label.DERIVED_FROM, source) for entity, sources in derived.items() for source in sources
     }
+    for uid, found in writes_of(graph, nodes).items():
+        edges |= {(uid, REVISION_OF, earlier) for earlier in kept_by(*found)}
     for entity, authors in graph.edges(Kind.ENTITY.among(nodes), (Label.ATTRIBUTED_TO,)).items():
         nodes.update(authors)
         edges |= {(entity, Label.ATTRIBUTED_TO, author) for author in authors}
-    edges |= {(copy, COPY_OF, file.uid) for copy, files in originals(graph, nodes).items() for file in files}
+    edges |= {(copy, COPY_OF, original) for copy, original in copies_among(graph, nodes)}
     return Picture(nodes, {edge for edge in edges if edge[0] in nodes and edge[2] in nodes}, set(steps))

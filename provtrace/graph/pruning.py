@@ -2,13 +2,17 @@
 
 from typing import NamedTuple
 
-from provtrace.graph import relations, runs
+from provtrace.graph import exact, relations, runs
+from provtrace.graph.accesses import ALWAYS
 from provtrace.graph.copies import copy_candidates
 from provtrace.graph.jobs import jobs
+from provtrace.graph.places import present
+from provtrace.graph.recalled import touched_by
 from provtrace.graph.recalls import standing
+from provtrace.graph.timeline import name_of, timelines_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
-from provtrace.graph.witnesses import Witnesses, rewritten
+from provtrace.graph.witnesses import Witnesses
 from provtrace.schema.edges import Label
 from provtrace.schema.files import SETUP_TYPE
 from provtrace.schema.identity import Kind, Uid
@@ -34,11 +38,12 @@ def prunable(graph: Graph, before: Time, lasting_service: str) -> Prunable:
             old[activity.uid] = start
         else:
             kept.add(activity.uid)
-    recalled = graph.load({uid for recall in standing(graph) for uid in recall.targets}, Described).keys()
-    affected = Walk(downstream=True)(graph, recalled, including=True)
-    roots = kept | recalled | affected.entities | affected.activities | _latest_builds(graph)
+    roots = kept | _latest_builds(graph)
+    for recall in standing(graph):
+        touched = touched_by(graph, recall)
+        roots |= graph.load(recall.targets, Described).keys() | touched.entities | touched.activities
     needed = _with_all_they_rest_on(graph, roots, set())
-    witnesses = Witnesses(graph, old.keys() - needed)
+    witnesses = Witnesses(Graph(graph.store), old.keys() - needed)
     while more := witnesses.needed_for(needed):
         needed = _with_all_they_rest_on(graph, more, needed)
     doomed = sorted(old.keys() - needed, key=lambda uid: (old[uid], uid), reverse=True)
@@ -50,26 +55,27 @@ def _with_all_they_rest_on(graph: Graph, frontier: set[Uid], needed: set[Uid]) -
     """Add whatever an answer about these entities and activities could depend on."""
     while frontier:
         lineage = Walk(downstream=False)(graph, frontier, including=True)
-        activities, entities = Kind.ACTIVITY.among(frontier), lineage.entities - needed
+        activities, entities = Kind.ACTIVITY.among(frontier), Kind.ENTITY.among(lineage.passed) - needed
         agents = relations.associates(graph, activities) | relations.authors(graph, entities)
         agents = (agents | graph.reach(agents - needed, (Label.ACTED_FOR,))) - needed
-        needed |= frontier | entities | agents
+        needed |= frontier | entities | agents | {*map(name_of, entities)}
         frontier = (
             lineage.activities
-            | (~relations.generators)(graph, activities)  # another step's write of these may count
+            | exact.generated(graph, activities)
             | relations.callers(graph, activities)
             | runs.members(graph, activities)
             | jobs(graph, activities)
             | copy_candidates(graph, entities)  # without its rivals, one of them would pass for the original
-            | _latest_versions(graph, entities)  # without those, an outdated file would pass for current
+            | _successors(graph, entities)
         ) - needed
     return needed
 
 
-def _latest_versions(graph: Graph, entities: set[Uid]) -> set[Uid]:
-    return {
-        max(graph.load(uids, Entity).values(), key=Entity.recency).uid for uids in rewritten(graph, entities)
-    }
+def _successors(graph: Graph, entities: set[Uid]) -> set[Uid]:
+    """Without the current version, an outdated one would pass for it. Without the first, so would a later one."""
+    timelines = timelines_of(graph, entities)
+    firsts = (each.next_version(ALWAYS[0]) for uid, each in timelines.items() if uid == each.before)
+    return {write.uid for write in firsts if write}.union(*present(graph, entities).values())
 
 
 def _latest_builds(graph: Graph) -> set[Uid]:

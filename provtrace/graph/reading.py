@@ -12,7 +12,7 @@ from provtrace import turn
 from provtrace.errors import Abandoned, StoreUnavailable
 from provtrace.graph import plans
 from provtrace.graph.meter import Meter
-from provtrace.graph.view import CachedGraph
+from provtrace.graph.versioned import VersionedGraph
 from provtrace.schema.access import OWNER, Caller
 from provtrace.schema.nodes import Plan, Removal
 from provtrace.schema.terms import UNFINISHED, Span
@@ -32,7 +32,7 @@ class Reading:
         self.nodes = Budget("max_query_nodes", most_nodes, "Nest less, or page through a walk.")
         visits = Budget("max_query_visits", settings.max_query_visits, "Walk from fewer nodes, or less deep.")
         self._is_limited, self._snapshot = limited, ExitStack()
-        self.graph = CachedGraph(self._guarded(store), Meter(visits.spend) if limited else Meter())
+        self.graph = VersionedGraph(self._guarded(store), Meter(visits.spend) if limited else Meter())
         self._is_at_one_state = False
         self.remarks: list[str] = []
         """Doubts about the answer, for whoever asked."""

@@ -5,7 +5,9 @@ what it saw.
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from enum import IntEnum
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -14,13 +16,16 @@ from provtrace.errors import NotFound, UnreadFile
 from provtrace.graph.copies import made_before, with_content
 from provtrace.graph.lookup import KINDS, kinds_named, lookup
 from provtrace.graph.reading import Reading
+from provtrace.graph.timeline import is_version
+from provtrace.graph.versioned import version_labelled
+from provtrace.graph.versions import Doubt, Links, first, standing, writes_of
 from provtrace.graph.view import Graph
 from provtrace.schema.files import as_text, path_of
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.masking import mask_id
-from provtrace.schema.nodes import Described, Entity
+from provtrace.schema.nodes import Described, Entity, Removal
 from provtrace.schema.terms import Span
-from provtrace.schema.times import iso, now
+from provtrace.schema.times import UNDATED, Time, iso, now, parse_time, time_given_as, to_time
 
 ENTITY = (Kind.ENTITY,)
 ENTITY_OR_ACTIVITY = (Kind.ENTITY, Kind.ACTIVITY)
@@ -58,12 +63,19 @@ class Reference(msgspec.Struct):
     kind: str | None = None
     scenario: str | None = None
     service: str | None = None
+    as_of: str | None = None
 
 
 class Start(NamedTuple):
     uids: tuple[Uid, ...]
     is_copy: bool = False
     """The path is an unrecorded copy of these, so they are part of its history."""
+    doubts: tuple[Doubt, ...] = ()
+    """For each uid, if they are versions that may have stood at some moment."""
+
+    @property
+    def links(self) -> Links:
+        return dict(zip_longest(self.uids, self.doubts))
 
 
 def resolve(
@@ -71,12 +83,21 @@ def resolve(
 ) -> Start:
     """Look it up as an id, and then as a path. Raises `NotFound`."""
     kinds = [kind for kind in kinds_named(reference.kind) if kind in kinds]
+    moment = time_given_as("as-of", reference.as_of, reading.settings.zone) if reference.as_of else None
     if node := lookup(reading.graph, reference.text, kinds, reference.scenario, reference.service):
-        return Start((node.uid,))
+        return (
+            _as_of(reading, [node], moment)
+            if isinstance(node, Entity) and moment is not None
+            else Start((node.uid,))
+        )
     if Kind.ENTITY in kinds and reference.sighting:
+        if moment is not None and (there := recorded_at(reading.graph, reference.sighting.uri)):
+            return _as_of(reading, there, moment)
         start = (_every_version if every_version else _one_version)(reading, reference.sighting)
         if start.uids:
             return start
+    if Kind.ENTITY in kinds and (version := _version(reading, reference.text)):
+        return version
     wanted = " or ".join(kind.name.lower() for kind in kinds) or "such node"
     if is_uid(reference.text) and (other := lookup(reading.graph, reference.text)):
         raise NotFound(
@@ -97,6 +118,48 @@ def recorded_at(graph: Graph, uri: str) -> list[Entity]:
     """Every version of the file or folder."""
     spans = (Span.of(Kind.ENTITY, "uri", each) for each in {uri, _as_folder(uri)})
     return [entity for span in spans for entity in graph.scan(span, Entity)]
+
+
+def _version(reading: Reading, text: str) -> Start | None:
+    """An entity's id or uid, an `@`, and a version's label, the version that its writer stated, or a time."""
+    name, _, label = text.rpartition("@")
+    if not (name and isinstance(entity := lookup(reading.graph, name, ENTITY), Entity)):
+        return None
+    if uid := version_labelled(reading.graph, entity.uid, label):
+        return Start((uid,))
+    with suppress(ValueError):
+        return _as_of(reading, [entity], to_time(parse_time(label), reading.settings.zone))
+    raise NotFound(f"{entity.id!r:.200} has no version {label!r:.60}. `provtrace versions` lists them.")
+
+
+def _as_of(reading: Reading, entities: list[Entity], moment: Time) -> Start:
+    """The version that stood at the moment, of the entity that had last come to their place."""
+    graph = reading.graph
+    for removal in graph.scan(Span.of(Kind.REMOVAL), Removal):
+        if removal.action == "prune" and moment < to_time(parse_time(removal.subject.rpartition(" ")[2])):
+            reading.remarks.append(
+                f"Since {removal.subject} was pruned, the version of that moment may be gone."
+            )
+    versions = standing(graph, [entity.uid for entity in entities], moment)
+    writes = writes_of(graph, [first(links) for links in versions.values()])
+
+    def arrival(entity: Entity) -> tuple[Time, bool, str]:
+        if (likeliest := first(versions[entity.uid])) in writes:
+            return writes[likeliest][1].end, True, entity.id
+        if is_version(likeliest) or not (
+            entity.is_generated or entities[1:]
+        ):  # it may be older than the record
+            return UNDATED, False, entity.id
+        time = entity.made if entity.is_generated else entity.seen
+        return UNDATED if time is None else time, entity.is_generated, entity.id
+
+    if not (there := [entity for entity in entities if arrival(entity)[0] <= moment]):
+        earliest = min(entities, key=arrival)
+        raise NotFound(
+            f"{earliest.id!r:.200} is first recorded at {iso(arrival(earliest)[0])}. Give a later time."
+        )
+    links = versions[max(there, key=arrival).uid]
+    return Start(tuple(links), doubts=tuple(links.values()))
 
 
 def _one_version(reading: Reading, seen: Sighting) -> Start:

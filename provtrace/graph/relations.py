@@ -57,11 +57,13 @@ class Latest:
 generations = along(Label.WRITTEN_BY, Label.PAIRED_BY)
 step_inputs = along(Label.READ)
 step_setups = along(Label.NEEDED)
+step_needs = along(Label.READ, Label.NEEDED)
 step_activity = along(Label.PART_OF)
 
 generators = along(Label.GENERATED_BY)
 used = along(Label.USED)
 setups = along(Label.RELIED_ON)
+needs = along(Label.USED, Label.RELIED_ON)
 callers = along(Label.CALLED_BY)
 associates = along(Label.ASSOCIATED_WITH, Label.DONE_FOR)
 authors = along(Label.ATTRIBUTED_TO)

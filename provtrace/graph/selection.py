@@ -86,6 +86,14 @@ class Criteria:
     def has_window(self) -> bool:
         return (self.since, self.until) != (None, None)
 
+    def overlaps(self, interval: tuple[Time, Time | None] | None) -> bool:
+        """Whether its window does. An end of None is still to come."""
+        if interval is None:
+            return not self.has_window
+        start, end = interval
+        is_over = self.since is not None and end is not None and end < self.since
+        return not is_over and (self.until is None or start <= self.until)
+
     @property
     def of_activities_alone(self) -> "Criteria":
         conditions = tuple(condition for condition in self.conditions if condition.group != "attributes")
@@ -131,9 +139,9 @@ class Found:
         """The steps that match by their own values and agents, whatever the rest of their activity has."""
         if self._criteria.conditions:
             steps, activities = self._leads
-            return self._steps_among(steps | _steps_of(self._graph, activities))
+            return self.steps_among(steps | _steps_of(self._graph, activities))
         steps = _steps_of(self._graph, self.activities)
-        return steps if self._criteria.agent is None else self._steps_among(steps)
+        return steps if self._criteria.agent is None else self.steps_among(steps)
 
     @cached_property
     def activities(self) -> set[Uid]:
@@ -143,7 +151,7 @@ class Found:
         by_activity = defaultdict(list)
         for step, (activity,) in relations.step_activity.of_each(self._graph, steps).items():
             by_activity[activity].append(step)
-        found = _having_any(by_activity, self._steps_among)
+        found = _having_any(by_activity, self.steps_among)
         return found | self._activities_among(activities - found)
 
     @cached_property
@@ -238,7 +246,7 @@ class Found:
         since = index.since if kind == Kind.ACTIVITY else self._criteria.since
         return index._replace(since=since, until=self._criteria.until)
 
-    def _steps_among(self, uids: Collection[Uid]) -> set[Uid]:
+    def steps_among(self, uids: Collection[Uid]) -> set[Uid]:
         steps = load_steps(self._graph, uids)
         admitted = self._admitted({each.activity.uid for each in steps})
         return {each.step.uid for each in steps if each.activity.uid in admitted and self._admits_step(each)}
@@ -247,7 +255,7 @@ class Found:
         admitted = self._admitted(set(uids))
         if not self._criteria.conditions:
             return admitted
-        return _having_any(_steps_of.of_each(self._graph, admitted), self._steps_among)
+        return _having_any(_steps_of.of_each(self._graph, admitted), self.steps_among)
 
     def _entities_among(self, uids: Collection[Uid]) -> set[Uid]:
         graph, maker, admitted = self._graph, self._maker, self._admitted(set(uids))
@@ -255,7 +263,7 @@ class Found:
             return admitted
         if not maker._criteria.conditions and maker._criteria.agent is None:
             return _having_any(relations.generators.of_each(graph, admitted), maker._activities_among)
-        made = _having_any(relations.generations.of_each(graph, admitted), maker._steps_among)
+        made = _having_any(relations.generations.of_each(graph, admitted), maker.steps_among)
         authors = relations.authors.of_each(graph, admitted) if maker._authors else {}
         return made | _having_any(authors, maker._authors.intersection)
 
@@ -281,11 +289,11 @@ class Found:
                 by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(
                     relations.associates(self._graph, [node.uid])
                 )
-                fits = by_agent and self._overlaps(node.interval)
+                fits = by_agent and criteria.overlaps(node.interval)
             case Entity():
                 created, attributes = node.value("created"), unstamped(node.attributes)
                 own = (condition for condition in criteria.conditions if condition.group == "attributes")
-                fits = self._overlaps(None if created is None else (created, created))
+                fits = criteria.overlaps(None if created is None else (created, created))
                 fits = fits and all(condition.holds(attributes) for condition in own)
             case _:
                 fits = isinstance(node, Agent)
@@ -297,13 +305,6 @@ class Found:
         return by_agent and all(
             condition.holds(step.values(condition.group, condition.keys)) for condition in criteria.conditions
         )
-
-    def _overlaps(self, interval: tuple[Time, Time | None] | None) -> bool:
-        since, until = self._criteria.since, self._criteria.until
-        if interval is None:
-            return since is None and until is None
-        start, end = interval
-        return (until is None or start <= until) and (since is None or end is None or end >= since)
 
 
 def _is_in_time_order(index: Index) -> bool:

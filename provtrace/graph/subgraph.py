@@ -3,17 +3,18 @@
 import heapq
 import re
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
 
 from propcache.api import cached_property
 
-from provtrace.graph.copies import originals
 from provtrace.graph.order import in_order
 from provtrace.graph.relations import step_activity
+from provtrace.graph.timeline import is_version, name_of, versioned, writer_of
+from provtrace.graph.versions import Links
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage
-from provtrace.schema.edges import DEPENDENCE, Label
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Step
 
@@ -25,13 +26,13 @@ class Subgraph:
     def __init__(self, graph: Graph, lineage: Lineage) -> None:
         self._graph = graph
         self.nodes = nodes = lineage.passed | lineage.steps
-        # Edges are read upstream even for a walk downstream: a node has few causes, but may have many effects.
+        # Links are read upstream even for a walk downstream: a node has few causes, but may have many effects.
         self._causes = {
-            uid: [far for far in ends if far in nodes] for uid, ends in graph.edges(nodes, DEPENDENCE).items()
+            uid: {far: doubt for far, doubt in ends.items() if far in nodes}
+            for uid, ends in lineage.flow.links(graph, nodes, downstream=False).items()
         }
-        for copy, files in originals(graph, nodes).items():
-            self._causes[copy] = [file.uid for file in files if file.uid in nodes]
-        self._paired_by = graph.edges(Kind.ENTITY.among(nodes), (Label.PAIRED_BY,))
+        names = set() if lineage.flow.all_versions else versioned(graph, nodes)
+        self._paired_by = graph.edges(Kind.ENTITY.among(nodes) - names, (Label.PAIRED_BY,))
         self._paired_outputs = defaultdict(list)
         for entity, steps in self._paired_by.items():
             for step in steps:
@@ -47,7 +48,7 @@ class Subgraph:
         trails: Trails = dict.fromkeys(sorted(seeds))
         if downstream:
             paired = ((entity, step) for step in seeds for entity in self._paired_outputs.get(step, ()))
-            trails = dict(sorted(paired)) | trails
+            trails |= {entity: step for entity, step in sorted(paired) if entity not in trails}
         onward = self._effects if downstream else self._causes
         queue = deque(trails)
         while queue:
@@ -58,8 +59,34 @@ class Subgraph:
                     queue.append(far)
         return trails
 
-    def reached_from(self, starts: Sequence[Collection[Uid]]) -> dict[Uid, int]:
-        """For each node, the starts that it is in or downstream of, as bits. One pass serves them all."""
+    def causes(self, uid: Uid) -> Links:
+        """With the step behind a paired output."""
+        return dict.fromkeys(self._paired_by.get(uid, ())) | self._causes.get(uid, {})
+
+    def paired_outputs(self, step: Uid) -> list[Uid]:
+        return self._paired_outputs.get(step, [])
+
+    @cached_property
+    def has_doubts(self) -> bool:
+        return any(any(links.values()) for links in self._causes.values())
+
+    def doubt_on_way(self, start: Links) -> Links:
+        """For each node downstream of the start, a doubt on a shortest way to it, if that way has any."""
+        doubts: Links = {}
+        for uid, before in self.trails(start, downstream=True).items():
+            if before is None:
+                doubts[uid] = next(filter(None, map(start.get, (uid, *self._paired_by.get(uid, ())))), None)
+            else:
+                doubts[uid] = doubts[before] or self.causes(uid)[before]
+        return doubts
+
+    def reached_from(
+        self, starts: Sequence[Collection[Uid]], is_sure: bool = False, ends: Mapping[Uid, int] = {}
+    ) -> dict[Uid, int]:
+        """For each node, the starts that it is in or downstream of, as bits. One pass serves them all.
+
+        With `is_sure`, only by links that are certain. `ends` has, for some nodes, the bits that do not enter them.
+        """
         bits: dict[Uid, int] = defaultdict(int)
         for place, start in enumerate(starts):
             for seed in self._seeds(start):
@@ -74,7 +101,10 @@ class Subgraph:
         while queue:  # causes come first, so only a node in a cycle is taken twice
             waiting.remove(place := heapq.heappop(queue))
             for far in self._effects.get(uid := ordered[place], ()):
-                if (joined := bits[far] | bits[uid] if bits[far] else bits[uid]) != bits[far]:
+                if is_sure and self._causes[far][uid]:
+                    continue
+                passed = bits[uid] & ~ends[far] if far in ends else bits[uid]
+                if (joined := bits[far] | passed if bits[far] else passed) != bits[far]:
                     bits[far] = joined
                     if rank[far] not in waiting:
                         waiting.add(rank[far])
@@ -85,18 +115,27 @@ class Subgraph:
         """Entities and activities, from the start to `end`, or just the last so many derivations."""
         way = [end]
         while (before := trails[way[-1]]) is not None and hops != 0:
-            if way[-1] in self._paired_by or before in self._paired_by:
-                way += self._pairing_step(*((way[-1], before) if downstream else (before, way[-1])))
+            effect, cause = (way[-1], before) if downstream else (before, way[-1])
+            if is_version(effect) and is_version(cause) and name_of(effect) == name_of(cause):
+                way.append(writer_of(effect))
+            elif effect in self._paired_by:
+                way += self._pairing_step(effect, cause)
             way.append(before)
             hops = hops and hops - before.startswith(Kind.ENTITY)
         steps = self._graph.load(Kind.STEP.among(way), Step)
-        shown = [steps[uid].activity if uid in steps else uid for uid in reversed(way)]
+        joining = {
+            name_of(uid)
+            for pair in pairwise(way)
+            for uid in pair
+            if name_of(uid) != uid and name_of(uid) in pair
+        }
+        shown = [steps[uid].activity if uid in steps else uid for uid in reversed(way) if uid not in joining]
         return [uid for uid, _ in groupby(shown)]
 
-    def activities_in_order(self) -> list[Activity]:
-        """The activities, each after those whose outputs it reads."""
-        steps = self._graph.load(Kind.STEP.among(self.nodes), Step)
-        needs = {uid: [*self._causes.get(uid, ()), *self._paired_by.get(uid, ())] for uid in self.nodes}
+    def activities_in_order(self, among: Collection[Uid] | None = None) -> list[Activity]:
+        """The activities of all its steps or of these, each after those whose outputs it reads."""
+        steps = self._graph.load(Kind.STEP.among(self.nodes if among is None else among), Step)
+        needs = {uid: self.causes(uid) for uid in self.nodes}
         ordered = in_order(needs, lambda uid: (steps[uid].time or 0) if uid in steps else -(2**63))
         # An activity takes the place of its first step that made something, or else of its last.
         places: dict[Uid, tuple[int, int]] = {}
@@ -122,7 +161,7 @@ class Subgraph:
 
     def _pairing_step(self, effect: Uid, cause: Uid) -> list[Uid]:
         pairs = self._graph.derived(_pairs, self._paired_by.get(effect, ()))
-        return [step for step in pairs if (effect, cause) in pairs[step]][:1]
+        return [step for step in pairs if (name_of(effect), name_of(cause)) in pairs[step]][:1]
 
 
 def _pairs(graph: Graph, uids: Collection[Uid]) -> dict[Uid, set[tuple[Uid, Uid]]]:

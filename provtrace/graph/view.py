@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from provtrace import turn
 from provtrace.chunks import chunks
@@ -99,9 +99,9 @@ class CachedGraph(Graph):
         self._in_use: dict[str, bool] = {}
         self._closed: dict[tuple[Labels, bool], set[Uid]] = defaultdict(set)
 
-    def afresh(self) -> "CachedGraph":
+    def afresh(self) -> Self:
         """A graph with an empty cache, which shares only what is derived with this one."""
-        fresh = CachedGraph(self.store)
+        fresh = type(self)(self.store)
         fresh._derived = self._derived
         return fresh
 

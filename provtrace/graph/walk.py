@@ -1,22 +1,29 @@
-"""Walks upstream or downstream, along derivations, setups and copies."""
+"""Walks upstream or downstream, along derivations, setups and copies, and notes what is uncertain."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Literal, Protocol
 
 from propcache.api import cached_property
 
 from provtrace.errors import UsageError
-from provtrace.graph.copies import copied_from, copies
-from provtrace.graph.lists import NodeList
+from provtrace.graph.flow import Flow
+from provtrace.graph.lists import Doubts
 from provtrace.graph.relations import step_activity
-from provtrace.graph.steps import load_steps
+from provtrace.graph.steps import RecordedStep, load_steps
+from provtrace.graph.timeline import is_version, name_of, versioned
+from provtrace.graph.versions import Doubt, Links, joined, reads_of
 from provtrace.graph.view import Graph
-from provtrace.schema.edges import DEPENDENCE, DERIVATION, Label, Labels
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.terms import Span
 
+_DEEP = 100
+"""After so many derivations, a call to the store for each costs more than reading too much would."""
+
+Columns = dict[Uid, dict[str | None, Doubt]]
+"""For each entity or version, some of its columns. None is any of them."""
 PartName = Literal["entities", "activities", "agents"]
 
 
@@ -29,39 +36,89 @@ class Parts(Protocol):
     def activities(self) -> set[Uid]: ...
     @property
     def agents(self) -> set[Uid]: ...
+    @property
+    def doubts(self) -> Doubts: ...
 
 
 class Lineage:
     """What a walk found, leaving out where it started. Each part costs nothing until it is read."""
 
     def __init__(
-        self, graph: Graph, start: Collection[Uid], seeds: set[Uid], reached: set[Uid], left: set[Uid]
+        self, graph: Graph, flow: Flow, hidden: set[Uid], seeds: Links, reached: Links, left: set[Uid] | None
     ) -> None:
-        self._graph, self.seeds, self._reached, self._left = graph, seeds, reached, left
-        self.start = set(start)
+        """`left` are the entities whose causes were followed, or None for a walk downstream."""
+        self._graph, self.flow, self._hidden, self.reached, self._left = graph, flow, hidden, reached, left
+        self.seeds = seeds
+        self.columns: Columns = {}
+
+    def showing(self, uids: Collection[Uid]) -> "Lineage":
+        """The same, with these of its seeds, and with any start that another leads to."""
+        reached = joined([self.reached, {uid: self.seeds[uid] for uid in uids}])
+        own = Kind.ACTIVITY.among(self._hidden)  # one with several steps is reached from itself
+        others = step_activity(self._graph, Kind.STEP.among(self.reached)) - Kind.ACTIVITY.among(self.reached)
+        shown = Lineage(self._graph, self.flow, own - others, self.seeds, reached, self._left)
+        shown.columns = self.columns
+        return shown
 
     @property
     def passed(self) -> set[Uid]:
         """Every node on the way, of any kind, with those that the walk set out from."""
-        return self.seeds | self._reached
+        return {*self.seeds, *self.reached}
 
     @cached_property
     def entities(self) -> set[Uid]:
-        return Kind.ENTITY.among(self._reached) - self.start
+        entities = Kind.ENTITY.among(self.reached) - self._hidden
+        if not self.flow.tells_versions_apart(self._graph):
+            return entities
+        # An entity's own uid means any of its versions. Upstream it stands for those, and downstream only joins them.
+        names = self.reached.keys() & {name_of(uid) for uid in self.passed if is_version(uid)}
+        if self._left is None:
+            return entities - names
+        return {
+            uid for uid in entities if not (is_version(uid) and self.reached[uid] and name_of(uid) in names)
+        }
 
     @cached_property
     def steps(self) -> set[Uid]:
-        # The step behind a paired output is on the way, though the walk does not pass through it.
-        return Kind.STEP.among(self._reached) | self._graph.follow(self._left, Label.PAIRED_BY)
+        return set(self._steps)
 
     @cached_property
     def activities(self) -> set[Uid]:
-        return step_activity(self._graph, self.steps) - self.start
+        return step_activity(self._graph, self.steps) - self._hidden
 
     @cached_property
     def agents(self) -> set[Uid]:
-        steps = load_steps(self._graph, self.steps)
-        return {agent for step in steps if step.activity.uid not in self.start for agent in step.agents}
+        return {agent for step in self._recorded() for agent in step.agents}
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        """Why each is uncertain, of the entities, steps, activities and agents that are."""
+        if not (any(self.reached.values()) or any(self.seeds.values())):
+            return {}
+        steps: Iterable[Links] = (
+            {uid: self._steps[s.step.uid]} for s in self._recorded() for uid in (s.activity.uid, *s.agents)
+        )
+        return {uid: doubt for uid, doubt in (self.reached | self._steps | joined(steps)).items() if doubt}
+
+    @cached_property
+    def _steps(self) -> Links:
+        """The step behind a paired output is on the way, though the walk does not pass through it."""
+        steps = {uid: doubt for uid, doubt in self.reached.items() if uid.startswith(Kind.STEP)}
+        outputs = (self._left or set()) - (
+            set() if self.flow.all_versions else versioned(self._graph, self._left or ())
+        )
+        if not (pairing := self._graph.edges(outputs, (Label.PAIRED_BY,))):
+            return steps
+        known = joined([self.seeds, self.reached])
+        paired: Iterable[Links] = ({step: known[uid]} for uid in sorted(pairing) for step in pairing[uid])
+        return joined([steps, *paired])
+
+    def _recorded(self) -> list[RecordedStep]:
+        return [
+            step
+            for step in load_steps(self._graph, sorted(self.steps))
+            if step.activity.uid not in self._hidden
+        ]
 
 
 @dataclass(frozen=True)
@@ -69,58 +126,94 @@ class Walk:
     downstream: bool
     depth: int | None = None
     """How many derivations to follow. None is all of them."""
-    labels: Labels = DEPENDENCE
+    flow: Flow = field(default_factory=Flow)
 
     def __post_init__(self) -> None:
         if self.depth is not None and self.depth < 0:
             raise UsageError("`depth` cannot be negative. Leave it out to walk all the way.")
 
     def __call__(self, graph: Graph, start: Collection[Uid], including: bool = False) -> Lineage:
-        """Walk from entities, steps or activities. With `including`, the start is part of the answer."""
-        activities = Kind.ACTIVITY.among(start)
-        seeds = set(start) - activities | (~step_activity)(graph, activities)
-        first = (
-            graph.follow(Kind.STEP.among(seeds), Label.PAIRED_BY, reverse=True) if self.downstream else set()
-        )
-        if self.depth is None:
-            reached = left = self._all_the_way(graph, seeds, first)
-        else:
-            reached, left = self._by_levels(graph, seeds, first, self.depth)
-        left = set() if self.downstream or self.depth == 0 else Kind.ENTITY.among(seeds | left)
+        """Walk from entities, versions, steps or activities. With `including`, the start is part of the answer.
+
+        A start that is itself in doubt is given as `Links`.
+        """
+        given = start if isinstance(start, dict) else dict.fromkeys(start)
+        starts = self.flow.starts(graph, given, self.downstream)
+        seeds = joined({seed: given[uid] or doubt for seed, doubt in starts[uid].items()} for uid in given)
+        first = self._paired_outputs(graph, seeds) if self.downstream else {}
+        reached, left = self._spread(graph, seeds, first)
+        if any(reached.values()):  # something may have been reached by a certain way too
+            certain = self._spread(graph, _certain(seeds), _certain(first), is_sure=True)[0]
+            reached |= certain
+        entities = None if self.downstream else Kind.ENTITY.among(left)
         if including:
-            return Lineage(graph, (), seeds, reached | seeds, left)
-        return Lineage(graph, start, seeds, reached, left)
+            return Lineage(graph, self.flow, set(), seeds, joined([reached, seeds]), entities)
+        hidden = {*given, *seeds, *step_activity(graph, Kind.STEP.among(seeds) - given.keys())}
+        return Lineage(graph, self.flow, hidden, seeds, reached, entities)
 
-    def _all_the_way(self, graph: Graph, seeds: set[Uid], first: set[Uid]) -> set[Uid]:
-        reached, frontier = set(first), seeds | first
-        while frontier:  # once, and again beyond each copy
-            found = graph.reach(frontier, self.labels, self.downstream)
-            found -= reached
-            reached |= found
-            copied = self._across_copies(graph, frontier) | self._across_copies(graph, found)
-            frontier = copied - reached - seeds
-            reached |= copied
-        return reached
+    def _paired_outputs(self, graph: Graph, seeds: Links) -> Links:
+        by_doubt = defaultdict(list)
+        for step in Kind.STEP.among(seeds):
+            by_doubt[seeds[step]].append(step)
+        outputs = {doubt: self.flow.paired_outputs(graph, steps) for doubt, steps in by_doubt.items()}
+        return joined({uid: doubt or own for uid, own in links.items()} for doubt, links in outputs.items())
 
-    def _by_levels(
-        self, graph: Graph, seeds: set[Uid], first: set[Uid], depth: int
-    ) -> tuple[set[Uid], set[Uid]]:
-        """What is reached, and the nodes whose edges were followed."""
-        reached, left, frontier = set[Uid](), set[Uid](), seeds
-        for _ in range(depth):
-            level, first = first | self._across_copies(graph, frontier), set()
+    def _spread(
+        self, graph: Graph, seeds: Links, first: Links, is_sure: bool = False
+    ) -> tuple[Links, set[Uid]]:
+        """What is reached, each with a doubt on the first way to it, and the nodes whose links were followed."""
+        reached: Links = {}
+        left: set[Uid] = set()
+        frontier, deep = seeds, _DEEP if self.flow.tells_versions_apart(graph) else 0
+        for depth in count() if self.depth is None else range(self.depth):
+            level, first = dict(first), {}
+            if (
+                self.depth is None
+                and depth == deep
+                and (rest := self._the_rest(graph, frontier | level)) is not None
+            ):
+                return dict.fromkeys(rest) | reached | level, left.union(frontier, level, rest)
             while frontier:  # pass through steps and activities, as far as the next entities
-                left |= frontier
-                found = graph.follow(frontier, *self.labels, reverse=self.downstream)
-                level |= found
-                frontier = found - Kind.ENTITY.among(found) - left
-            reached |= level
-            if not (frontier := level - left):
+                left.update(frontier)
+                links, within = self.flow.links(graph, frontier, self.downstream), {}
+                for near in sorted(links):
+                    for far, doubt in links[near].items():
+                        if not (doubt and is_sure):
+                            level.setdefault(far, frontier[near] or doubt)
+                            if far not in left and not _is_derivation(near, far):
+                                within[far] = level[far]
+                frontier = within
+            reached |= {uid: doubt for uid, doubt in level.items() if uid not in reached}
+            if not (frontier := {uid: doubt for uid, doubt in level.items() if uid not in left}):
                 break
         return reached, left
 
-    def _across_copies(self, graph: Graph, uids: set[Uid]) -> set[Uid]:
-        return (copies if self.downstream else copied_from)(graph, uids)
+    def _the_rest(self, graph: Graph, start: Links) -> set[Uid] | None:
+        """All that lies beyond, by the engine's walk. That knows no versions, so with any it only reads ahead."""
+        stored = replace(self.flow, all_versions=True) if self.flow.tells_versions_apart(graph) else self.flow
+        reached, frontier = set[Uid](), {*map(name_of, start)}
+        while frontier:  # once, and again beyond each copy
+            found = graph.reach(frontier, stored.labels, self.downstream) - reached
+            reached |= found
+            inferred = set[Uid]().union(*stored.inferred(graph, frontier | found, self.downstream).values())
+            frontier = inferred - reached - start.keys()
+            reached |= inferred
+        if stored is self.flow or not (
+            any(start.values()) or versioned(graph, reached.union(map(name_of, start)))
+        ):
+            return reached
+        graph.edges(reached, stored.labels, self.downstream)
+        reads_of(graph, Kind.STEP.among(reached))
+        return None
+
+
+def _certain(links: Links) -> Links:
+    return {uid: None for uid, doubt in links.items() if not doubt}
+
+
+def _is_derivation(near: Uid, far: Uid) -> bool:
+    """Whether a link completes one. That between an entity and its version does not."""
+    return far.startswith(Kind.ENTITY) and far != name_of(near) and near != name_of(far)
 
 
 @dataclass(frozen=True)
@@ -128,31 +221,11 @@ class Part:
     """One part of a walk's answer, as a `Question`."""
 
     whole: Callable[[Graph, Collection[Uid]], Parts]
-    name: PartName
+    name: str
 
     def __call__(self, graph: Graph, start: Collection[Uid]) -> set[Uid]:
         uids: set[Uid] = getattr(self.whole(graph, start), self.name)
         return uids
 
-
-@dataclass(frozen=True)
-class Derivation:
-    """The entities that are one derivation away, as a `Question`."""
-
-    downstream: bool
-
-    def __call__(self, graph: Graph, start: Collection[Uid]) -> set[Uid]:
-        return Walk(self.downstream, depth=1, labels=DERIVATION)(graph, start).entities
-
-    def listed(self, graph: Graph, uid: Uid) -> NodeList:
-        """No index has them, but if they are many, the latest entities are soon tested from the other end."""
-        back = Derivation(not self.downstream)
-
-        def keep(uids: Collection[Uid]) -> set[Uid]:
-            back(graph, uids)  # fills the cache
-            return {each for each in uids if uid in back(graph, [each])}
-
-        return NodeList(graph, partial(self, graph, [uid]), [Span.of(Kind.ENTITY)], keep)
-
-
-sources, derivatives = Derivation(downstream=False), Derivation(downstream=True)
+    def doubts(self, graph: Graph, start: Uid) -> Doubts:
+        return self.whole(graph, [start]).doubts

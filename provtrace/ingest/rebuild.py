@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from provtrace.ingest.writer import row_of
-from provtrace.schema.edges import Edge, Label, Labels
+from provtrace.schema.edges import DESCRIBING, Edge, Label, Labels
 from provtrace.schema.identity import RECORDS, Kind, Uid
 from provtrace.schema.merge import merge
 from provtrace.schema.nodes import Description, Node, Step, decode, encode
@@ -15,7 +15,7 @@ from provtrace.store import Change, Documents, View
 _READ_AT_ONCE = 500
 _SHARED: Labels = (
     *(Label.USED, Label.GENERATED_BY, Label.DERIVED_FROM, Label.MADE_FROM, Label.RELIED_ON, Label.NEEDED),
-    *(Label.ASSOCIATED_WITH, Label.DONE_FOR, Label.ATTRIBUTED_TO, Label.ACTED_FOR, Label.CALLED_BY),
+    *(Label.ASSOCIATED_WITH, Label.DONE_FOR, Label.CALLED_BY, *DESCRIBING),
 )
 """The edges between summaries. Any number of records may state the same one."""
 

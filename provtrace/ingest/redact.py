@@ -16,7 +16,7 @@ from provtrace.schema.merge import merge
 from provtrace.schema.nodes import Import, Node, Recall, Redactions, Removal, decode, distinct
 from provtrace.schema.records import summaries_of
 from provtrace.schema.redaction import REDACTIONS, Redactor, Secret, forms, spelled, text_of
-from provtrace.schema.rewriting import new_uids
+from provtrace.schema.rewriting import new_uids, redirected
 from provtrace.schema.terms import Span
 from provtrace.settings import Settings
 from provtrace.store import Change, Documents, Store
@@ -116,8 +116,13 @@ class Redaction:
 
         def retargeted(recall: Node) -> Node:
             assert isinstance(recall, Recall)
-            targets = [moved.get(uid, uid) for uid in recall.targets] + recall.targets * keeping_old
-            return replace(recall, targets=list(distinct(targets)))
+            new, old = (
+                redirected(recall, moved),
+                recall if keeping_old else replace(recall, targets=[], until={}),
+            )
+            return replace(
+                new, targets=list(distinct(new.targets + old.targets)), until=old.until | new.until
+            )
 
         for page in pages_of_kind(self._store, Kind.RECALL):
             rewrite(self._store, page, retargeted)

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack
 
+from provtrace.errors import UsageError
+from provtrace.graph.references import Reference
 from provtrace.library.backend import Json
 from provtrace.library.client import Client
 from provtrace.library.operations import queries
-from provtrace.library.options import KindName, Names, Order, Where, Which, selection
+from provtrace.library.options import KindName, Moment, Names, Order, Where, Which, selection
 from provtrace.library.sighting import Ref
-from provtrace.questions import count, diff, find, recipe, search, show, table, verify, walks, who
+from provtrace.questions import count, diff, find, recipe, search, show, table, verify, versions, walks, who
 from provtrace.questions.answers import Entity, Node
 from provtrace.questions.count import Counts
 from provtrace.questions.diff import Diff
@@ -21,6 +23,7 @@ from provtrace.questions.show import Shown
 from provtrace.questions.table import Table
 from provtrace.questions.templates import check, infer, listing, needs
 from provtrace.questions.verify import Verification
+from provtrace.questions.versions import Versions
 from provtrace.questions.who import Who
 from provtrace.writers.script import Script, script_for
 
@@ -74,6 +77,9 @@ class Questions(Client):
         self,
         *ids: Ref,
         depth: int | None = None,
+        as_of: Moment = None,
+        all_versions: bool = False,
+        column: str | None = None,
         any: bool = False,
         why: Ref | bool = False,
         kind: KindName | None = None,
@@ -85,13 +91,29 @@ class Questions(Client):
 
         Of several results, it gives the ancestors that they share or, with `any`, those of any. With no id, it
         starts from the steps that `where` selects. `why` adds the path to that entity or, if True, to each.
+        It takes the current version, or that of the moment `as_of`. `all_versions` gives the union of all history.
+        With `column`, it follows only what that column was made from.
         """
-        return self._walk(False, ids, depth, not any, why, kind, Extent(order, limit), where)
+        return self._ask(
+            walks.lineage,
+            self._starts(ids, kind, as_of, where),
+            selection(where),
+            False,
+            depth,
+            all_versions,
+            column,
+            not any,
+            self._end(why),
+            Extent(order, limit),
+        )
 
     def downstream(
         self,
         *ids: Ref,
         depth: int | None = None,
+        as_of: Moment = None,
+        all_versions: bool = False,
+        column: str | None = None,
         why: Ref | bool = False,
         kind: KindName | None = None,
         order: Order = "newest",
@@ -100,28 +122,62 @@ class Questions(Client):
     ) -> walks.Lineage:
         """All that depends on data or a step, within `depth` derivations if that is given.
 
-        A path stands for every version recorded at or under it. With no id, it starts from the steps that
-        `where` selects, and adds `changes`.
+        An id stands for every version so far, and a path for every version recorded at or under it. With `where`,
+        it starts from the selected steps, or those of them that read the data, and adds `changes`.
         """
-        return self._walk(True, ids, depth, False, why, kind, Extent(order, limit), where)
+        return self._ask(
+            walks.lineage,
+            self._starts(ids, kind, as_of, where),
+            selection(where),
+            True,
+            depth,
+            all_versions,
+            column,
+            False,
+            self._end(why),
+            Extent(order, limit),
+        )
+
+    @graphql_field
+    def columns(
+        self,
+        id: Ref,
+        column: str,
+        *,
+        downstream: bool = False,
+        depth: int | None = None,
+        as_of: Moment = None,
+    ) -> list[walks.Column]:
+        """The columns that a table's column was made from or, with `downstream`, that were made from it."""
+        walk = self.downstream if downstream else self.upstream
+        return walk(id, column=column, depth=depth, as_of=as_of).columns or []
 
     @graphql_field
     def why(self, cause: Ref, effect: Ref) -> list[Node]:
         """A shortest way from one entity to another that depends on it. Empty if there is none."""
         return self._ask(walks.why, self._named(cause), self._named(effect))
 
-    def who(self, id: Ref, *, order: Order = "newest", **which: Unpack[Which]) -> Who:
+    def who(
+        self, id: Ref, *, order: Order = "newest", all_versions: bool = False, **which: Unpack[Which]
+    ) -> Who:
         """Who was involved in an entity or activity, and how."""
-        return self._ask(who.who, self._named(id, **which), order)
+        return self._ask(who.who, self._named(id, **which), order, all_versions)
 
     @graphql_field
-    def recipe(self, id: Ref) -> Recipe:
-        """What it takes to make an entity again."""
-        return self._ask(recipe.recipe, self._named(id))
+    def recipe(
+        self, id: Ref, *, as_of: Moment = None, scenario: str | None = None, service: str | None = None
+    ) -> Recipe:
+        """What it takes to make an entity or a version again, or to repeat a run."""
+        return self._ask(recipe.recipe, self._named(id, as_of=as_of, scenario=scenario, service=service))
 
-    def recipe_script(self, id: Ref) -> Script:
+    def recipe_script(self, id: Ref, **which: Unpack[Which]) -> Script:
         """A shell script that makes an entity again, in an empty folder."""
-        return script_for(self._ask(recipe.recipe, self._named(id), whole_steps=True))
+        return script_for(self._ask(recipe.recipe, self._named(id, **which), whole_steps=True))
+
+    @graphql_field
+    def versions(self, id: Ref, *, order: Order = "newest", limit: int | None = None) -> Versions:
+        """An entity's versions, or those at a path: when and by which run each was made, and what it changed."""
+        return self._ask(versions.versions, self._named(id), Extent(order, limit))
 
     @graphql_field
     def diff(self, a: Ref, b: Ref) -> Diff:
@@ -192,20 +248,15 @@ class Questions(Client):
         """The rows of a Cypher query over a Neo4j store. Through a server it needs the role `curate`."""
         return self._ask(queries.cypher, query, variables or {})
 
-    def _walk(
-        self,
-        downstream: bool,
-        ids: tuple[Ref, ...],
-        depth: int | None,
-        shared: bool,
-        why: Ref | bool,
-        kind: KindName | None,
-        extent: Extent,
-        where: Where,
-    ) -> walks.Lineage:
-        starts = [
-            self._named(id, kind=kind, scenario=where.get("scenario"), service=where.get("service"))
-            for id in ids
-        ]
-        end = why if isinstance(why, bool) else self._named(why)
-        return self._ask(walks.lineage, starts, selection(where), downstream, depth, shared, end, extent)
+    def _starts(
+        self, ids: tuple[Ref, ...], kind: KindName | None, as_of: Moment, where: Where
+    ) -> list[Reference]:
+        if as_of and not ids:
+            raise UsageError(
+                "`as_of` picks a version of data, so it needs an id. Select steps with `since` and `until`."
+            )
+        scenario, service = where.get("scenario"), where.get("service")
+        return [self._named(id, kind=kind, scenario=scenario, service=service, as_of=as_of) for id in ids]
+
+    def _end(self, why: Ref | bool) -> Reference | bool:
+        return why if isinstance(why, bool) else self._named(why)

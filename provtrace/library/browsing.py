@@ -3,33 +3,38 @@
 The questions give finished answers. A browser gives nodes from which the caller decides where to go next.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from propcache.api import cached_property
 
 from provtrace.errors import NotFound
 from provtrace.graph import plans, recalls
-from provtrace.graph.chronology import Order, by_time, rank
+from provtrace.graph.chronology import Order, rank
 from provtrace.graph.cohort import Cohort
-from provtrace.graph.lists import Indexed
+from provtrace.graph.consequences import Consequences
+from provtrace.graph.lists import Doubts, Indexed, doubts_of
 from provtrace.graph.neighbours import NEIGHBOURS
 from provtrace.graph.paging import LongAnswers, Page, Window
 from provtrace.graph.picture import Relation, picture
 from provtrace.graph.reading import Reading
-from provtrace.graph.references import Reference, Start, resolve_one
+from provtrace.graph.recalls import Mark
+from provtrace.graph.references import Reference, resolve_one
 from provtrace.graph.selection import Criteria, Matching
+from provtrace.graph.versioned import Version, as_it_stands
 from provtrace.graph.view import Graph, Question
 from provtrace.graph.walk import Part, PartName, Parts, Walk
 from provtrace.library.options import Where, selection
 from provtrace.library.sighting import reference
 from provtrace.questions.templates.check import results_of
-from provtrace.questions.walks import Changes, Journey, changes
+from provtrace.questions.walks import Changes, Journey, changes, walk_for
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Node, Plan, Recall
 from provtrace.schema.terms import Span
 
-__all__ = ["Browser", "Listing", "Member", "Reach", "Window"]
+__all__ = ["Browser", "Listing", "Mark", "Member", "Reach", "Window"]
 
 _KINDS = {"entities": Kind.ENTITY, "activities": Kind.ACTIVITY, "agents": Kind.AGENT}
 
@@ -48,14 +53,34 @@ class Listing:
 
     def members(self) -> list["Member"]:
         page, found = self._cohort.ask(*self._asked)
-        return [Member(node, found, page) for node in found.take(page.places)]
+        return [Member(node, found, page, lambda: self._doubts) for node in found.take(page.places)]
+
+    @cached_property
+    def _doubts(self) -> Doubts:
+        uid, question, _ = self._asked
+        return doubts_of(self._cohort.reading.graph, question, uid)
 
 
 class Member:
     """A node among those that were reached together. What is asked of one is fetched for all of them."""
 
-    def __init__(self, node: Node, cohort: Cohort, page: Page | None = None) -> None:
-        self.node, self._cohort, self._page = node, cohort, page
+    def __init__(
+        self,
+        node: Node,
+        cohort: Cohort,
+        page: Page | None = None,
+        doubts: Callable[[], Mapping[Uid, str | None]] = dict,
+    ) -> None:
+        self.node, self._cohort, self._page, self._doubts = node, cohort, page, doubts
+        self._uid = node.uid
+
+    @property
+    def uncertain(self) -> str | None:
+        """Why it may not belong in the list that it was reached by."""
+        return self._doubts().get(self._uid)
+
+    def doubted(self, doubt: str | None) -> "Member":
+        return Member(self.node, self._cohort, self._page, lambda: {self._uid: doubt})
 
     @property
     def cursor(self) -> str | None:
@@ -66,19 +91,20 @@ class Member:
         """`graph/neighbours.py` names the relations."""
         return self._listing(NEIGHBOURS[relation], window)
 
-    def walk(self, downstream: bool, depth: int | None) -> "Reach":
-        return Reach(self, partial(Part, Walk(downstream, depth)))
+    def walk(self, downstream: bool, depth: int | None, all_versions: bool) -> "Reach":
+        return Reach(self, partial(Part, walk_for(downstream, depth, all_versions)))
 
     def alias(self, caller: Uid, callee: Uid) -> str | None:
         """The caller's name for the call that this activity was reached along."""
         return self._cohort.aliases.get((caller, callee))
 
-    def recalls(self, order: Order) -> list[Recall]:
-        """The standing recalls that affect it."""
-        return by_time(self._cohort.recalls.get(self.node.uid, []), order)
+    def marks(self, order: Order, is_partial: bool) -> list[Mark]:
+        """The standing recalls that affect it or, if `is_partial`, some of its results."""
+        marks = [mark for mark in self._cohort.marks.get(self._uid, []) if mark.is_partial == is_partial]
+        return marks if order == "newest" else marks[::-1]
 
     def _listing(self, question: Question, window: Window) -> Listing:
-        return Listing(self._cohort, self.node.uid, question, window)
+        return Listing(self._cohort, self._uid, question, window)
 
 
 class Reach(NamedTuple):
@@ -99,18 +125,27 @@ class Browser:
         """Count things that are no members against the limit of nodes in a response."""
         self._reading.nodes.spend(nodes)
 
-    def members(self, uids: Collection[Uid]) -> list[Member]:
+    def members(self, uids: Collection[Uid], doubts: Mapping[Uid, str | None] = {}) -> list[Member]:
         """Those that exist."""
         cohort = self._cohort(set(uids))
-        return [Member(node, cohort) for node in cohort.take(uids)]
+        return [Member(node, cohort, doubts=lambda: doubts) for node in cohort.take(uids)]
 
     def node(
-        self, id: str, kinds: Collection[Kind], scenario: str | None = None, service: str | None = None
+        self,
+        id: str,
+        kinds: Collection[Kind],
+        scenario: str | None = None,
+        service: str | None = None,
+        as_of: str | None = None,
     ) -> Member | None:
+        """An entity shows its current version, and is still asked about as a whole."""
         try:
-            return self.members([resolve_one(self._reading, _named(id, scenario, service), kinds).uid])[0]
+            node = resolve_one(self._reading, _named(id, scenario, service, as_of=as_of), kinds)
         except NotFound:
             return None
+        member = self.members([node.uid])[0]
+        member.node = as_it_stands(self._graph, node)
+        return member
 
     def every(self, kind: Kind, window: Window, scenario: str | None = None) -> Listing:
         self._reading.nodes.check(window.first)
@@ -129,12 +164,14 @@ class Browser:
         where: Where,
         shared: bool,
         kind: str | None = None,
+        as_of: str | None = None,
+        all_versions: bool = False,
+        column: str | None = None,
     ) -> Reach:
         """The library's `upstream` and `downstream`."""
-        starts = [_named(id, where.get("scenario"), where.get("service"), kind) for id in ids]
-        return self._reach(
-            Journey.of(self._reading, Walk(downstream, depth), starts, selection(where), shared)
-        )
+        starts = [_named(id, where.get("scenario"), where.get("service"), kind, as_of) for id in ids]
+        walk = walk_for(downstream, depth, all_versions, column)
+        return self._reach(Journey.of(self._reading, walk, starts, selection(where), shared))
 
     def impact(self, where: Where, depth: int | None) -> tuple[Reach, Callable[[], Changes]]:
         journey = Journey(Walk(True, depth), criteria=self._criteria(where))
@@ -143,12 +180,16 @@ class Browser:
         )
 
     def picture(
-        self, start: Member, directions: Iterable[bool], depth: int | None, order: Order
+        self, start: Member, directions: Iterable[bool], depth: int | None, all_versions: bool, order: Order
     ) -> tuple[list[Member], list[Relation]]:
-        walks = [Walk(downstream, depth) for downstream in directions]
-        drawn = picture(self._graph, [start.node.uid], walks, self._reading.nodes.limit)
+        walks = [walk_for(downstream, depth, all_versions) for downstream in directions]
+        drawn = picture(self._graph, start._uid, walks, self._reading.nodes.limit)
         self.count(len(drawn.edges))
-        return sorted(self.members(drawn.nodes), key=lambda each: rank(each.node, order)), sorted(drawn.edges)
+        members = sorted(self.members(drawn.nodes, drawn.doubts), key=lambda each: rank(each.node, order))
+        shown = {each.node.uid: each.node.shown_uid for each in members if isinstance(each.node, Version)}
+        return members, sorted(
+            (shown.get(near, near), label, shown.get(far, far)) for near, label, far in drawn.edges
+        )
 
     def recalls(self, order: Order = "newest") -> list[Recall]:
         """Every recall, standing or withdrawn."""
@@ -158,10 +199,16 @@ class Browser:
         return self._nobody()._listing(_Given(tuple(recall.targets)), window)
 
     def affected(self, recall: Recall) -> Reach:
-        return self._reach(Journey(Walk(downstream=True), (Start(tuple(recall.targets)),)))
+        return self._reach(_Affected(recall.uid))
+
+    def consequences(
+        self, recall: Recall, part: Literal["rebuilt", "replacements"], window: Window
+    ) -> Listing:
+        return self._nobody()._listing(Part(_Affected(recall.uid), part), window)
 
     def to_rerun(self, recall: Recall) -> list[Member]:
-        return self.members([activity.uid for activity in recalls.to_rerun(self._graph, recall)])
+        found = _Affected(recall.uid)(self._graph, ())
+        return self.members([activity.uid for activity in found.to_rerun], found.doubts)
 
     def plans(self) -> list[Plan]:
         return self._reading.plans
@@ -202,6 +249,18 @@ class _Given:
 
 
 @dataclass(frozen=True)
+class _Affected:
+    recall: Uid
+
+    def __call__(self, graph: Graph, _start: object) -> Consequences:
+        return graph.derived(_consequences, [self.recall])[self.recall]
+
+
+def _consequences(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Consequences]:
+    return {uid: Consequences(graph, recall) for uid, recall in graph.load(uids, Recall).items()}
+
+
+@dataclass(frozen=True)
 class _Runs:
     plan: Uid
     step: str | None
@@ -211,5 +270,7 @@ class _Runs:
         return results_of(graph, plan) if self.step is None else plans.runs_of(graph, plan, self.step)
 
 
-def _named(id: str, scenario: str | None, service: str | None, kind: str | None = None) -> Reference:
-    return Reference(id, reference(id, on_disk=False).sighting, kind, scenario, service)
+def _named(
+    id: str, scenario: str | None, service: str | None, kind: str | None = None, as_of: str | None = None
+) -> Reference:
+    return Reference(id, reference(id, on_disk=False).sighting, kind, scenario, service, as_of)

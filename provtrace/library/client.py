@@ -25,8 +25,9 @@ class Client:
 
     def _named(self, ref: Ref, **which: Unpack[Which]) -> Reference:
         if unknown := which.keys() - Which.__optional_keys__:
-            raise UsageError(f"There is no argument {min(unknown)!r}. Use kind, scenario or service.")
-        return replace(reference(ref, self._backend.sees_user_files), **which)
+            raise UsageError(f"There is no argument {min(unknown)!r}. Use kind, scenario, service or as_of.")
+        as_of = None if which.get("as_of") is None else str(which["as_of"])
+        return replace(reference(ref, self._backend.sees_user_files), **{**which, "as_of": as_of})
 
     def _ask(self, function: Callable[Concatenate[Reading, P], A], /, *args: P.args, **kwargs: P.kwargs) -> A:
         return self._ask_into(None, function, *args, **kwargs)

@@ -8,7 +8,7 @@ from provtrace.chunks import chunks
 from provtrace.errors import UsageError
 from provtrace.library.client import Client
 from provtrace.library.operations import changes, redacting, removing
-from provtrace.library.options import Order, Which
+from provtrace.library.options import KindName, Moment, Order, Selecting, Which, selection
 from provtrace.library.sighting import Ref
 from provtrace.questions import recalls, rejected
 from provtrace.questions.answers import Recall
@@ -25,9 +25,31 @@ class Curation(Client):
         """The standing recalls, each with what it affects and what to run again."""
         return self._ask(recalls.recalls, Extent(order, limit))
 
-    def invalidate(self, id: Ref, reason: str, **which: Unpack[Which]) -> RecallReport:
-        """Recall data or an activity, and with it everything downstream, also what is recorded later."""
-        return self._ask(changes.invalidate, self._named(id, **which), reason, person(self.settings))
+    def invalidate(
+        self,
+        id: Ref | None = None,
+        reason: str = "",
+        *,
+        lasting: bool = False,
+        column: str | None = None,
+        as_of: Moment = None,
+        kind: KindName | None = None,
+        **where: Unpack[Selecting],
+    ) -> RecallReport:
+        """Recall data, an activity or the steps that `where` selects, and with them everything downstream.
+
+        Data stands for all its versions so far or, with `where`, for the selected steps that read it. What is
+        made later from clean inputs is not affected. With `lasting`, a rewrite clears only if it says that it replaces.
+        """
+        scenario, service = where.get("scenario"), where.get("service")
+        target = (
+            None
+            if id is None
+            else self._named(id, kind=kind, as_of=as_of, scenario=scenario, service=service)
+        )
+        return self._ask(
+            changes.invalidate, target, selection(where), column, lasting, reason, person(self.settings)
+        )
 
     def withdraw(self, id: Ref | Recall, **which: Unpack[Which]) -> list[Recall]:
         """Withdraw a recall, or the recalls of some data or an activity."""

@@ -13,6 +13,7 @@ from provtrace.schema.terms import as_search_text
 from provtrace.schema.values import plain
 
 KindName = Literal["entity", "activity", "agent"]
+Moment = str | date | None
 Names = str | Iterable[str] | None
 Conditions = str | Iterable[str] | Mapping[str, Any] | None
 
@@ -23,12 +24,13 @@ class Which(TypedDict, total=False):
     kind: KindName | None
     scenario: str | None
     service: str | None
+    as_of: Moment
+    """The version of that moment, and not the current one."""
 
 
-class Where(TypedDict, total=False):
+class Selecting(TypedDict, total=False):
     """Selects steps and data. All that are given must hold, and text that ends in `*` is a prefix."""
 
-    id: str | None
     name: str | None
     type: str | None
     scenario: str | None
@@ -36,8 +38,8 @@ class Where(TypedDict, total=False):
     status: str | None
     agent: str | Described | None
     host: str | None
-    since: str | date | None
-    until: str | date | None
+    since: Moment
+    until: Moment
     parameter: Conditions
     """`"beta"`, `"beta=3.4"`, `"beta=3..4"` or `"beta<4"`, a list of those, or `{"beta": 3.4}`."""
     attribute: Conditions
@@ -45,8 +47,14 @@ class Where(TypedDict, total=False):
     code: str | Iterable[str] | None
 
 
+class Where(Selecting, total=False):
+    """The same, and by id."""
+
+    id: str | None
+
+
 def selection(where: Mapping[str, Any]) -> Selection:
-    return {key: _texts(key, value) for key, value in where.items() if value is not None}
+    return {key: _texts(key, value) for key, value in where.items() if value not in (None, ())}
 
 
 def _texts(key: str, value: object) -> list[str]:

@@ -20,7 +20,7 @@ _QUICK_BYTES = 64 * 2**20
 def reference(ref: Ref, on_disk: bool) -> Reference:
     """Without `on_disk`, only an absolute path is a path, and it stands for what was recorded there."""
     if isinstance(ref, Described):
-        return Reference(ref.uid)
+        return Reference(ref.key)
     if not isinstance(ref, str | os.PathLike):
         raise UsageError(f"Expected an id, a path or a node, and got a {type(ref).__name__}.")
     text, seen = os.fspath(ref), None

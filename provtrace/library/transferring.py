@@ -170,6 +170,7 @@ class Transfers(Connected):
         format: str | None = None,
         downstream: bool = False,
         depth: int | None = None,
+        all_versions: bool = False,
         **which: Unpack[Which],
     ) -> str | None:
         """Write out everything, a `scenario` or one result's lineage. With no `output`, return it as text.
@@ -192,7 +193,14 @@ class Transfers(Connected):
                 self._ask_into(file, exporting.dump)
             else:
                 self._ask_into(
-                    file, exporting.export, format, start, which.get("scenario"), downstream, depth
+                    file,
+                    exporting.export,
+                    format,
+                    start,
+                    which.get("scenario"),
+                    downstream,
+                    depth,
+                    all_versions,
                 )
         return file.getvalue().decode() if output is None and isinstance(file, io.BytesIO) else None
 

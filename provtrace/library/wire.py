@@ -36,6 +36,7 @@ class _FirstPage(msgspec.Struct, Generic[N]):
     total: int | None
     types: dict[str, int] | None
     again: Again | None
+    doubts: dict[str, str]
 
 
 def encode_arguments(arguments: Json) -> bytes:
@@ -54,7 +55,9 @@ def decode_arguments(served: Served, body: bytes) -> Json:
 
 def encode_reply(reply: Reply) -> bytes:
     def first_page(nodes: Nodes[Any]) -> _FirstPage[Any]:
-        return _FirstPage(nodes.uids, list(nodes.loaded.values()), nodes.total, nodes.types, nodes.again)
+        return _FirstPage(
+            nodes.uids, list(nodes.loaded.values()), nodes.total, nodes.types, nodes.again, nodes.doubts
+        )
 
     return msgspec.json.encode(reply._asdict(), enc_hook=first_page)
 

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from provtrace.graph.copies import candidates
 from provtrace.graph.jobs import jobs_of
-from provtrace.graph.recalls import recalls_of
+from provtrace.graph.recalls import marks_of
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Activity, Agent, Answer, Entity, Recall, describe, describe_recall
 from provtrace.questions.paged import Nodes
@@ -19,17 +19,22 @@ _CANDIDATES = 20
 def annotate(graph: Graph, answer: object) -> None:
     """In a few store calls, however many nodes there are."""
     nodes = [part for part in parts_of(answer) if isinstance(part, Entity | Activity)]
-    uids = {node.uid for node in nodes}
-    recalls, copies, jobs = recalls_of(graph, uids), candidates(graph, uids), jobs_of(graph, uids)
-    described: dict[Uid, Recall] = {}
-    for node in nodes:
-        node.recalls = [
-            described.get(each.uid) or described.setdefault(each.uid, describe_recall(each))
-            for each in recalls.get(node.uid, ())
+    uids = {node.key for node in nodes}
+    marks, copies, jobs = marks_of(graph, uids), candidates(graph, uids), jobs_of(graph, uids)
+    described: dict[tuple[Uid, str | None], Recall] = {}
+
+    def recalls(uid: Uid, is_partial: bool) -> list[Recall]:
+        own = (((m.recall.uid, m.doubt), m) for m in marks.get(uid, ()) if m.is_partial == is_partial)
+        return [
+            described.get(key) or described.setdefault(key, describe_recall(*mark[:2])) for key, mark in own
         ]
+
+    for node in nodes:
+        node.recalls = recalls(node.key, is_partial=False)
         if isinstance(node, Activity):
+            node.partial_recalls = recalls(node.key, is_partial=True)
             node.job = describe(jobs[node.uid]) if node.uid in jobs else None
-        elif made := copies.get(node.uid):
+        elif made := copies.get(node.key):
             if made.leave_no_doubt:
                 node.inferred_copy_of = sorted(file.id for file in made.files())
             elif type(node) is Entity:  # `show` lists the files themselves

@@ -1,13 +1,15 @@
 """What answers are made of: entities, activities and agents, as Python, `--json` and GraphQL all show them."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, ClassVar, overload
+from typing import Any, ClassVar, TypeVar, overload
 
 import msgspec
 
+from provtrace.graph import versioned
 from provtrace.questions import display
 from provtrace.schema import nodes
-from provtrace.schema.files import as_text, from_here, path_of
+from provtrace.schema.files import as_text, from_here, names_content, path_of
 from provtrace.schema.nodes import unstamped
 from provtrace.schema.times import UNDATED, iso_of, moment
 
@@ -38,6 +40,25 @@ class Recall(Answer):
     time: datetime | None
     withdrawn: datetime | None
     withdrawn_by: str | None = None
+    uncertain: str | None = None
+    """Why the node that lists it may not be affected."""
+    column: str | None = None
+    """The column that is recalled, if it is not all the data."""
+
+    @property
+    def warning(self) -> str:
+        return f"RECALLED, perhaps: {self.reason}" if self.uncertain else f"RECALLED: {self.reason}"
+
+
+class Version(Answer):
+    """Which of an entity's versions this is."""
+
+    uid: str
+    ref: str
+    """The id, an `@` and a label. It names this version wherever an id is taken."""
+    is_current: bool
+    is_attempt: bool = False
+    """Its write failed or has not ended. It is no version, but may have touched the data."""
 
 
 class Described(Answer, tag_field="kind"):
@@ -68,15 +89,27 @@ class Described(Answer, tag_field="kind"):
         return f"<{self.kind.title()} {self.label!r}{' RECALLED' if getattr(self, 'recalls', None) else ''}>"
 
     @property
+    def key(self) -> str:
+        """Its uid or, for a version, one that stays with it when it is no longer current."""
+        version: Version | None = getattr(self, "version", None)
+        return version.uid if version else self.uid
+
+    @property
     def title(self) -> str:
         """The id or, if a machine made that up, the name."""
         is_made_up = "://" in self.id or self.id.startswith(("urn:", "setup:")) or len(self.id) > 32
-        return self.name if self.name and (is_made_up or self.kind == "agent") else self.id
+        return (self.name if self.name and (is_made_up or self.kind == "agent") else self.id) + self._suffix
 
     @property
     def label(self) -> str:
-        """A file's path, from the working folder if it is inside that, or else the id."""
-        return label_of(self.id, getattr(self, "uri", None))
+        """A file's path, from the working folder if it is inside that, or else the id or an earlier version's ref."""
+        return label_of(self.id, getattr(self, "uri", None)) + self._suffix
+
+    @property
+    def _suffix(self) -> str:
+        version: Version | None = getattr(self, "version", None)
+        is_earlier = version and not version.is_current and not names_content(self.id, None)
+        return version.ref.removeprefix(self.id) if version and is_earlier else ""
 
     @property
     def group(self) -> str | None:
@@ -85,7 +118,8 @@ class Described(Answer, tag_field="kind"):
 
     def warnings(self) -> list[str]:
         """Its recalls, and any doubt about where it came from."""
-        return [f"RECALLED: {recall.reason}" for recall in getattr(self, "recalls", ())]
+        doubts = [f"uncertain: {doubt}"] if (doubt := getattr(self, "uncertain", None)) else []
+        return doubts + [recall.warning for recall in getattr(self, "recalls", ())]
 
 
 class Entity(Described, tag="entity"):
@@ -105,6 +139,10 @@ class Entity(Described, tag="entity"):
     """The ids of the first 20 files that it may be a copy of. They are at several paths, so walks follow none."""
     copy_candidate_count: int = 0
     """How many such files there are. `show` lists them all."""
+    version: Version | None = None
+    """None if its id has stood for the same data all along, or if any version may be meant."""
+    uncertain: str | None = None
+    """Why it may not belong in this answer."""
 
     @property
     def path(self) -> str | None:
@@ -115,7 +153,8 @@ class Entity(Described, tag="entity"):
         doubt = (
             f"not followed: may be a copy of any of {self.copy_candidate_count:,} files, which `show` lists"
         )
-        return [doubt] * bool(self.copy_candidate_count) + super().warnings()
+        attempt = ["an attempt, and no version"] * bool(self.version and self.version.is_attempt)
+        return attempt + [doubt] * bool(self.copy_candidate_count) + super().warnings()
 
 
 class Activity(Described, tag="activity"):
@@ -134,6 +173,10 @@ class Activity(Described, tag="activity"):
     """The standing recalls that affect it."""
     job: "Activity | None" = None
     """The scheduler's record of the job that it ran in."""
+    partial_recalls: list[Recall] = []
+    """The standing recalls that affect some of its results, and leave others clean."""
+    uncertain: str | None = None
+    """Why it may not belong in this answer."""
 
     @property
     def step_name(self) -> str:
@@ -156,9 +199,12 @@ class Agent(Described, tag="agent"):
     kind = "agent"
 
     uri: str | None
+    uncertain: str | None = None
+    """Why it may not belong in this answer."""
 
 
 Node = Entity | Activity | Agent
+D = TypeVar("D", bound=Described)
 
 
 class Tally(Answer):
@@ -182,7 +228,13 @@ def describe(node: nodes.Described) -> Node:
     dated = None if time == UNDATED else moment(time)
     common = node.uid, node.id, value("name"), value("type"), unstamped(node.attributes), dated
     if isinstance(node, nodes.Entity):
-        return Entity(*common, value("uri"), value("checksum"), value("size"), moment(value("created")))
+        entity = Entity(*common, value("uri"), value("checksum"), value("size"), moment(value("created")))
+        if isinstance(node, versioned.Version):
+            entity.uid = node.shown_uid
+            entity.version = Version(
+                node.uid, f"{node.id}@{node.label}", node.is_current, node.status != "succeeded"
+            )
+        return entity
     if isinstance(node, nodes.Activity):
         values = unstamped(node.parameters), unstamped(node.results)
         return Activity(
@@ -191,11 +243,18 @@ def describe(node: nodes.Described) -> Node:
     return Agent(*common, value("uri"))
 
 
+def doubted(node: D, doubts: Mapping[str, str | None]) -> D:
+    """The same node, marked if it is uncertain."""
+    if doubt := doubts.get(node.key):
+        node.uncertain = doubt  # type: ignore[attr-defined]
+    return node
+
+
 def label_of(id: str, uri: str | None = None) -> str:
     path = path_of(uri or id) if id.startswith("file:") else None
     return id if path is None else from_here(path)
 
 
-def describe_recall(recall: nodes.Recall) -> Recall:
+def describe_recall(recall: nodes.Recall, doubt: str | None = None) -> Recall:
     times = moment(recall.time), moment(recall.withdrawn)
-    return Recall(recall.uid, recall.reason, recall.by, *times, recall.withdrawn_by)
+    return Recall(recall.uid, recall.reason, recall.by, *times, recall.withdrawn_by, doubt, recall.column)

@@ -1,11 +1,11 @@
 """A list of nodes that may be long. It comes with its first page, and fetches the others as they are read."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count, takewhile
 from typing import Any, NamedTuple, Self, TypeVar, overload
 
 from provtrace.questions import display
-from provtrace.questions.answers import Described
+from provtrace.questions.answers import Described, doubted
 from provtrace.schema.identity import Uid
 from provtrace.store import ALL
 
@@ -39,9 +39,10 @@ class Nodes(Sequence[N]):
         total: int | None,
         types: dict[str, int] | None = None,
         again: Again | None = None,
+        doubts: dict[Uid, str] | None = None,
     ) -> None:
-        self.uids, self.again = uids, again
-        self.loaded = {node.uid: node for node in first}
+        self.uids, self.again, self.doubts = uids, again, doubts or {}
+        self.loaded = {node.key: doubted(node, self.doubts) for node in first}
         self.total = total
         """How many there are, also beyond a `limit`. None if there are more than it has found so far."""
         self.types = types
@@ -49,7 +50,14 @@ class Nodes(Sequence[N]):
 
     @classmethod
     def of(cls, nodes: Sequence[N]) -> Self:
-        return cls([node.uid for node in nodes], nodes, len(nodes))
+        return cls([node.key for node in nodes], nodes, len(nodes))
+
+    def doubting(self, doubts: Mapping[Uid, str]) -> Self:
+        """The same list, in which the nodes with a doubt are marked as uncertain."""
+        self.doubts = {uid: doubts[uid] for uid in self.uids if uid in doubts} if doubts else {}
+        for node in self.loaded.values() if self.doubts else ():
+            doubted(node, self.doubts)
+        return self
 
     @property
     def is_fetched(self) -> bool:
@@ -122,7 +130,7 @@ class Nodes(Sequence[N]):
         end = start + max(LATER_PAGE, len(self.loaded) // LATER_PAGE * LATER_PAGE)
         missing = [uid for uid in self.uids[start:end] if uid not in self.loaded]
         sent = dict(zip(missing, self.call("page", {"uids": missing}), strict=False))  # it may send fewer
-        self.loaded |= {uid: node for uid, node in sent.items() if node}
+        self.loaded |= {uid: doubted(node, self.doubts) for uid, node in sent.items() if node}
         if gone := {uid for uid, node in sent.items() if not node}:
             self.uids = [uid for uid in self.uids if uid not in gone]
             self.total = self.total and self.total - len(gone)

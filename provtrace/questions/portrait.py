@@ -8,10 +8,21 @@ from provtrace.graph.chronology import by_time
 from provtrace.graph.latest import latest
 from provtrace.graph.picture import Picture, is_hub, neighbourhood, picture
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import recalls_of, ways_from
+from provtrace.graph.recalls import recalls_of, way_from
 from provtrace.graph.references import ENTITY, Reference, resolve_one
+from provtrace.graph.timeline import timelines_of
+from provtrace.graph.versions import current
 from provtrace.graph.walk import Walk
-from provtrace.questions.answers import Activity, Answer, Entity, Node, Recall, describe, describe_recall
+from provtrace.questions.answers import (
+    Activity,
+    Answer,
+    Entity,
+    Node,
+    Recall,
+    describe,
+    describe_recall,
+    doubted,
+)
 from provtrace.questions.extent import Extent
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
@@ -88,6 +99,8 @@ def bare_node(reading: Reading, reference: Reference, kinds: list[Kind]) -> Node
 def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
     graph, node = reading.graph, resolve_one(reading, reference)
     shown, is_agent = picture_for(reading, node, view), isinstance(node, nodes.Agent)
+    if node.uid not in shown.nodes:
+        node = graph.load([version := current(graph, [node.uid])[node.uid]], nodes.Described)[version]
     folded = sketch(graph, shown, [node.uid], view.opened, is_agent or view.agents)
     if not shown.is_whole:
         folded.remarks.append(
@@ -95,7 +108,10 @@ def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
         )
     others = by_time(graph.load(shown.nodes - {node.uid}, nodes.Described).values())
     others.sort(key=lambda other: _ORDER.index(other.kind))
-    rows = [*map(describe, others[slice(*view.rows) if view.rows else slice(None)])]
+    rows = [
+        doubted(describe(each), shown.doubts)
+        for each in others[slice(*view.rows) if view.rows else slice(None)]
+    ]
     return Drawn(describe(node), folded, rows, len(others), shown.is_whole)
 
 
@@ -107,8 +123,9 @@ def context(reading: Reading, reference: Reference) -> Context:
         return neighbours(reading, node.uid, relation, Extent(), _LISTED)
 
     recalls = recalls_of(graph, [node.uid]).get(node.uid, [])[:_WAYS]
-    ways = zip(recalls, ways_from(graph, recalls, node.uid), strict=True)
-    found = Context([Way(describe_recall(recall), [*map(describe, path)]) for recall, path in ways])
+    found = Context(
+        [Way(describe_recall(each), [*map(describe, way_from(graph, each, node.uid))]) for each in recalls]
+    )
     if isinstance(node, nodes.Entity):
         uri = node.value("uri")
         versions = latest(graph, Span.of(Kind.ENTITY, "uri", uri), _LISTED, nodes.Entity) if uri else []
@@ -144,6 +161,11 @@ def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
                 f"This agent has over {most:,} neighbours, too many to draw. Use provtrace show."
             )
         return around
-    if view.depth != 0 and not view.whole and is_hub(graph, node.uid, directions):
+    if (
+        view.depth != 0
+        and not view.whole
+        and not timelines_of(graph, [node.uid])
+        and is_hub(graph, node.uid, directions)
+    ):
         return neighbourhood(graph, node.uid, directions, _NEIGHBOURS)._replace(is_whole=False)
-    return picture(graph, [node.uid], [Walk(downstream, view.depth) for downstream in directions], most)
+    return picture(graph, node.uid, [Walk(downstream, view.depth) for downstream in directions], most)

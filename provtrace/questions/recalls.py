@@ -1,15 +1,21 @@
 """The standing recalls, with what each affects and what to run again."""
 
+from collections.abc import Collection
+from typing import Any
+
 from msgspec.structs import asdict
 
 from provtrace.graph.chronology import Order
+from provtrace.graph.consequences import Consequences
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import affected, standing, to_rerun
+from provtrace.graph.recalls import standing
 from provtrace.questions.answers import Activity, Entity, Node, Recall, describe_recall
 from provtrace.questions.extent import Extent, as_ordered, in_time_order
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
+from provtrace.questions.walks import Column, described_columns
 from provtrace.schema import nodes
+from provtrace.schema.identity import Uid
 
 
 class RecallReport(Recall, kw_only=True):
@@ -18,9 +24,26 @@ class RecallReport(Recall, kw_only=True):
     targets: Nodes[Node]
     """Without any that have since been removed."""
     affected: Nodes[Entity]
+    """The data that is affected as it stands now."""
+    rebuilt: Nodes[Entity]
+    """The versions that were affected, and in whose place there is now clean data."""
+    replacements: Nodes[Entity]
+    """The rewrites that were taken to replace affected data, although their writers did not say so."""
+    activities: Nodes[Activity]
+    """Every run that it has touched."""
     rerun: Nodes[Activity]
-    """In order, starting with the activities that made the bad data."""
+    """Those that are still to be run again, in order, starting with the ones that made the bad data."""
+    columns: list[Column] = []
+    """Of the recall of a column: those that are affected now."""
+    selection: dict[str, list[str]] = {}
+    """The criteria of the steps that are recalled. With targets, it is only those steps that read them."""
+    is_lasting: bool = False
     remarks: list[str] = []
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether nothing is affected now, and nothing is left to run again."""
+        return not (self.affected or self.rerun)
 
 
 @served()
@@ -31,10 +54,20 @@ def recalls(reading: Reading, extent: Extent) -> list[RecallReport]:
 
 
 def report_on(reading: Reading, recall: nodes.Recall, order: Order = "newest") -> RecallReport:
-    extent = Extent(order)
+    found = Consequences(reading.graph, recall)
+
+    def listed(uids: Collection[Uid]) -> Nodes[Any]:
+        return in_time_order(reading, uids, Extent(order)).doubting(found.doubts)
+
     return RecallReport(
         **asdict(describe_recall(recall)),
-        targets=in_time_order(reading, recall.targets, extent),
-        affected=in_time_order(reading, affected(reading.graph, recall).entities, extent),
-        rerun=as_ordered(reading, to_rerun(reading.graph, recall)),
+        targets=listed(recall.targets),
+        affected=listed(found.entities),
+        rebuilt=listed(found.rebuilt),
+        replacements=listed(found.replacements),
+        activities=listed(found.touched.activities),
+        rerun=as_ordered(reading, found.to_rerun).doubting(found.doubts),
+        columns=described_columns(reading.graph, found.touched, found.entities),
+        selection=recall.selection,
+        is_lasting=recall.is_lasting,
     )

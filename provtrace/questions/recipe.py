@@ -1,19 +1,27 @@
 """recipe: the steps that reproduce a result."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
+from msgspec.structs import replace
+
+from provtrace.errors import NotFound
+from provtrace.graph.chronology import by_time
+from provtrace.graph.flow import Flow
 from provtrace.graph.order import in_order
-from provtrace.graph.origins import Origins
+from provtrace.graph.origins import Origins, Source
 from provtrace.graph.reading import Reading
-from provtrace.graph.references import ENTITY, Reference, resolve_one
-from provtrace.graph.steps import RecordedStep
-from provtrace.graph.view import CachedGraph
-from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
+from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, resolve
+from provtrace.graph.steps import RecordedStep, load_steps
+from provtrace.graph.timeline import is_version, name_of, timelines_of
+from provtrace.graph.versions import Links, standing
+from provtrace.graph.view import Graph
+from provtrace.questions.answers import Activity, Answer, Entity, Report, describe, doubted
 from provtrace.questions.served import served
 from provtrace.schema import nodes
-from provtrace.schema.identity import Uid
+from provtrace.schema.identity import Kind, Uid
+from provtrace.wording import some
 
 
 class RecipeStep(Answer):
@@ -40,14 +48,24 @@ class Copy(Answer):
 class Recipe(Report):
     """What it takes to make a result again."""
 
-    result: Entity
+    result: Entity | None
+    """None in the recipe of a run."""
     sources: list[Entity]
     """The data that no recorded step made."""
     steps: list[RecipeStep]
     """In an order in which they can run."""
     copies: list[Copy]
     regenerated: list[Entity]
-    """Data that other steps generated too. The generation that came last before its use was taken."""
+    """The data in it that has other versions too."""
+    uncertain: list[Entity] = []
+    """The versions that may have been read instead of those in it, or as well."""
+    uncertain_runs: list[Activity] = []
+    """The runs behind those."""
+    run: Activity | None = None
+
+    @property
+    def subject(self) -> Entity | Activity:
+        return cast(Entity | Activity, self.result or self.run)
 
     def by_level(self) -> list[tuple[int, RecipeStep]]:
         """Each step with its distance from the sources. Steps at one level could run side by side."""
@@ -72,63 +90,119 @@ class Recipe(Report):
 @served()
 def recipe(reading: Reading, result: Reference, whole_steps: bool = False) -> Recipe:
     """With `whole_steps`, a paired output needs all of its step's inputs, as the step's command does."""
-    return _History(reading.graph, resolve_one(reading, result, ENTITY).uid, whole_steps).recipe()
+    start = _start(reading, result)
+    answer = _History(reading.graph, start, whole_steps).recipe()
+    nodes_in_doubt: list[Entity | Activity] = [*answer.uncertain, *answer.uncertain_runs]
+    if doubts := sorted({doubt for node in nodes_in_doubt if (doubt := node.uncertain)}):
+        reading.remarks.append(f"This is the likeliest history, but {some(doubts)}.")
+    return answer
+
+
+def _start(reading: Reading, reference: Reference) -> Links:
+    """An entity goes before an activity with its id. A folder stands for itself, and not for its files."""
+    try:
+        start = resolve(reading, replace(reference, scenario=None, service=None), ENTITY)
+    except NotFound:
+        start = resolve(reading, reference, ENTITY_OR_ACTIVITY)
+    if start.doubts:
+        return start.links
+    first = min(reading.graph.load(start.uids, nodes.Described).values(), key=lambda node: node.id)
+    return standing(reading.graph, [first.uid])[first.uid]
+
+
+_Use = tuple[Source, RecordedStep | None]
 
 
 class _History:
-    def __init__(self, graph: CachedGraph, result: Uid, whole_steps: bool) -> None:
-        self._graph, self._result, self._whole_steps = graph, result, whole_steps
-        self._origins = Origins(graph, [result])
+    def __init__(self, graph: Graph, start: Links, whole_steps: bool) -> None:
+        self._graph, self._whole_steps, self._origins = graph, whole_steps, Origins(graph, start)
+        self._start = self._origins.likeliest(start)
         self._steps: dict[Uid, RecordedStep] = {}
         self._used: dict[Uid, dict[Uid, bool]] = {}  # for each step, its entities, and which are setups
         self._made: dict[Uid, set[Uid]] = {}
         self._needs: dict[Uid, set[Uid]] = {}
         self._sources: set[Uid] = set()
-        self._regenerated: set[Uid] = set()
         self._in_full: set[Uid] = set()  # the steps all of whose inputs have been traced
         self._copies: dict[Uid, Uid] = {}
+        self._others: Links = {}
 
     def recipe(self) -> Recipe:
-        uses: list[tuple[Uid, RecordedStep | None]] = [(self._result, None)]
+        start, is_run = self._start, self._start.uid.startswith(Kind.ACTIVITY)
+        uses: list[_Use] = [*self._uses_of_run(start.uid)] if is_run else [(start, None)]
         while uses:
             uses += self._trace(*uses.pop())
-        steps = self._steps
+        steps, taken = self._steps, self._sources.union(*self._made.values(), *self._used.values())
         order = in_order(self._needs, lambda uid: (steps[uid].began or 0, steps[uid].activity.step_name))
+        rewritten = [
+            uid
+            for uid, each in timelines_of(self._graph, taken).items()
+            if is_version(uid) and not each.only_write
+        ]
+        doubts = self._origins.uncertain_runs
+        others = doubts.keys() - {each.activity.uid for each in steps.values()}
         return Recipe(
-            self._entities([self._result])[0],
+            None if is_run else self._entities([start.uid])[0],
             self._entities(self._sources),
             [self._step(uid) for uid in order],
             [Copy(*(self._entities([uid])[0] for uid in pair)) for pair in sorted(self._copies.items())],
-            self._entities(self._regenerated),
+            self._entities(rewritten),
+            [doubted(each, self._others) for each in self._entities(self._others.keys() - taken)],
+            [
+                doubted(describe(each), doubts)
+                for each in by_time(self._graph.load(others, nodes.Activity).values())
+            ],
+            describe(self._graph.load([start.uid], nodes.Activity)[start.uid]) if is_run else None,
         )
 
-    def _trace(self, entity: Uid, user: RecordedStep | None) -> Iterator[tuple[Uid, RecordedStep | None]]:
+    def _uses_of_run(self, activity: Uid) -> Iterator[_Use]:
+        """What it wrote or, if that is nothing, what it read."""
+        steps = load_steps(
+            self._graph, sorted(Flow().starts(self._graph, [activity], downstream=False)[activity])
+        )
+        if outputs := {uid for each in steps for uid in self._origins.outputs(each.step)}:
+            yield from ((Source(uid), None) for uid in sorted(outputs))
+        elif steps:
+            last = max(steps, key=lambda each: each.step.listed_at())
+            self._add(last, None)
+            yield from self._uses(
+                last, (source for each in steps for source in self._origins.sources(each.step))
+            )
+
+    def _trace(self, source: Source, user: RecordedStep | None) -> Iterator[_Use]:
         """Note where one use of an entity got it from, and yield the uses that are then to be traced."""
+        entity = source.uid
+        self._others |= source.others
         if not (makers := self._origins.makers(entity, user)):
             if original := self._origins.original(entity):
-                self._copies[entity] = original
+                self._copies[entity] = original.uid
                 yield original, user
             else:
                 self._sources.add(entity)
             return
-        known = {maker.step.uid for maker in (*makers, user) if maker}
-        if any(other.step.uid not in known for other in self._origins.generations(entity)):
-            self._regenerated.add(entity)
-        maker, uid = makers[0], makers[0].step.uid
+        self._add(maker := makers[0], user)
+        if entity not in (made := self._made[maker.step.uid]):
+            made.add(entity)
+            yield from self._uses(
+                maker, (each for part in makers for each in self._sources_of(entity, part.step))
+            )
+            yield from self._uses(maker, self._origins.kept(entity))
+
+    def _add(self, maker: RecordedStep, user: RecordedStep | None) -> None:
+        uid = maker.step.uid
         if user:
             self._needs[user.step.uid].add(uid)
-        self._steps[uid] = maker
-        self._needs.setdefault(uid, set())
-        made, used = self._made.setdefault(uid, set()), self._used.setdefault(uid, {})
-        if entity not in made:
-            made.add(entity)
-            for source, is_setup in (each for part in makers for each in self._sources_of(entity, part.step)):
-                if source not in used:
-                    used[source] = is_setup
-                    yield source, maker
+        if uid not in self._steps:
+            self._steps[uid], self._needs[uid], self._made[uid], self._used[uid] = maker, set(), set(), {}
 
-    def _sources_of(self, entity: Uid, step: nodes.Step) -> Iterator[tuple[Uid, bool]]:
-        if self._whole_steps or entity not in self._origins.pairs(step):
+    def _uses(self, user: RecordedStep, sources: Iterable[Source]) -> Iterator[_Use]:
+        used = self._used[user.step.uid]
+        for source in sources:
+            if source.uid not in used:
+                used[source.uid] = source.is_setup
+                yield source, user
+
+    def _sources_of(self, entity: Uid, step: nodes.Step) -> Iterator[Source]:
+        if self._whole_steps or name_of(entity) not in self._origins.pairs(step):
             if step.uid in self._in_full:
                 return
             self._in_full.add(step.uid)
@@ -137,18 +211,18 @@ class _History:
     def _step(self, uid: Uid) -> RecipeStep:
         step, used = self._steps[uid], self._used[uid]
         return RecipeStep(
-            describe(step.activity),
+            doubted(describe(step.activity), self._origins.uncertain_runs),
             step.code,
             step.values("parameters"),
             step.values("attributes"),
             self._entities([entity for entity, is_setup in used.items() if not is_setup]),
             self._entities([entity for entity, is_setup in used.items() if is_setup]),
-            self._entities(
-                [port.entity for port in step.step.outputs] if self._whole_steps else self._made[uid]
-            ),
+            self._entities(self._origins.outputs(step.step) if self._whole_steps else self._made[uid]),
             uid,
         )
 
     def _entities(self, uids: Collection[Uid]) -> list[Entity]:
         entities = self._graph.load(uids, nodes.Entity).values()
-        return sorted((describe(entity) for entity in entities), key=lambda entity: entity.id)
+        return [
+            *map(describe, sorted(entities, key=lambda entity: (entity.id, entity.listed_at(), entity.uid)))
+        ]

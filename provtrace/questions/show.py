@@ -8,19 +8,19 @@ from msgspec.structs import asdict, fields
 from provtrace.errors import UsageError
 from provtrace.graph import calls
 from provtrace.graph.chronology import Order
-from provtrace.graph.lists import list_of
+from provtrace.graph.lists import doubts_of, list_of
 from provtrace.graph.neighbours import NEIGHBOURS
 from provtrace.graph.plans import template_steps_of
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Reference, resolve_one
-from provtrace.graph.relations import Hop
-from provtrace.graph.walk import Derivation
+from provtrace.graph.versioned import as_it_stands
 from provtrace.questions.answers import Activity, Agent, Answer, Entity, Node, describe
 from provtrace.questions.extent import Extent, front_of
 from provtrace.questions.paged import Again, Nodes
 from provtrace.questions.served import served
 from provtrace.schema import nodes
 from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.terms import VERSIONED
 
 _CALL_TREE_VISITS = 5000
 
@@ -54,7 +54,7 @@ class ShownEntity(Entity, kw_only=True, tag="entity"):
     remarks: list[str] = []
 
     def warnings(self) -> list[str]:
-        return super(Entity, self).warnings()
+        return [text for text in super().warnings() if not text.startswith("not followed")]
 
 
 class ShownActivity(Activity, kw_only=True, tag="activity"):
@@ -84,17 +84,17 @@ class ShownAgent(Agent, kw_only=True, tag="agent"):
 
 Shown = ShownEntity | ShownActivity | ShownAgent
 
-_SHOWN: dict[type, type[Shown]] = {
-    nodes.Entity: ShownEntity,
-    nodes.Activity: ShownActivity,
-    nodes.Agent: ShownAgent,
+_SHOWN: dict[Kind, type[Shown]] = {
+    Kind.ENTITY: ShownEntity,
+    Kind.ACTIVITY: ShownActivity,
+    Kind.AGENT: ShownAgent,
 }
 
 
 @served()
 def show(reading: Reading, reference: Reference, extent: Extent) -> Shown:
     node = resolve_one(reading, reference)
-    shown, values = _SHOWN[type(node)], asdict(describe(node))
+    shown, values = _SHOWN[node.kind], asdict(describe(as_it_stands(reading.graph, node)))
     for field in fields(shown):
         if field.required and field.name in NEIGHBOURS:
             values[field.name] = neighbours(reading, node.uid, field.name, extent)
@@ -105,7 +105,7 @@ def show(reading: Reading, reference: Reference, extent: Extent) -> Shown:
 
 @served()
 def more_neighbours(reading: Reading, uid: Uid, relation: str, order: Order, size: int) -> Nodes[Node]:
-    if not isinstance(NEIGHBOURS.get(relation), Hop | Derivation):
+    if not hasattr(NEIGHBOURS.get(relation), "listed"):
         raise UsageError(f"There is no relation {relation!r:.60}.")
     return neighbours(reading, uid, relation, Extent(order), size)
 
@@ -121,7 +121,9 @@ def neighbours(
     reading: Reading, uid: Uid, relation: str, extent: Extent, size: int | None = None
 ) -> Nodes[Any]:
     again = Again(more_neighbours.__name__, {"uid": uid, "relation": relation, "order": extent.order})
-    return front_of(reading, list_of(reading.graph, NEIGHBOURS[relation], uid), extent, again, size)
+    asked = reading.graph, NEIGHBOURS[relation], uid
+    found = front_of(reading, list_of(*asked), extent, again, size)
+    return found.doubting(doubts_of(*asked)) if reading.graph.has_any(VERSIONED) else found
 
 
 def call_tree(reading: Reading, activity: nodes.Activity) -> Nodes[Call]:

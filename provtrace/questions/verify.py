@@ -11,10 +11,12 @@ from typing import Literal
 
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, resolve
-from provtrace.graph.subgraph import Subgraph, places_in
+from provtrace.graph.staleness import Staleness, stale_among, suspects
+from provtrace.graph.timeline import name_of
+from provtrace.graph.versions import joined
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
-from provtrace.questions.answers import Answer, Entity, Report, describe
+from provtrace.questions.answers import Answer, Entity, Report, describe, doubted
 from provtrace.questions.extent import as_ordered
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
@@ -27,10 +29,13 @@ State = Literal["intact", "unchecked", "missing", "changed", "unreadable"]
 
 
 class Stale(Answer):
-    """A result, and the inputs of its history that now have a newer version."""
+    """A result whose history runs through an outdated version, or through a failed step's output."""
 
     result: Entity
     inputs: list[Entity]
+    """What now stands in the place of the outdated versions."""
+    partial: list[Entity] = []
+    """The outputs of failed steps."""
 
 
 class Verification(Report):
@@ -60,7 +65,7 @@ def recorded_files(reading: Reading, results: list[Reference], changed: list[Uid
     """The files in these results' histories, or all files, and what is stale if these have changed on disk."""
     graph, scope = reading.graph, None
     if results:
-        start = [uid for result in results for uid in resolve(reading, result, ENTITY).uids]
+        start = joined(resolve(reading, result, ENTITY).links for result in results)
         scope = Walk(downstream=False)(graph, start, including=True).entities
         uris = {entity.value("uri") for entity in graph.load(scope, nodes.Entity).values()} - {None}
         uids = set[Uid]().union(*graph.having([term(Kind.ENTITY, "uri", uri) for uri in uris]).values())
@@ -68,8 +73,10 @@ def recorded_files(reading: Reading, results: list[Reference], changed: list[Uid
         uids = graph.within([Span.starting(Kind.ENTITY, "uri", "file:///")])
     files = _by_path(graph.load(uids, nodes.Entity).values())
     latest = [versions[-1] for versions in files]
-    stale = _stale(graph, files, {file.uid for file in latest}.intersection(changed), scope)
-    return RecordedFiles(as_ordered(reading, latest), stale)
+    altered = {file.uid for file in latest}.intersection(map(name_of, changed))
+    if scope is None:
+        scope = suspects(graph, altered.union(version.uid for versions in files for version in versions[:-1]))
+    return RecordedFiles(as_ordered(reading, latest), _described(graph, stale_among(graph, scope, altered)))
 
 
 def state_on_disk(file: Entity) -> State:
@@ -98,25 +105,16 @@ def _by_path(entities: Iterable[nodes.Entity]) -> list[list[nodes.Entity]]:
     return [at_path[path] for path in sorted(at_path)]
 
 
-def _stale(
-    graph: Graph, files: list[list[nodes.Entity]], changed: set[Uid], scope: set[Uid] | None
-) -> list[Stale]:
-    """One pass finds, for every result, the files whose outdated and whose latest versions it derives from."""
-    superseded = {version.uid for versions in files for version in versions[:-1]}
-    suspects = Walk(downstream=True)(graph, superseded | changed, including=True).entities - superseded
-    if not (suspects := suspects if scope is None else suspects & scope):
-        return []
-    subgraph = Subgraph(graph, Walk(downstream=False)(graph, suspects))
-    files = [versions for versions in files if len(versions) > 1 or versions[-1].uid in changed]
-    latest = [describe(versions[-1]) for versions in files]
-    outdated = subgraph.reached_from(
-        [[v.uid for v in versions if v.uid in superseded or v.uid in changed] for versions in files]
-    )
-    # What has since been made from the latest version is up to date, as is an edit in place.
-    fresh = subgraph.reached_from([{file.uid} - changed for file in latest])
-    stale = []
-    for result in sorted(graph.load(suspects, nodes.Entity).values(), key=lambda entity: entity.id):
-        places = places_in(outdated.get(result.uid, 0) & ~fresh.get(result.uid, 0))
-        if inputs := [latest[place] for place in places if latest[place].uid != result.uid]:
-            stale.append(Stale(describe(result), inputs))
-    return stale
+def _described(graph: Graph, stale: dict[Uid, Staleness]) -> list[Stale]:
+    uids = set(stale).union(*(each.newer + each.partial for each in stale.values()))
+    entities = graph.load(uids, nodes.Entity)
+    causes = {uid: describe(entity) for uid, entity in entities.items()}
+    found = [
+        Stale(
+            doubted(describe(entities[uid]), {uid: doubt}),
+            [*map(causes.__getitem__, newer)],
+            [*map(causes.__getitem__, partial)],
+        )
+        for uid, (newer, partial, doubt) in stale.items()
+    ]
+    return sorted(found, key=lambda each: each.result.id)

@@ -1,25 +1,34 @@
 """upstream and downstream: what a result came from, and what depends on data, a step or a parameter."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+from msgspec import structs
+
 from provtrace.errors import NotFound, UsageError
+from provtrace.graph.chronology import by_time
+from provtrace.graph.columns import ColumnWalk, check_column
+from provtrace.graph.flow import Flow
+from provtrace.graph.lists import Doubts
 from provtrace.graph.plans import is_run_of, steps_depending_on
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, Start, resolve
 from provtrace.graph.selection import Criteria, Selection
+from provtrace.graph.starts import selected_steps
 from provtrace.graph.subgraph import Subgraph
+from provtrace.graph.timeline import is_version, name_of, timelines_of
+from provtrace.graph.versions import joined
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage as Walked
 from provtrace.graph.walk import Parts, Walk
-from provtrace.questions.answers import Answer, Node, Tally, describe
+from provtrace.questions.answers import Answer, Entity, Node, Tally, describe, doubted
 from provtrace.questions.extent import Extent, in_time_order
 from provtrace.questions.find import PARTS, Found
 from provtrace.questions.served import served
+from provtrace.schema import nodes
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Described, Entity
 
 
 class Changes(Answer):
@@ -29,6 +38,15 @@ class Changes(Answer):
     kinds: list[Tally]
 
 
+class Column(Answer):
+    """A column of an entity or a version."""
+
+    entity: Entity
+    name: str | None
+    """None if it may be any of them."""
+    uncertain: str | None = None
+
+
 class Lineage(Found, kw_only=True):
     """What a walk reached, without the nodes that it was asked about."""
 
@@ -36,17 +54,20 @@ class Lineage(Found, kw_only=True):
     """With `why`: the path to that entity, or the last derivation on the way to each."""
     changes: Changes | None = None
     """Downstream of selected steps: the kinds of step and data that would change."""
+    columns: list[Column] | None = None
+    """Of a walk from a column: those that it reached."""
 
 
 class _Shared(NamedTuple):
     entities: set[Uid]
     activities: set[Uid]
     agents: set[Uid]
+    doubts: Doubts
 
 
 @dataclass(frozen=True)
 class Journey:
-    """A walk, and where it starts: from nodes or, with none, from the steps that the criteria select."""
+    """A walk, and where it starts: from nodes, or from the steps that meet the criteria and read any nodes."""
 
     walk: Walk
     starts: tuple[Start, ...] = ()
@@ -64,26 +85,43 @@ class Journey:
         shared: bool = False,
     ) -> Self:
         criteria = Criteria.parse(reading.settings.zone, selection)
-        if bool(references) == bool(
-            replace(criteria, scenario=None, service=None) if references else criteria
-        ):
+        if not (references or criteria):
+            raise UsageError("Give ids and paths, or options that select steps.")
+        if isinstance(walk, ColumnWalk):
+            if criteria:
+                raise UsageError(
+                    "A column goes with the id of its table, and with no options that select steps."
+                )
+            tables = tuple(resolve(reading, each, ENTITY, walk.downstream) for each in references)
+            for table in tables:
+                check_column(reading.graph, table.uids, walk.column)
+            return cls(walk, tables, criteria, shared and len(tables) > 1)
+        if references and not replace(criteria, scenario=None, service=None):
+            starts = (resolve(reading, each, ENTITY_OR_ACTIVITY, walk.downstream) for each in references)
+            return cls(walk, tuple(starts), Criteria(), shared and len(references) > 1)
+        if references and not walk.downstream:
             raise UsageError("Give either ids and paths, or options that select steps.")
-        starts = (
-            resolve(reading, each, ENTITY_OR_ACTIVITY, every_version=walk.downstream) for each in references
-        )
-        return cls(walk, tuple(starts), criteria, shared and len(references) > 1)
+        read = (structs.replace(each, scenario=None, service=None) for each in references)
+        return cls(walk, tuple(resolve(reading, each, ENTITY, every_version=True) for each in read), criteria)
 
     def __call__(self, graph: Graph, _start: object = ()) -> Parts:
         if not self.shared:
             return self.from_any(graph)
-        each = [self.walk(graph, start.uids, start.is_copy) for start in self.starts]
-        return _Shared(*(set.intersection(*(getattr(one, part) for one in each)) for part in PARTS.values()))
+        each = [self.walk(graph, start.links, start.is_copy) for start in self.starts]
+        parts = (set.intersection(*(getattr(one, part) for one in each)) for part in PARTS.values())
+        return _Shared(next(parts), next(parts), next(parts), dict(ChainMap(*(one.doubts for one in each))))
 
     def from_any(self, graph: Graph) -> Walked:
-        if not self.starts:
-            return self.walk(graph, self.criteria(graph).steps, including=True)
-        uids = [uid for start in self.starts for uid in start.uids]
-        return self.walk(graph, uids, including=all(start.is_copy for start in self.starts))
+        """Of several starts it gives all that each would, so one of them is in it if another leads there."""
+        links = joined(start.links for start in self.starts)
+        if self.criteria:
+            return self.walk(graph, selected_steps(graph, self.criteria, links), including=True)
+        if len(self.starts) == 1:
+            return self.walk(graph, links, including=self.starts[0].is_copy)
+        copied = self.walk.flow.starts(
+            graph, [u for s in self.starts if s.is_copy for u in s.uids], self.walk.downstream
+        )
+        return self.walk(graph, links).showing(joined(copied.values()))
 
 
 @served()
@@ -93,39 +131,68 @@ def lineage(
     selection: Selection,
     downstream: bool,
     depth: int | None,
+    all_versions: bool,
+    column: str | None,
     shared: bool,
     why: Reference | bool,
     extent: Extent,
 ) -> Lineage:
     graph = reading.graph
-    journey = Journey.of(reading, Walk(downstream, depth), references, selection, shared)
+    journey = Journey.of(
+        reading, walk_for(downstream, depth, all_versions, column), references, selection, shared
+    )
     parts = journey(graph)
-    answer = Lineage(*(in_time_order(reading, getattr(parts, part), extent) for part in PARTS.values()))
+    answer = Lineage(
+        *(
+            in_time_order(reading, getattr(parts, part), extent).doubting(parts.doubts)
+            for part in PARTS.values()
+        )
+    )
+    if column is not None:
+        answer.columns = described_columns(graph, journey.from_any(graph), parts.entities)
     if why:
         walked = parts if isinstance(parts, Walked) else journey.from_any(graph)
         if why is True:
             answer.paths = _paths(graph, walked, downstream, parts.entities, hops=1)
-        elif ends := parts.entities.intersection(resolve(reading, why, ENTITY, every_version=True).uids):
-            answer.paths = _paths(graph, walked, downstream, {min(ends)})
+        elif ends := _among(reading, why, parts.entities):
+            answer.paths = _paths(graph, walked, downstream, ends)[:1]
         else:
             raise NotFound("The walk does not reach the entity that --why names.")
-    if downstream and isinstance(parts, Walked) and not references:
+    if downstream and isinstance(parts, Walked) and journey.criteria:
         answer.changes = changes(graph, journey.criteria, parts)
     return answer
 
 
 @served()
 def why(reading: Reading, cause: Reference, effect: Reference) -> list[Node]:
-    causes = resolve(reading, cause, ENTITY, every_version=True).uids
-    walked = Walk(downstream=False)(reading.graph, resolve(reading, effect, ENTITY).uids)
-    paths = _paths(reading.graph, walked, False, set(causes))
+    walked = Walk(downstream=False)(reading.graph, resolve(reading, effect, ENTITY).links)
+    paths = _paths(reading.graph, walked, False, _among(reading, cause, walked.passed))
     return paths[0][::-1] if paths else []
+
+
+def walk_for(downstream: bool, depth: int | None, all_versions: bool, column: str | None = None) -> Walk:
+    flow = Flow(all_versions=all_versions)
+    return (
+        Walk(downstream, depth, flow)
+        if column is None
+        else ColumnWalk(downstream, depth, flow, column=column)
+    )
+
+
+def described_columns(graph: Graph, walked: Walked, entities: set[Uid]) -> list[Column]:
+    """Newest first."""
+    found = by_time(graph.load(walked.columns.keys() & entities, nodes.Entity).values())
+    return [
+        Column(describe(entity), name, doubt)
+        for entity in found
+        for name, doubt in sorted(walked.columns[entity.uid].items(), key=lambda each: each[0] or "")
+    ]
 
 
 def changes(graph: Graph, criteria: Criteria, lineage: Walked) -> Changes:
     activities = Subgraph(graph, lineage).activities_in_order()
     steps = Counter(activity.step_name for activity in activities)
-    entities = graph.load(lineage.entities, Entity).values()
+    entities = graph.load(lineage.entities, nodes.Entity).values()
     kinds = Counter(sorted(entity.value("type") or "(no type)" for entity in entities))
     parameters = {name for c in criteria.conditions if c.group == "parameters" for name in c.names}
     for plan, name in steps_depending_on(graph, parameters):
@@ -136,6 +203,14 @@ def changes(graph: Graph, criteria: Criteria, lineage: Walked) -> Changes:
     return Changes([Tally(*item) for item in steps.items()], [Tally(*item) for item in kinds.items()])
 
 
+def _among(reading: Reading, reference: Reference, uids: set[Uid]) -> set[Uid]:
+    """Those that are the entity, or a version of it."""
+    named = {*resolve(reading, reference, ENTITY, every_version=True).uids}
+    timelines = timelines_of(reading.graph, [uid for uid in named if not is_version(uid)])
+    named.update(name for timeline in timelines.values() for name in timeline.names)
+    return {uid for uid in uids if uid in named or name_of(uid) in named}
+
+
 def _paths(
     graph: Graph, walked: Walked, downstream: bool, ends: Collection[Uid], hops: int | None = None
 ) -> list[list[Node]]:
@@ -143,6 +218,6 @@ def _paths(
     subgraph = Subgraph(graph, walked)
     trails = subgraph.trails(walked.seeds, downstream)
     paths = [subgraph.path(trails, uid, downstream, hops) for uid in trails if uid in ends]
-    nodes = graph.load({uid for path in paths for uid in path}, Described)
-    described = {uid: describe(node) for uid, node in nodes.items()}
+    passed = graph.load({uid for path in paths for uid in path}, nodes.Described)
+    described = {uid: doubted(describe(node), walked.doubts) for uid, node in passed.items()}
     return [[described[uid] for uid in path if uid in described] for path in paths]

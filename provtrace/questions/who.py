@@ -3,11 +3,13 @@
 from collections import defaultdict
 
 from provtrace.graph.chronology import Order, by_time
+from provtrace.graph.flow import Flow
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.steps import load_steps
+from provtrace.graph.versions import Links, joined
 from provtrace.graph.walk import Walk
-from provtrace.questions.answers import Agent, Answer, Node, Report, describe
+from provtrace.questions.answers import Agent, Answer, Node, Report, describe, doubted
 from provtrace.questions.served import served
 from provtrace.schema import nodes
 from provtrace.schema.edges import Label
@@ -46,26 +48,37 @@ class Who(Report):
 
 
 @served()
-def who(reading: Reading, result: Reference, order: Order = "newest") -> Who:
+def who(reading: Reading, result: Reference, order: Order = "newest", all_versions: bool = False) -> Who:
     graph = reading.graph
-    lineage = Walk(downstream=False)(graph, resolve(reading, result, ENTITY_OR_ACTIVITY).uids, including=True)
-    done: dict[Uid, dict[tuple[str, str], set[Uid]]] = defaultdict(lambda: defaultdict(set))
+    walk = Walk(downstream=False, flow=Flow(all_versions=all_versions))
+    lineage = walk(graph, resolve(reading, result, ENTITY_OR_ACTIVITY).links, including=True)
+    done: dict[Uid, dict[tuple[str, str], list[Links]]] = defaultdict(lambda: defaultdict(list))
     steps = load_steps(graph, lineage.steps)
     last_named = graph.load({step.agents[-1] for step in steps}, nodes.Agent)
     for step in steps:
         registered = last.value("registered_for") if (last := last_named.get(step.agents[-1])) else None
         for place, agent in enumerate(filter(None, (*step.agents, registered))):
-            done[agent]["answered for" if place else "ran", step.activity.step_name].add(step.activity.uid)
+            done[agent]["answered for" if place else "ran", step.activity.step_name].append(
+                {step.activity.uid: lineage.doubts.get(step.step.uid)}
+            )
     authors = graph.edges(lineage.entities, (Label.ATTRIBUTED_TO,))
     for entity in graph.load(authors, nodes.Entity).values():
         for author in authors[entity.uid]:
-            done[author]["authored", entity.value("type") or "data"].add(entity.uid)
+            done[author]["authored", entity.value("type") or "data"].append(
+                {entity.uid: lineage.doubts.get(entity.uid)}
+            )
 
-    def described(uids: set[Uid]) -> list[Node]:
-        return [*map(describe, by_time(graph.load(uids, nodes.Described).values(), order))]
+    def described(links: Links) -> list[Node]:
+        return [
+            doubted(describe(node), links)
+            for node in by_time(graph.load(links, nodes.Described).values(), order)
+        ]
 
-    def deeds(agent: nodes.Agent) -> list[Deed]:
-        return [Deed(*what, described(uids)) for what, uids in sorted(done[agent.uid].items())]
+    def contributor(agent: nodes.Agent) -> Contributor:
+        deeds = [Deed(*what, described(joined(links))) for what, links in sorted(done[agent.uid].items())]
+        doubts = joined({agent.uid: node.uncertain} for deed in deeds for node in deed.nodes)
+        return Contributor(doubted(describe(agent), doubts), deeds)
 
-    agents = sorted(graph.load(done, nodes.Agent).values(), key=lambda agent: agent.id)
-    return Who([Contributor(describe(agent), deeds(agent)) for agent in agents])
+    return Who(
+        [*map(contributor, sorted(graph.load(done, nodes.Agent).values(), key=lambda agent: agent.id))]
+    )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -12,6 +11,7 @@ from provtrace.errors import BadMessage
 from provtrace.readers.envelopes import read_each
 from provtrace.readers.reader import Lines, line_reader
 from provtrace.schema.datasets import DELETED, NO_RUN
+from provtrace.schema.facets import dataset_id, lifecycle_change, qualified
 from provtrace.schema.facts import described_in
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.masking import mask_id
@@ -83,7 +83,7 @@ def _items(event: _Event, settings: Settings) -> Iterator[Item]:
 def _dataset_items(time: str, dataset: _Named, settings: Settings) -> Iterator[Item]:
     """A description or, if the event says that the data changed, a made-up run that wrote it at that moment."""
     entity = _entity(dataset, settings)
-    change = str(entity["attributes"].get(_LIFECYCLE, {}).get(_LIFECYCLE)).upper()
+    change = lifecycle_change(entity["attributes"]) or ""
     if change in _WRITES or _old_name(entity, settings):
         token = sha256(f"{entity['id']} {to_time(parse_time(time))}".encode()).hexdigest()[:16]
         run = _Event(time, "COMPLETE", _Run(f"{change.lower()}-{token}"), outputs=[dataset])
@@ -147,8 +147,7 @@ def _old_name(entity: Json, settings: Settings) -> Json | None:
 
 
 def _entity(dataset: _Named, settings: Settings) -> Json:
-    is_file = dataset.namespace.rstrip(":/") == "file" and dataset.name.startswith("/")
-    id = Path(dataset.name).as_uri() if is_file else _qualified(dataset.namespace, dataset.name, settings)
+    id = dataset_id(mask_id(dataset.namespace, settings.not_secret), dataset.name)
     attributes = _facets(dataset.facets, dataset.input_facets, dataset.output_facets)
     return {
         "id": id,
@@ -160,7 +159,7 @@ def _entity(dataset: _Named, settings: Settings) -> Json:
 
 def _qualified(namespace: str, name: str, settings: Settings) -> str:
     """Join a namespace and a name. Mask first, or a password at the namespace's end would run into the name."""
-    return f"{mask_id(namespace, settings.not_secret).rstrip('/')}/{name.lstrip('/')}"
+    return qualified(mask_id(namespace, settings.not_secret), name)
 
 
 def _facets(*groups: _Facets) -> Json:

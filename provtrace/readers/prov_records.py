@@ -77,6 +77,7 @@ class _Import:
             if (iri := _ends(record)[place])
         }
         self._principals = dict(sorted(self._pairs(prov.PROV_DELEGATION)))
+        self._used = {iri for _, iri in self._pairs(prov.PROV_USAGE)}
         self._has_history = {
             iri for iri, _ in self._pairs(prov.PROV_GENERATION) + self._pairs(prov.PROV_DERIVATION)
         }
@@ -138,20 +139,25 @@ class _Import:
         attributes = [(_prefixed(key), _prefixed(value)) for key, value in record.attributes]
         holder.new_record(record.get_type(), _prefixed(record.identifier), attributes)
         first, second = _ends(record)
-        links = self._derivations(record.get_type(), first, second) if first and second else []
+        links = self._derivations(record, first, second) if first and second else []
         derivations = [(self._id(effect), self._id(cause)) for effect, cause in links]
         about = [iri for iri in (first, second) if iri]
         return Facts([Statement.of(self._settings.scenario, as_record(alone), about, derivations)])
 
-    def _derivations(self, kind: QualifiedName, first: str, second: str) -> list[tuple[str, str]]:
+    def _derivations(self, record: ProvRecord, first: str, second: str) -> list[tuple[str, str]]:
         """The (effect, cause) links that a relation implies.
 
         A specialisation or membership points to whichever end has a history. That joins CWLProv's files at the
         entity for their content.
         """
-        made = self._has_history
-        if kind == prov.PROV_DERIVATION:
-            return [(first, second)]
+        kind, made = record.get_type(), self._has_history
+        if kind == prov.PROV_DERIVATION:  # a version that replaced another takes nothing from it
+            return [] if False in record.get_attribute(OURS["appends"]) else [(first, second)]
+        if kind == prov.PROV_SPECIALIZATION and self._attributes[first].get(OURS["version"]):
+            is_meant = (
+                self._attributes[first].get(OURS["current"]) or second in self._used
+            )  # a use of any version
+            return [(second, first)] if is_meant else []
         if kind in (prov.PROV_SPECIALIZATION, prov.PROV_MEMBERSHIP):
             is_reversed = first in made and second not in made
             return [(second, first)] if is_reversed else [(first, second)]
@@ -199,11 +205,12 @@ class _Import:
         }
 
     def _id(self, iri: str) -> str:
-        """The node's id: its IRI or, in a document that provtrace exported, its original id."""
-        return (
-            str(min(self._attributes[iri].get(OURS["id"]) or [iri], key=str))
-            if iri.startswith(OURS.uri)
-            else iri
+        """The node's id: its IRI or, in a document that provtrace exported, its original id or a version's ref."""
+        if not iri.startswith(OURS.uri):
+            return iri
+        stated = self._attributes[iri]
+        return "@".join(
+            map(str, [min(stated.get(OURS["id"]) or [iri], key=str), *stated.get(OURS["version"], ())])
         )
 
     def _iris(self, kind: QualifiedName) -> set[str]:

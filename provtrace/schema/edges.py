@@ -39,6 +39,8 @@ class Label(StrEnum):
 
     MENTIONS = "mentions"  # record -> a node that it describes, and that no other edge leads from to it
 
+    ALSO_NAMED = "alsoNamed"  # entity -> entity that is the same data under another name
+
 
 Labels = tuple[Label, ...]
 Edge = tuple[Uid, Label, Uid]
@@ -47,6 +49,8 @@ DERIVATION: Labels = (Label.WRITTEN_BY, Label.READ, Label.MADE_FROM, Label.DREW_
 """The edges that data flows along."""
 DEPENDENCE: Labels = (*DERIVATION, Label.NEEDED)
 """The same, and the edges to setups such as a compiled code."""
+DESCRIBING: Labels = (Label.ATTRIBUTED_TO, Label.ACTED_FOR, Label.ALSO_NAMED)
+"""The edges that can be stated without a step."""
 
 MAX_PAIRS = 100
 """`wasDerivedFrom` spells out what the edges in `DERIVATION` imply, for people who query a graph database

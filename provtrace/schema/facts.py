@@ -5,15 +5,19 @@ from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
+from zlib import crc32
 
 import msgspec
 from msgspec.structs import replace
 from propcache.api import cached_property
 
 from provtrace.errors import BadMessage
+from provtrace.schema import facets
 from provtrace.schema import message as wire
-from provtrace.schema.edges import Edge, Label
+from provtrace.schema.datasets import is_openlineage
+from provtrace.schema.edges import DESCRIBING, Edge, Label
 from provtrace.schema.envelope import Envelope
+from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.merge import first_few
 from provtrace.schema.nodes import Activity, Agent, Claims, Entity, Node, Port, Scenario, Step, Uids, distinct
@@ -47,13 +51,13 @@ def envelope_of(step: Step) -> Envelope:
 
 
 def described_in(body: dict[str, Any], settings: Settings) -> tuple[list[Entity | Agent], list[Edge]]:
-    """The entities and agents that a body describes, and their authors and principals, without a step."""
+    """The entities and agents that a body describes, and the edges among them, without a step."""
     # The body describes a single node and cannot be split, so a lowered limit must not apply.
     settings = replace(settings, max_message_entities=max_values(settings))
     *nodes, step = facts_of(Envelope.of("-", "-", "-", body), settings)
     return (
         [node for node in nodes if isinstance(node, Entity | Agent) and node is not _service("-")],
-        [edge for edge in step.edges() if edge[1] in (Label.ATTRIBUTED_TO, Label.ACTED_FOR)],
+        [edge for edge in step.edges() if edge[1] in DESCRIBING],
     )
 
 
@@ -112,7 +116,10 @@ class _Facts:
 
     def gather(self, canonical: bytes) -> list[Node]:
         message, stated = self.message, self.activity
+        attributes = (message.all_attributes() or {}) | (stated.all_attributes() or {})
         inputs = [self._port(used, generated=False) for used in (*message.input, *message.inputs)]
+        if self.time is None:  # then nothing else would tell two writes of one activity apart
+            self.generation["inputs"] = None, crc32("".join(port.entity for port in inputs).encode())
         outputs = [self._port(made, generated=True) for made in (*message.output, *message.outputs)]
         setups = [self._port(setup, generated=False) for setup in message.setups]
         for described in message.describes:
@@ -120,7 +127,6 @@ class _Facts:
         agents = self._agents(message.agent)
         service = None if agents else self._add(_service(self.service))
         caller = self._caller(stated.parent) if stated.parent else None
-        attributes = (message.all_attributes() or {}) | (stated.all_attributes() or {})
         if stated.alias and not caller:  # an alias names a call, so without a parent it is just an attribute
             attributes["alias"] = stated.alias
         is_program = message.agent and message.agent.type in (None, "SoftwareAgent", "prov:SoftwareAgent")
@@ -147,8 +153,23 @@ class _Facts:
             sorted(self.links),
             distinct(self.mentions) if self.mentions else (),
             self.zone if self.has_read_local_time else None,
+            end=None if self.end == self.time else self.end,
         )
+        self._note_rewrites(step)
         return [*self.nodes, _scenario(self.scenario), self._activity(step), step]
+
+    def _note_rewrites(self, step: Step) -> None:
+        """Mark the outputs that this message alone shows to have more than one state."""
+        rewritten = {port.entity for port in step.inputs}.intersection([port.entity for port in step.outputs])
+        may_be_older = is_openlineage(self.service, step.attributes.get("namespace"))
+        may_be_partial = step.status in ("running", "failed")
+        if not (rewritten or may_be_older or may_be_partial):
+            return
+        for place, node in enumerate(self.nodes):
+            if isinstance(node, Entity) and node.is_generated:
+                is_partial = may_be_partial and not names_content(node.id, node.value("checksum"))
+                if is_partial or may_be_older or node.uid in rewritten:
+                    self.nodes[place] = replace(node, has_versions=True)
 
     def _activity(self, step: Step) -> Activity:
         activity = Activity(
@@ -204,14 +225,26 @@ class _Facts:
             size=entity.size,
             created=created,
         )
-        attributes = self._claims(entity.all_attributes())
+        attributes = entity.all_attributes() or {}
+        appends = entity.appends if isinstance(entity, wire.Output) else None
+        if attributes and generated and appends is None:
+            appends = facets.keeps_data(attributes)
+        names = [id for id in facets.other_names(attributes) if id != entity.id] if attributes else []
         times = seen, made, seen if entity.uri else None
-        uid = self._add(Entity(_entity_uid(entity.id), entity.id, values, attributes, *times))
+        uid = _entity_uid(entity.id)
+        self._add(Entity(uid, entity.id, values, self._claims(attributes), *times, bool(appends or names)))
+        for name in names:
+            self.mentions.append(self._add(Entity(_entity_uid(name), name, seen=seen, has_versions=True)))
+            self.links.add((uid, Label.ALSO_NAMED, self.mentions[-1]))
         for author in entity.was_attributed_to or ():
             self.mentions += (chain := self._agents(author))
             self.links.add((uid, Label.ATTRIBUTED_TO, chain[0]))
             self.links.update((agent, Label.ACTED_FOR, principal) for agent, principal in pairwise(chain))
-        return Port(uid, entity.role, self._sources(entity) if isinstance(entity, wire.Output) else ())
+        sources = self._sources(entity) if isinstance(entity, wire.Output) else ()
+        pins = (
+            () if names_content(entity.id, entity.checksum) else facets.pins_of(entity.checksum, attributes)
+        )
+        return Port(uid, entity.role, sources, pins, appends)
 
     def _sources(self, output: wire.Output) -> Uids:
         """The inputs that an output lists under `wasDerivedFrom`."""

@@ -11,6 +11,8 @@ from urllib.parse import unquote_to_bytes, urlsplit
 LARGE_BYTES = 256 * 2**20
 """A larger file is identified by its size and modification time, so that no job waits to hash terabytes."""
 
+_SHORTEST_DIGEST = 16
+
 SETUP_TYPE = "provtrace:Setup"
 """The type of a setup that a step built under a name, and that is no file."""
 
@@ -93,6 +95,14 @@ def checksum(file: Any, algorithm: str = "sha256") -> str:
 
 def folder_uri(folder: Path) -> str:
     return folder.as_uri().removesuffix("/") + "/"
+
+
+def names_content(id: str, checksum: str | None) -> bool:
+    """Whether an id can stand for only one content, as those that `Version` makes do."""
+    if id.startswith("file:") and "?" in id:
+        return True
+    digest = (checksum or "").rpartition(":")[2].lower()
+    return len(digest) >= _SHORTEST_DIGEST and digest in id.lower()
 
 
 def path_of(uri: str | None) -> Path | None:

@@ -42,6 +42,7 @@ def merge(a: Node, b: Node) -> Node:
                 seen=_known(min, a.seen, b.seen),
                 made=_known(min, a.made, b.made),
                 last_seen=_known(max, a.last_seen, b.last_seen),
+                has_versions=a.has_versions or b.has_versions or _tell_of_two_versions(a.values, b.values),
             )
         case Agent(), Agent():
             return replace(
@@ -93,6 +94,13 @@ def merge_all(nodes: Iterable[Node]) -> dict[Uid, Node]:
 def first_few(uids: Iterable[Uid]) -> Uids:
     """The set, or enough of it to show that it has more than `MAX_PAIRS`. The choice does not depend on order."""
     return distinct(uids)[: MAX_PAIRS + 1]
+
+
+def _tell_of_two_versions(a: Claims, b: Claims) -> bool:
+    for key in ("generator", "inputs"):
+        if key in a and key in b and a[key] != b[key]:
+            return True
+    return "checksum" in a and "checksum" in b and a["checksum"][1].lower() != b["checksum"][1].lower()
 
 
 def _union(a: Uids, b: Uids) -> Uids:

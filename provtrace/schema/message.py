@@ -131,6 +131,8 @@ class Output(Input):
 
     was_derived_from: Annotated[_List[Id] | None, _many(Id)] = None
     """The inputs that this output derives from, if not all of them."""
+    appends: bool | None = None
+    """Whether the step added to the data that had this id. By default, it is taken to have replaced that."""
 
 
 class Caller(BaseModel):

@@ -17,7 +17,15 @@ from provtrace.schema.edges import Edge, Label, derivations
 from provtrace.schema.fingerprints import Fingerprint, QuickFingerprint
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.plans import Outline
-from provtrace.schema.terms import FILES, UNFINISHED, content_term, duration_term, term, value_terms
+from provtrace.schema.terms import (
+    FILES,
+    UNFINISHED,
+    VERSIONED,
+    content_term,
+    duration_term,
+    term,
+    value_terms,
+)
 from provtrace.schema.times import UNDATED, Time, now
 
 Status = Literal["running", "succeeded", "failed"]
@@ -43,6 +51,11 @@ def unstamped(claims: Claims) -> dict[str, Any]:
 def call_term(caller: Uid, callee: Uid) -> str:
     """The term of the steps that give this call an alias."""
     return term(Kind.STEP, "call", caller + callee)
+
+
+def pin_term(entity: Uid, pin: str) -> str:
+    """The term of the steps that read or write an entity, and say this of its version."""
+    return term(Kind.STEP, "pin", Kind.ENTITY.uid(entity, pin))
 
 
 def _or_undated(time: Time | None) -> Time:
@@ -112,6 +125,8 @@ class Entity(Described, frozen=True):
     """When it was first generated."""
     last_seen: Time | None = None
     """When it was last known to be at its URI. That tells which version of a file is the latest."""
+    has_versions: bool = False
+    """Whether its id may stand for different data at different times. Only then do times decide what was read."""
 
     @property
     def is_generated(self) -> bool:
@@ -138,6 +153,8 @@ class Entity(Described, frozen=True):
         terms = super().terms()
         if self.attributes:
             terms += value_terms(self.kind, "attributes", unstamped(self.attributes))
+        if self.has_versions:
+            terms.append(VERSIONED)
         if "checksum" in self.values and self.content:
             terms += FILES, content_term(self.content, self.is_generated)
         return terms
@@ -197,6 +214,10 @@ class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     entity: Uid
     role: str | None = None
     derived_from: Uids = ()
+    pins: tuple[str, ...] = ()
+    """What it says of the version, each as `KIND:VALUE`: `version:12`, `sha256:9f2c`."""
+    appends: bool | None = None
+    """Whether a write keeps what was there. None if the message does not say."""
 
 
 class Record(Node, frozen=True):
@@ -230,16 +251,27 @@ class Step(Record, frozen=True):
     alias: str | None = None
     """The caller's name for this call."""
     links: list[Edge] = []
-    """What it says of its entities' authors, and of those that the authors acted for."""
+    """What it says of its entities' other names and authors, and of those that the authors acted for."""
     mentions: Uids = ()
-    """Those agents, and the entities that it only describes."""
+    """Those names and agents, and the entities that it only describes."""
     zone: str | None = None
     """The zone that its times without one were read in, unless that was UTC."""
     summaries: "list[Entity | Activity | Agent | Scenario] | None" = None
     """What it says of each, if that cannot be read from the body. A redaction may leave it so."""
+    end: Time | None = None
+    """When the step ended, if that differs from `time`."""
+
+    @property
+    def interval(self) -> tuple[Time, Time]:
+        """Its start and end, going by this message alone."""
+        time = _or_undated(self.time)
+        start, end = time if self.start is None else self.start, time if self.end is None else self.end
+        return (start, end) if start <= end else (end, start)
 
     def listed_at(self) -> Time:
-        return _or_undated(self.time)
+        """A time at which it was running, even if the message was stamped later."""
+        start, end = self.interval
+        return max(start, min(_or_undated(self.time), end))
 
     def terms(self) -> list[str]:
         """Index the values here, because the activity keeps only the latest of each."""
@@ -247,6 +279,9 @@ class Step(Record, frozen=True):
         for group in ("parameters", "attributes", "results"):
             if values := getattr(self, group):
                 terms += value_terms(Kind.STEP, group, values)
+        for port in (*self.inputs, *self.setups, *self.outputs):
+            for pin in port.pins:
+                terms.append(pin_term(port.entity, pin))
         if self.alias and self.caller:
             terms.append(call_term(self.caller, self.activity))
         return terms + value_terms(Kind.STEP, "attributes", {"code.name": self.code}) if self.code else terms
@@ -328,7 +363,7 @@ class Description(Record, frozen=True):
 
     summaries: list[Entity | Activity | Agent]
     links: list[Edge] = []
-    """Their authors and principals."""
+    """Their other names, authors and principals."""
     scenario: str | None = None
     subject: Uid | None = None
     """If this is set, the description lasts only as long as another record mentions that node."""
@@ -439,6 +474,16 @@ class Recall(Node, frozen=True):
     time: Time
     withdrawn: Time | None = None
     withdrawn_by: str | None = None
+    selection: dict[str, list[str]] = {}
+    """Criteria for the steps that are bad. If there are targets too, it is only those steps that read them."""
+    column: str | None = None
+    """If this is set, only that column of the targets is bad."""
+    is_lasting: bool = False
+    """Whether a rewrite that does not say that it replaces the data is taken to keep it."""
+    until: dict[Uid, Time] = {}
+    """For an entity among the targets, when its last version so far was finished. By default, that is `time`."""
+    undated: list[Uid] = []
+    """The steps without a time that had written those entities."""
 
     def listed_at(self) -> Time:
         return self.time

@@ -130,7 +130,10 @@ class Redactor:
                 file = ImportedFile(self.id(node.file.uri), node.file.tag, self.id(node.file.scenario))
                 return Import.of(file, node.records)
             case Recall():
-                return self._with_values(node, "reason", "by", "withdrawn_by")
+                return replace(
+                    self._with_values(node, "reason", "by", "withdrawn_by", "column"),
+                    selection={key: [*map(self.id, texts)] for key, texts in node.selection.items()},
+                )
             case Removal():
                 return self._with_values(node, "subject", "reason", "by", "readmitted_by")
         return node

@@ -52,6 +52,7 @@ def rewritten_summary(summary: S, edit: Rewriter) -> S:
                 edit.id(old) if key in _NAMING_VALUES else edit.value(old) if key in _TEXT_VALUES else old,
             )
             for key, (time, old) in summary.values.items()
+            if key != "inputs"  # a checksum of their old uids
         }
     return replace(summary, **fields)
 
@@ -77,7 +78,10 @@ def with_rewritten_fields(step: Step, summaries: Sequence[Summary], edit: Rewrit
     """A step that carries its summaries, for when its body can no longer be read. The body is left as it is."""
     fields = {name: edit.value(getattr(step, name)) for name in (*_GROUPS, "code", "alias")}
     for name in ("inputs", "outputs", "setups"):
-        fields[name] = [replace(port, role=edit.value(port.role)) for port in getattr(step, name)]
+        fields[name] = [
+            replace(port, role=edit.value(port.role), pins=(*map(edit.id, port.pins),))
+            for port in getattr(step, name)
+        ]
     new = replace(step, **fields, summaries=[rewritten_summary(summary, edit) for summary in summaries])
     return redirected(new, new_uids(summaries, edit))
 

@@ -118,5 +118,6 @@ def as_search_text(value: object) -> str:
 
 
 FILES = term(Kind.ENTITY, "is", "file")
+VERSIONED = term(Kind.ENTITY, "has", "versions")
 UNFINISHED = term(Kind.REMOVAL, "is", "unfinished")
 _LEVELS = [term(Kind.ACTIVITY, "lasted", str(level)) for level in range(len(_DURATIONS))]

@@ -14,13 +14,16 @@ from provtrace import turn
 from provtrace.extras import require
 from provtrace.graph import plans
 from provtrace.graph.calls import aliases_of, callers, calls_among
-from provtrace.graph.copies import originals
 from provtrace.graph.extract import Extract
+from provtrace.graph.ports import copies_among
 from provtrace.graph.steps import RecordedStep
+from provtrace.graph.timeline import is_version, name_of
+from provtrace.graph.versioned import Version
+from provtrace.graph.versions import joined, kept_by, standing, succeeded_by, writes_of
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Described, Plan, Statement, encode, unstamped
+from provtrace.schema.nodes import Activity, Described, Plan, Port, Statement, encode, unstamped
 from provtrace.schema.terms import flattened
 from provtrace.schema.times import moment
 from provtrace.wording import counted
@@ -76,6 +79,7 @@ class _Export:
         self._plans = plans.all_plans(graph)
         self._callers = callers.of_each(graph, part.activities)
         self._aliases = aliases_of(graph, calls_among(graph, part.activities))
+        self._standing = joined(standing(graph, {*map(name_of, part.entities)}).values())
         self._principals = graph.edges(part.agents, (Label.ACTED_FOR,))
         self._authors = graph.edges(part.entities, (Label.ATTRIBUTED_TO,))
         for statement in sorted(part.statements, key=lambda statement: statement.uid):
@@ -90,13 +94,25 @@ class _Export:
         for step in part.steps:
             if step.activity.service != SERVICE:
                 self._step(step)
-        for copy, files in originals(graph, part.entities).items():
-            for file in files:
-                self._relate("wasDerivedFrom", copy, file.uid, extra={PROV["type"]: OURS["InferredCopy"]})
+        for copy, original in copies_among(graph, part.entities):
+            self._relate("wasDerivedFrom", copy, original, extra={PROV["type"]: OURS["InferredCopy"]})
+        self._versions(graph)
+
+    def _versions(self, graph: Graph) -> None:
+        for uid in filter(is_version, self._part.entities):
+            self.document.specializationOf(self._name(uid), self._name(name_of(uid)))
+        for uid, (timeline, write) in writes_of(graph, self._part.entities).items():
+            kept = kept_by(timeline, write)
+            for earlier, doubt in (kept or succeeded_by(timeline, write)).items():
+                facts = {"appends": bool(kept), "uncertain": doubt}
+                self._relate("wasRevisionOf", uid, earlier, extra=dict(_attributes(OURS, facts)))
 
     def _element(self, node: Described) -> None:
         name, type = self._name(node.uid), node.value("type")
         facts = {key: node.value(key) for key in ("checksum", "size")} | {"id": node.id}
+        if isinstance(node, Version):
+            facts |= {"version": node.label, "current": node.uid in self._standing or None}
+            facts["attempt"] = None if node.status == "succeeded" else node.status
         values = [*_attributes(OURS, facts), *_attributes(_GROUPS["attributes"], unstamped(node.attributes))]
         values += _attributes(PROV, {"label": node.value("name"), "location": node.value("uri")})
         values += [(PROV["type"], PROV[type])] if type in _AGENT_TYPES else _attributes(PROV, {"type": type})
@@ -124,15 +140,15 @@ class _Export:
     def _step(self, taken: RecordedStep) -> None:
         step, activity = taken.step, taken.activity.uid
         for port in step.inputs:
-            self._relate("used", activity, port.entity, extra=dict(_attributes(PROV, {"role": port.role})))
+            self._relate("used", activity, port.entity, extra=_facts_of(port))
         for port in step.setups:
-            self._relate("used", activity, port.entity, extra={PROV["type"]: OURS["Setup"]})
+            self._relate("used", activity, port.entity, extra=_facts_of(port) | {PROV["type"]: OURS["Setup"]})
+        doubts = {port.entity: _doubt_of(port) for port in step.inputs}
         is_small = len(step.inputs) * len(step.outputs) <= _MAX_DERIVATIONS_PER_STEP
         for port in step.outputs:
-            role = dict(_attributes(PROV, {"role": port.role}))
-            self._relate("wasGeneratedBy", port.entity, activity, moment(step.time), extra=role)
+            self._relate("wasGeneratedBy", port.entity, activity, moment(step.time), extra=_facts_of(port))
             for source in port.derived_from or [used.entity for used in step.inputs if is_small]:
-                self._relate("wasDerivedFrom", port.entity, source)
+                self._relate("wasDerivedFrom", port.entity, source, extra=doubts.get(source, {}))
         linked = plans.template_steps_of(taken.activity, self._plans)
         for planned in linked:
             self._relate("wasAssociatedWith", activity, taken.agents[0], self._plan(*planned))
@@ -178,9 +194,17 @@ class _Export:
     def _name(self, uid: Uid) -> QualifiedName:
         node = self._nodes[uid]
         if not _is_imported(node):
-            return OURS[uid]
+            return OURS[uid.replace("@", ".")]
         head, tail = re.fullmatch(r"(.*?)(\w*)", node.value("iri") or node.id, re.DOTALL).groups()  # type: ignore[union-attr]
         return self.document.add_namespace("imported", head)[tail]
+
+
+def _facts_of(port: Port) -> dict[QualifiedName, Any]:
+    return dict(_attributes(PROV, {"role": port.role})) | _doubt_of(port)
+
+
+def _doubt_of(port: Port) -> dict[QualifiedName, Any]:
+    return dict(_attributes(OURS, {"uncertain": getattr(port, "doubt", None)}))
 
 
 def _is_imported(node: Described) -> bool:

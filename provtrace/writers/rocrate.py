@@ -9,7 +9,9 @@ import msgspec
 
 from provtrace.graph.extract import Extract
 from provtrace.graph.steps import RecordedStep
+from provtrace.graph.versioned import Version
 from provtrace.schema.controls import escape_controls, json_escape
+from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Agent, Entity
 from provtrace.schema.terms import as_search_text, flattened
@@ -42,7 +44,7 @@ def metadata(part: Extract, title: str) -> Json:
         "license": "Not stated",
         "conformsTo": {"@id": _PROFILE},
         "hasPart": [
-            {"@id": _id(entity)} for entity in part.entities.values() if not _id(entity).startswith("#")
+            {"@id": id} for id in dict.fromkeys(map(_id, part.entities.values())) if not id.startswith("#")
         ],
         "mentions": [{"@id": f"#{uid}"} for uid in by_activity],
     }
@@ -108,7 +110,9 @@ def _id(entity: Entity) -> str:
     """The entity's id in the crate: its own id if that is a URI, which tells a file's versions apart, or else its
     uid.
     """
-    return entity.id if entity.id.startswith(("file:///", "http://", "https://")) else f"#{entity.uid}"
+    is_earlier = isinstance(entity, Version) and not (entity.is_current or names_content(entity.id, None))
+    is_uri = entity.id.startswith(("file:///", "http://", "https://"))
+    return entity.id if is_uri and not is_earlier else f"#{entity.uid}"
 
 
 def _data(entity: Entity) -> Json:
@@ -122,6 +126,7 @@ def _data(entity: Entity) -> Json:
         else "File",
         "name": entity.value("name") or entity.id,
         "identifier": entity.id,
+        "version": entity.label if isinstance(entity, Version) else None,
         "contentSize": None if (size := entity.value("size")) is None else str(size),
         "sha256": checksum.removeprefix("sha256:") if checksum.startswith("sha256:") else None,
     }

@@ -96,7 +96,7 @@ class _Script:
                     yield f"copy {self._place(old)} {self._place(new)}"
             yield from self._run(steps)
         result = recipe.result
-        if path := _path(copies[result.uid].original if result.uid in copies else result):
+        if result and (path := _path(copies[result.uid].original if result.uid in copies else result)):
             yield f"\ncheck {self._place(path)} {_quote(_sha256(result.checksum))}"
             yield f"say 'Made '{self._place(path)}"
 

@@ -1,16 +1,24 @@
 """Changes to what is stored. Through a server, each needs the role `curate`."""
 
+from msgspec.structs import replace
+
 from provtrace.errors import NotFound, UsageError
 from provtrace.graph.reading import Reading
+from provtrace.graph.recalled import up_to_now
 from provtrace.graph.recalls import standing
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
+from provtrace.graph.selection import Selection
+from provtrace.graph.starts import selected_steps
+from provtrace.graph.timeline import name_of
 from provtrace.ingest import recalls, writer
 from provtrace.questions.answers import Recall, Report, describe_recall
 from provtrace.questions.recalls import RecallReport, report_on
 from provtrace.questions.rejected import Rejection, chosen, rejection_of
 from provtrace.questions.served import served
+from provtrace.questions.walks import Journey, walk_for
 from provtrace.schema.identity import Kind, is_uid
 from provtrace.schema.masking import mask
+from provtrace.schema.times import iso
 
 
 class Retried(Report):
@@ -30,13 +38,36 @@ class Listening(Report):
 
 
 @served("curate")
-def invalidate(reading: Reading, target: Reference, reason: str, person: str) -> RecallReport:
+def invalidate(
+    reading: Reading,
+    target: Reference | None,
+    selection: Selection,
+    column: str | None,
+    is_lasting: bool,
+    reason: str,
+    person: str,
+) -> RecallReport:
     if not reason.strip():
         raise UsageError("A recall needs a reason.")
-    targets = resolve(reading, target, ENTITY_OR_ACTIVITY).uids
+    journey = Journey.of(reading, walk_for(True, None, False, column), [target] if target else [], selection)
+    targets = {uid for start in journey.starts for uid in start.uids}
     recall = recalls.new_recall(
         targets, mask(reason, reading.settings.not_secret), reading.caller.name_or(person)
     )
+    if criteria := journey.criteria:
+        if not selected_steps(reading.graph, criteria, targets):
+            reading.remarks.append(
+                "No recorded step meets this selection. The recall covers any that comes later."
+            )
+        times = {
+            key: [iso(time) or ""]
+            for key in ("since", "until")
+            if (time := getattr(criteria, key)) is not None
+        }
+        recall = replace(recall, selection=mask(selection, reading.settings.not_secret) | times)
+    else:
+        recall = up_to_now(reading.graph, recall)
+    recall = replace(recall, is_lasting=is_lasting, column=column)
     report = report_on(reading, recall)  # first, so that a failure here leaves no recall behind
     writer.write(reading.store, [recall], reading.settings)
     return report
@@ -50,7 +81,13 @@ def withdraw(reading: Reading, target: Reference, person: str) -> list[Recall]:
         if is_recall
         else {*resolve(reading, target, ENTITY_OR_ACTIVITY, every_version=True).uids}
     )
-    if not (own := [recall for recall in standing(reading.graph) if named & {recall.uid, *recall.targets}]):
+    if not (
+        own := [
+            recall
+            for recall in standing(reading.graph)
+            if named & {recall.uid, *recall.targets, *map(name_of, recall.targets)}
+        ]
+    ):
         raise NotFound(f"{target.text} has no recall of its own. `provtrace invalidate` lists them.")
     return [
         *map(

@@ -4,9 +4,9 @@ from provtrace.errors import NotFound
 from provtrace.graph import extract
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve, resolve_one
-from provtrace.graph.walk import Walk
 from provtrace.questions.portrait import View, picture_for
 from provtrace.questions.served import served
+from provtrace.questions.walks import walk_for
 from provtrace.schema.redaction import REDACTIONS
 from provtrace.writers import registry
 from provtrace.writers.writer import Subject
@@ -20,11 +20,12 @@ def export(
     scenario: str | None,
     downstream: bool,
     depth: int | None,
+    all_versions: bool,
 ) -> None:
     graph = reading.graph
     if start:
-        uids = resolve(reading, start, ENTITY_OR_ACTIVITY, every_version=downstream).uids
-        walk = Walk(downstream, depth)
+        uids = resolve(reading, start, ENTITY_OR_ACTIVITY, every_version=downstream).links
+        walk = walk_for(downstream, depth, all_versions)
         subject = Subject(
             graph, uids, f"The provenance of {start.text}", lambda: extract.of_lineage(graph, uids, walk)
         )

@@ -10,7 +10,7 @@ from provtrace.graph.reading import Reading
 from provtrace.library.backend import Taken
 from provtrace.questions import answers
 from provtrace.questions.served import served
-from provtrace.schema.edges import Label
+from provtrace.schema.edges import DESCRIBING
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.identity import RECORDS, Kind, is_uid
 from provtrace.schema.items import Facts, Item
@@ -97,9 +97,7 @@ def _is_description(node: Node) -> bool:
         return node == Statement.of(node.scenario, node.record, node.about, node.derivations)
     if not isinstance(node, Description) or node != Description.of(node.summaries, node.links, node.scenario):
         return False
-    return all(label in (Label.ATTRIBUTED_TO, Label.ACTED_FOR) for _, label, _ in node.links) and all(
-        map(_is_modest, node.summaries)
-    )
+    return all(label in DESCRIBING for _, label, _ in node.links) and all(map(_is_modest, node.summaries))
 
 
 def _is_modest(summary: Described) -> bool:

@@ -5,13 +5,16 @@ from datetime import datetime
 
 from provtrace.chunks import chunks
 from provtrace.errors import NotFound, UsageError
-from provtrace.graph import retraction
+from provtrace.graph import exact, retraction
 from provtrace.graph.chronology import Order, by_time
+from provtrace.graph.flow import Flow
 from provtrace.graph.lookup import lookup
 from provtrace.graph.pruning import prunable
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls import standing
 from provtrace.graph.references import Effort, Reference
+from provtrace.graph.timeline import name_of
+from provtrace.graph.versioned import VersionedGraph
 from provtrace.graph.view import Graph
 from provtrace.ingest import removal
 from provtrace.ingest.writer import remove
@@ -98,7 +101,7 @@ def retract(
     if not (uids or any(each.subject == subject for each in removal.unfinished(reading.store))):
         raise NotFound(f"Nothing is recorded of {subject:.200}. Earlier retractions: provtrace removals")
     removed = _preview(graph, subject, uids)
-    _warn_of_dependants(reading, graph, Kind.STEP.among(uids))
+    _warn_of_dependants(reading, VersionedGraph(reading.store), Kind.STEP.among(uids))
     if not dry_run:
         removed.removal = _carry_out(
             reading, nodes.Removal.new("retract", subject, *signed(reading, person, reason)), uids
@@ -110,7 +113,7 @@ def retract(
 def prune(reading: Reading, before: str, reason: str | None, person: str, dry_run: bool) -> Removed:
     from provtrace.writers.prov import SERVICE  # slow to import
 
-    graph, time = Graph(reading.store), time_given_as("before", before, reading.settings.zone)
+    graph, time = VersionedGraph(reading.store), time_given_as("before", before, reading.settings.zone)
     # An imported PROV document has records with no time, which would go on telling of a pruned activity.
     steps, spared = prunable(graph, time, lasting_service=SERVICE)
     removed = _preview(graph, f"the history before {iso(time)}", steps)
@@ -226,12 +229,13 @@ def _preview(graph: Graph, subject: str, uids: Sequence[Uid]) -> Removed:
 
 def _warn_of_dependants(reading: Reading, graph: Graph, steps: set[Uid]) -> None:
     outputs = graph.follow(steps, Label.WRITTEN_BY, Label.PAIRED_BY, reverse=True)
-    if readers := Kind.STEP.among(graph.follow(outputs, Label.READ, Label.NEEDED, reverse=True)) - steps:
+    effects = Flow().links(graph, exact.step_outputs(graph, steps), downstream=True).values()
+    if readers := Kind.STEP.among(set[Uid]().union(*effects)) - steps:
         activities = counted(len(graph.follow(readers, Label.PART_OF)), "other activity")
         reading.remarks.append(f"{activities} used what these made, and will lose that part of the lineage.")
     involved = outputs | graph.follow(steps, Label.READ, Label.NEEDED, Label.PART_OF)
     for recall in standing(graph):
-        if not involved.isdisjoint(recall.targets):
+        if not involved.isdisjoint(map(name_of, recall.targets)):
             reading.remarks.append(f"The recall {recall.reason!r:.100} will no longer reach through these.")
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from provtrace import extras
-from provtrace.graph import relations
+from provtrace.graph import exact, relations
 from provtrace.graph.conditions import Condition
 from provtrace.graph.origins import Origins
 from provtrace.graph.reading import Reading
@@ -91,8 +91,8 @@ def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
     graph, criteria = reading.graph, Criteria.parse(reading.settings.zone, selection)
     runs = runs_with(graph, _candidates(graph, criteria))
     with_callees = _with_callees(graph, runs)
-    origins = Origins(graph, {each.step.uid for run in with_callees for each in run.steps})
-    currency = Currency(graph, origins, origins.entities.union(*(run.outputs for run in with_callees)))
+    origins = Origins(graph, steps := {each.step.uid for run in with_callees for each in run.steps})
+    currency = Currency(graph, origins, origins.entities | exact.step_outputs(graph, steps))
     inherited = dict(zip(runs, inherited_by(graph, origins, currency, runs), strict=True))
     runs = [run for run in runs if _is_selected(criteria, run, inherited[run])]
 
@@ -103,7 +103,8 @@ def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
             f"Left out: {counted(len(replaced), 'superseded run')}. The option `superseded` includes them."
         )
     tasks = Counter(run.task for run in runs if run not in replaced)
-    recalls = recalls_of(graph, {uid for run in runs for uid in run.products})
+    products = {run: _products(origins, run) for run in runs}
+    recalls = recalls_of(graph, set[Uid]().union(*products.values()))
 
     def state_cells(run: Run) -> Row:
         caveats = {
@@ -112,7 +113,7 @@ def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
             "repeated": not run.outputs and tasks[run.task] > 1,
         }
         reasons = dict.fromkeys(
-            recall.reason for uid in sorted(run.products) for recall in recalls.get(uid, ())
+            recall.reason for uid in sorted(products[run]) for recall in recalls.get(uid, ())
         )
         return {
             "recalled": "; ".join(reasons) or None,
@@ -128,6 +129,14 @@ def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
     ]
     reading.remarks += _remarks(rows)
     return Table([*_OWN_COLUMNS, *values, *_STATE_COLUMNS[: 3 if superseded else 2]], rows)
+
+
+def _products(origins: Origins, run: Run) -> set[Uid]:
+    """The nodes whose recall makes the run a recalled one."""
+    outputs = {uid for each in run.steps for uid in origins.outputs(each.step)}
+    if run.is_whole_activity:
+        return {run.activity.uid, *outputs}
+    return outputs or {source.uid for each in run.steps for source in origins.sources(each.step)}
 
 
 def _candidates(graph: Graph, criteria: Criteria) -> set[Uid]:

@@ -8,6 +8,7 @@ from provtrace.graph import relations
 from provtrace.graph.order import in_order
 from provtrace.graph.origins import Origins
 from provtrace.graph.steps import RecordedStep
+from provtrace.graph.timeline import is_version
 from provtrace.graph.view import Graph
 from provtrace.questions.table.currency import Currency
 from provtrace.questions.table.runs import Run, cells_of
@@ -49,7 +50,7 @@ class _Line(NamedTuple):
 
 
 class _Lines:
-    """A key is a caller's uid, a step's or, since a paired output has its own sources, a step's and that output's."""
+    """A key is a caller's uid or a step's. A paired output or a version has its own sources, and adds its uid."""
 
     def __init__(self, graph: Graph, origins: Origins, currency: Currency) -> None:
         self._graph, self._origins, self._currency = graph, origins, currency
@@ -64,12 +65,13 @@ class _Lines:
         origins, keys, read_outdated = self._origins, relations.callers(self._graph, [activity.uid]), False
         self._callers |= keys
         for user, output in writes:
-            for source, _ in origins.sources(user.step, output):
-                entity = source if origins.generations(source) else origins.original(source) or source
-                makers = origins.makers(entity, user)
-                read_outdated |= self._currency.is_outdated(entity, makers[0] if makers else None)
-                for maker in makers:
-                    keys.add(key := maker.step.uid + (entity if entity in origins.pairs(maker.step) else ""))
+            kept = origins.kept(output) if output else []
+            for source in (*origins.sources(user.step, output), *kept):
+                entity = (origins.original(source.uid) or source).uid
+                read_outdated |= self._currency.is_outdated(entity)
+                for maker in origins.makers(entity, user):
+                    is_own = is_version(entity) or entity in origins.pairs(maker.step)
+                    keys.add(key := maker.step.uid + (entity if is_own else ""))
                     if key not in self._makers:
                         self._makers[key] = maker, entity
                         self._pending.append(key)

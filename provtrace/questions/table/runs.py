@@ -52,13 +52,6 @@ class Run:
         return {port.entity for each in self.steps for port in each.step.outputs}
 
     @property
-    def products(self) -> set[Uid]:
-        """The nodes whose recall makes the run a recalled one."""
-        if self.is_whole_activity:
-            return {self.activity.uid, *self.outputs}
-        return self.outputs or {port.entity for each in self.steps for port in each.step.inputs}
-
-    @property
     def status(self) -> str | None:
         return self.activity.status if self.is_whole_activity else self.steps[-1].step.status
 

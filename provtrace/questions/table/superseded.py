@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from provtrace.graph.order import in_order
+from provtrace.graph.timeline import name_of
 from provtrace.graph.view import Graph
 from provtrace.questions.table.currency import Currency
 from provtrace.questions.table.runs import Run, cells_of
@@ -32,8 +33,8 @@ def superseded_among(graph: Graph, runs: Sequence[Run], currency: Currency) -> s
 def replaced_outputs(run: Run, currency: Currency) -> set[Uid]:
     """A run does not replace its own, as the ranks of one job or a start and an end message would."""
     own = {each.step.uid for each in run.steps}
-    writes = {port.entity: each for each in run.steps for port in each.step.outputs}
-    replaced = (entity for entity, writer in writes.items() if currency.is_replaced(entity, writer))
+    writes = {name_of(uid): uid for each in run.steps for uid in currency.origins.outputs(each.step)}
+    replaced = (entity for entity, version in writes.items() if currency.is_replaced(version))
     return {
         uid for uid in replaced if (last := currency.last_writer(uid)) is None or last.step.uid not in own
     }

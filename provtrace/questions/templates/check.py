@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from provtrace.graph import plans, relations
+from provtrace.graph import exact, plans
 from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.reading import Reading
 from provtrace.graph.view import Graph
@@ -43,7 +43,7 @@ class Conformance(Report):
 def results_of(graph: Graph, plan: nodes.Plan) -> set[Uid]:
     """What the plan's last steps have made."""
     last = set().union(*(plans.runs_of(graph, plan, name) for name in _last_steps(plan)))
-    return (~relations.generators)(graph, last)
+    return exact.generated(graph, last)
 
 
 @served()

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from provtrace.chunks import chunks
-from provtrace.graph import relations
+from provtrace.graph import exact, relations
 from provtrace.graph.copies import copied_from
+from provtrace.graph.timeline import name_of
 from provtrace.graph.view import CachedGraph, Graph
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Activity, Entity, unstamped
@@ -44,24 +45,24 @@ def profiles_of(graph: CachedGraph, activities: Collection[Uid]) -> Iterator[Pro
 
 
 def _neighbours(graph: Graph, activities: list[Uid]) -> tuple[Collection[_Input], Collection[Entity]]:
-    used = relations.used(graph, activities) | relations.setups(graph, activities)
+    used = exact.used(graph, activities) | exact.setups(graph, activities)
     made = (~relations.generators)(graph, activities)
     return graph.derived(_inputs, used).values(), graph.load(made, Entity).values()
 
 
 def _inputs(graph: Graph, entities: Collection[Uid]) -> dict[Uid, _Input]:
     read = {*entities, *copied_from(graph, entities)}
-    loaded, makers = graph.load(read, Entity), graph.derived(_makers, read)
+    loaded, makers = graph.load({*map(name_of, read)}, Entity), graph.derived(_makers, read)
 
     def as_input(uids: set[Uid]) -> _Input:
-        kinds = _kinds(loaded[uid] for uid in uids if uid in loaded)
+        kinds = _kinds(loaded[uid] for uid in map(name_of, uids) if uid in loaded)
         return _Input(kinds, _one_of_each_kind(maker for uid in uids for maker in makers[uid]))
 
     return {uid: as_input({uid, *copied_from(graph, [uid])}) for uid in entities}
 
 
 def _makers(graph: Graph, entities: Collection[Uid]) -> dict[Uid, list[Activity]]:
-    """A table that is written every night has thousands, and as many readers."""
+    """If any version may have been read, there may be thousands, and as many readers."""
     generators = relations.generators.of_each(graph, entities)
     makers = graph.load(set[Uid]().union(*generators.values()), Activity)
     return {

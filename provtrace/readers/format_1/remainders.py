@@ -45,6 +45,10 @@ class Remainder(msgspec.Struct):
                 key: claim for key, claim in summary.values.items() if key not in ("delegation", "alias")
             }
             summary = replace(summary, values=values, lone_inputs=(), lone_outputs=())
+        if isinstance(summary, Entity):
+            values = {key: claim for key, claim in summary.values.items() if key != "inputs"}
+            merged = merge(self.whole, replace(summary, values=values))
+            return encode(replace(merged, has_versions=False)) == encode(self.whole)
         return encode(merge(self.whole, summary)) == encode(self.whole)
 
     def share_of(self, step: Step) -> Old:
@@ -59,8 +63,10 @@ class Remainder(msgspec.Struct):
         if isinstance(whole, Activity):
             fields |= {"status": step.status, **lone_ports(step)}
         share = replace(bare(whole), **fields)
-        is_its_output = share.value("generator") == step.activity
-        return unwritten(share) if isinstance(share, Entity) and not is_its_output else share
+        if isinstance(share, Entity) and share.value("generator") != step.activity:
+            is_output = any(port.entity == share.uid for port in step.outputs)
+            return replace(unwritten(share), has_versions=is_output)
+        return share
 
     def take_away(self, summary: Summary) -> None:
         self.is_mentioned, rest, fields = True, self.rest, dict[str, Any]()

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from provtrace.errors import BadMessage
 from provtrace.readers.format_1.remainders import Remainder, Remainders
+from provtrace.schema.edges import Label
 from provtrace.schema.facts import envelope_of, read_message
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Described, Scenario, Step, Summary, decode
@@ -73,10 +74,11 @@ class StepReader:
         return _Read(cast(Step, step), cast(list[Summary], summaries))
 
     def _fits(self, old: Step, read: _Read) -> bool:
-        same = ("activity", "time", "start", "status", "inputs", "outputs", "setups", "agents")
-        return all(getattr(old, name) == getattr(read.step, name) for name in same) and all(
-            map(self._was_stored, read.summaries)
+        new_names = {name for _, label, name in read.step.links if label == Label.ALSO_NAMED}
+        stored = (
+            each for each in read.summaries if each.uid not in new_names or getattr(each, "values", None)
         )
+        return _gist(old) == _gist(read.step) and all(map(self._was_stored, stored))
 
     def _was_stored(self, summary: Summary) -> bool:
         known = self._known.get(summary.uid)
@@ -93,6 +95,13 @@ class StepReader:
     def _fetch(self, uids: set[Uid]) -> None:
         if missing := uids - self._known.keys():
             self._known |= self._remainders.load(missing)
+
+
+def _gist(step: Step) -> list[object]:
+    """What format 1 kept of a message's meaning."""
+    ports = (step.inputs, step.outputs, step.setups)
+    named = [[(port.entity, port.role, port.derived_from) for port in each] for each in ports]
+    return [step.activity, step.time, step.start, step.status, step.agents, named]
 
 
 def _named_by(step: Step) -> list[Uid]:

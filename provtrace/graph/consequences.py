@@ -1,0 +1,118 @@
+"""What one recall has touched, how much of that has been rebuilt, and what is left to run again."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from propcache.api import cached_property
+
+from provtrace.graph import relations
+from provtrace.graph.flow import Flow
+from provtrace.graph.lists import Doubts
+from provtrace.graph.places import present
+from provtrace.graph.recalled import named_by, touched_by
+from provtrace.graph.steps import load_steps
+from provtrace.graph.subgraph import Subgraph
+from provtrace.graph.timeline import name_of, timelines_of
+from provtrace.graph.versions import Links, first, joined, writes_of
+from provtrace.graph.view import Graph
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Activity, Recall
+from provtrace.schema.times import UNDATED
+from provtrace.store.protocol import closure
+
+
+class Consequences:
+    def __init__(self, graph: Graph, recall: Recall) -> None:
+        self._graph, self._recall = graph, recall
+        self.touched = touched_by(graph, recall)
+
+    @cached_property
+    def entities(self) -> set[Uid]:
+        """The data that is affected as it stands now, without what the recall names."""
+        return self._standing - self._named
+
+    @cached_property
+    def activities(self) -> set[Uid]:
+        return self.touched.activities - self._named
+
+    @property
+    def agents(self) -> set[Uid]:
+        return self.touched.agents
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        """Also of what may no longer stand, and of those that made what may be recalled."""
+        standing = {uid: doubt for uid in self._standing if (doubt := self._present[uid].get(uid))}
+        seeds = Kind.ENTITY.among(self.touched.seeds)
+        makers = relations.generators.of_each(self._graph, seeds if any(self.touched.seeds.values()) else ())
+        of_makers = joined({maker: self.touched.seeds[uid]} for uid in makers for maker in makers[uid])
+        others = {
+            uid: doubt for uid, doubt in of_makers.items() if doubt and uid not in self.touched.activities
+        }
+        return standing | others | self.touched.doubts
+
+    @cached_property
+    def rebuilt(self) -> set[Uid]:
+        """The affected versions in whose place there is now clean data."""
+        touched = self.touched.passed
+        return {uid for uid, there in self._present.items() if touched.isdisjoint(there)}
+
+    @cached_property
+    def replacements(self) -> set[Uid]:
+        """The clean versions that follow an affected one, and whose writers did not say that they replace it."""
+        graph, touched = self._graph, self.touched.passed
+        writes = writes_of(graph, self.touched.entities)
+        ends = {uid: writes[uid][1].end if uid in writes else UNDATED for uid in self.touched.entities}
+        timelines = timelines_of(graph, ends).items()
+        later = (
+            each.next_version(max(ends[uid], UNDATED + 1))
+            for uid, each in timelines
+            if not each.names_content
+        )
+        return {write.uid for write in later if write and write.appends is None} - touched
+
+    @cached_property
+    def to_rerun(self) -> list[Activity]:
+        """In order, starting with those that made the bad data."""
+        graph, subgraph, rebuilt = self._graph, Subgraph(self._graph, self.touched), self.rebuilt
+
+        def causes(uids: Collection[Uid]) -> set[Uid]:
+            return {cause for uid in uids for cause in subgraph.causes(uid)} - rebuilt
+
+        needed = self._standing | closure(self._standing, causes) | self._unrepeated(subgraph)
+        makers = relations.latest_generator(graph, needed & self.touched.seeds.keys() & self.touched.entities)
+        earliest = sorted(graph.load(makers, Activity).values(), key=lambda each: (each.start or 0, each.id))
+        return earliest + [each for each in subgraph.activities_in_order(needed) if each.uid not in makers]
+
+    @cached_property
+    def _named(self) -> set[Uid]:
+        return set() if self._recall.selection else set(named_by(self._graph, self._recall))
+
+    @cached_property
+    def _present(self) -> dict[Uid, Links]:
+        return present(self._graph, self.touched.entities)
+
+    @cached_property
+    def _standing(self) -> set[Uid]:
+        return {uid for uid, there in self._present.items() if uid in there or name_of(uid) in there}
+
+    def _unrepeated(self, subgraph: Subgraph) -> set[Uid]:
+        """The steps of runs that made nothing, such as tests, unless their like has read the new data since."""
+        graph, steps = self._graph, load_steps(self._graph, self.touched.steps)
+        makers = {each.activity.uid for each in steps if each.step.outputs}
+        idle = [each for each in steps if each.activity.uid not in makers]
+        read = {each.step.uid: Kind.ENTITY.among(subgraph.causes(each.step.uid)) for each in idle}
+        now = {uid: first(self._present.get(uid, {uid: None})) for uids in read.values() for uid in uids}
+        readers = Flow().links(graph, {new for old, new in now.items() if old != new}, downstream=True)
+        names = {
+            e.step.uid: e.activity.step_name
+            for e in load_steps(graph, Kind.STEP.among(set[Uid]().union(*readers.values())))
+        }
+        read_by = {uid: {names.get(step) for step in links} for uid, links in readers.items()}
+        by_activity: dict[Uid, list[bool]] = defaultdict(list)
+        for each in idle:
+            by_activity[each.activity.uid] += (
+                old != now[old] and each.activity.step_name in read_by.get(now[old], ())
+                for old in read[each.step.uid]
+            )
+        return {each.step.uid for each in idle if not all(by_activity[each.activity.uid] or [False])}

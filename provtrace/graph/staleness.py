@@ -1,0 +1,75 @@
+"""Finds the results to which some path runs through an outdated version, or through a failed step's output."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from provtrace.graph import relations
+from provtrace.graph.flow import Flow
+from provtrace.graph.periods import periods_of
+from provtrace.graph.places import present, same_as_present
+from provtrace.graph.subgraph import Subgraph, places_in
+from provtrace.graph.timeline import name_of, versioned
+from provtrace.graph.versions import Doubt, Links, first
+from provtrace.graph.view import Graph
+from provtrace.graph.walk import Walk
+from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.nodes import Entity
+from provtrace.schema.terms import VERSIONED, Span
+
+
+class Staleness(NamedTuple):
+    newer: list[Uid]
+    partial: list[Uid]
+    doubt: Doubt
+
+
+class _ByContent(Flow):
+    """A version that has been written again with the same content takes the history of the new one."""
+
+    def links(self, graph: Graph, uids: Collection[Uid], downstream: bool) -> dict[Uid, Links]:
+        same = {old: dict.fromkeys([new]) for old, new in same_as_present(graph, uids).items()}
+        return super().links(graph, uids, downstream) | same
+
+
+def suspects(graph: Graph, files: set[Uid]) -> set[Uid]:
+    """All that is downstream of these, of anything that has versions, or of a failed run's outputs."""
+    failed = (~relations.generators)(graph, graph.within([Span.of(Kind.ACTIVITY, "status", "failed")]))
+    start = files | failed | graph.within([Span(VERSIONED, VERSIONED)])
+    return Walk(downstream=True)(graph, start, including=True).entities
+
+
+def stale_among(graph: Graph, uids: set[Uid], changed: set[Uid]) -> dict[Uid, Staleness]:
+    """Of those that still stand. `changed` are files that are no longer as they were recorded."""
+    results = [uid for uid, there in present(graph, uids).items() if uid == first(there)]
+    subgraph = Subgraph(graph, Walk(False, flow=_ByContent())(graph, results))
+    entities = Kind.ENTITY.among(subgraph.nodes)
+    entities -= versioned(graph, entities) & {name_of(uid) for uid in entities if uid != name_of(uid)}
+    entities -= same_as_present(graph, entities).keys()
+    partial = sorted(_left_by_failures(graph, entities))
+    outdated = defaultdict(list)
+    for uid, there in present(graph, entities).items():
+        if uid not in there or name_of(uid) in changed:
+            outdated[first(there)].append(uid)
+    newer = [entity.uid for entity in sorted(graph.load(outdated, Entity).values(), key=lambda each: each.id)]
+    starts = [*(outdated[uid] for uid in newer), *([uid] for uid in partial)]
+    # What was edited in place, or appended to, is not stale for having come from its own past.
+    ends = {uid: 1 << place for place, uid in enumerate(newer) if name_of(uid) not in changed}
+    reached = subgraph.reached_from(starts, ends=ends)
+    sure = subgraph.reached_from(starts, is_sure=True, ends=ends) if subgraph.has_doubts else reached
+    causes, stale = [*newer, *partial], {}
+    for uid in results:
+        if places := [place for place in places_in(reached.get(uid, 0)) if causes[place] != uid]:
+            is_sure = any(sure.get(uid, 0) >> place & 1 for place in places)
+            stale[uid] = Staleness(
+                [causes[place] for place in places if place < len(newer)],
+                [causes[place] for place in places if place >= len(newer)],
+                None if is_sure else "the record does not tell for sure which version was read",
+            )
+    return stale
+
+
+def _left_by_failures(graph: Graph, entities: set[Uid]) -> set[Uid]:
+    writers = relations.generations.of_each(graph, entities)
+    periods = periods_of(graph, set[Uid]().union(*writers.values()))
+    return {uid for uid, steps in writers.items() if all(periods[step].status == "failed" for step in steps)}

@@ -1,0 +1,175 @@
+"""A graph in which each version of an entity is a node, although no store holds it."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, TypeVar, cast
+
+from msgspec.structs import asdict
+
+from provtrace.graph import relations
+from provtrace.graph.timeline import BEFORE, Timeline, Write, name_of, timelines_of, writer_of
+from provtrace.graph.versions import current, current_in, standing_in, writes_of
+from provtrace.graph.view import CachedGraph, Graph
+from provtrace.schema.edges import Label, Labels
+from provtrace.schema.identity import Kind, Uid, is_uid
+from provtrace.schema.merge import merge_all
+from provtrace.schema.nodes import Claims, Entity, Node, Status, Step, pin_term
+from provtrace.schema.records import summaries_of
+from provtrace.schema.times import UNDATED, Time
+
+N = TypeVar("N", bound=Node)
+
+_OF_ONE_WRITE = ("checksum", "size", "created", "generator")
+
+
+class Version(Entity, frozen=True, kw_only=True):
+    """An entity as one write left it, or as it was before the record."""
+
+    label: str
+    """Tells it from the entity's other versions."""
+    is_current: bool
+    status: Status = "succeeded"
+    """Of the write. Anything else makes it an attempt."""
+
+    @property
+    def shown_uid(self) -> Uid:
+        """Users know the current version by the entity's own uid."""
+        return name_of(self.uid) if self.is_current else self.uid
+
+
+class VersionedGraph(CachedGraph):
+    def load(self, uids: Collection[Uid], kind: type[N]) -> dict[Uid, N]:
+        if not (versions := [uid for uid in uids if "@" in uid]):
+            return super().load(uids, kind)
+        found: dict[Uid, Any] = super().load([uid for uid in uids if "@" not in uid], kind)
+        found |= self.derived(_versions, versions)
+        return {uid: node for uid in uids if (node := found.get(uid))}
+
+    def stream(self, uids: Collection[Uid], kind: type[N]) -> Iterator[N]:
+        versions = {uid for uid in uids if "@" in uid}
+        yield from self.load(versions, kind).values()
+        yield from super().stream(set(uids) - versions if versions else uids, kind)
+
+    def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:
+        """A version has the edges to its makers and its authors. graph/flow.py has those that may be uncertain."""
+        if not (versions := [uid for uid in uids if "@" in uid]):
+            return super().edges(uids, labels, reverse)
+        edges = super().edges([uid for uid in uids if "@" not in uid], labels, reverse)
+        if reverse:
+            return edges
+        stated = {uid: _edges_of(write, labels) for uid, (_, write) in writes_of(self, versions).items()}
+        if Label.ATTRIBUTED_TO in labels:
+            authors = super().edges({*map(name_of, versions)}, (Label.ATTRIBUTED_TO,))
+            stated = {uid: stated.get(uid) or authors.get(name_of(uid), []) for uid in versions}
+        return edges | {uid: ends for uid, ends in stated.items() if ends}
+
+
+def version_labelled(graph: Graph, entity: Uid, label: str) -> Uid | None:
+    """The version with this label, or that this step wrote, or whose writer stated this `version`."""
+    timeline = timelines_of(graph, [entity]).get(entity)
+    if timeline and label == BEFORE:
+        return timeline.before if timeline.is_written else None
+    if is_uid(label):
+        steps = [label] if label.startswith(Kind.STEP) else []
+    else:
+        writers = relations.generations(graph, timeline.names if timeline else [entity])
+        stating = graph.having(
+            [pin_term(name, f"version:{label}") for name in (timeline.names if timeline else [entity])]
+        )
+        steps = [step for step in writers if _label(step) == label.lower()] or [
+            *writers & set().union(*stating.values())
+        ]
+    if timeline is None:
+        return entity if not relations.generations(graph, [entity]).isdisjoint(steps) else None
+    writes = [write for write in map(timeline.write_by, steps) if write]
+    return max(writes, key=lambda write: (write.is_version, write.order)).uid if writes else None
+
+
+def as_it_stands(graph: Graph, node: N) -> N:
+    """For an entity that has versions, the current one, unless that goes by another name."""
+    version = current(graph, [node.uid])[node.uid]
+    return graph.load([version], type(node)).get(version, node) if name_of(version) == node.uid else node
+
+
+def as_stated(graph: Graph, write: Write) -> Entity:
+    """What the messages of one write say of the entity, and nothing else."""
+    said, name = graph.derived(_summaries, write.steps).values(), name_of(write.uid)
+    return cast(Entity, merge_all(each[name] for each in said if name in each)[name])
+
+
+def _label(writer: Uid) -> str:
+    return writer.removeprefix(Kind.STEP)[:8]
+
+
+def _edges_of(write: Write, labels: Labels) -> list[Uid]:
+    ends = []
+    for step, port in write.ports:
+        stated = [(Label.PAIRED_BY if port.derived_from else Label.WRITTEN_BY, step.uid)]
+        stated.append((Label.GENERATED_BY, step.activity))
+        if Label.ATTRIBUTED_TO in labels:
+            stated += [(label, end) for source, label, end in step.links if source == port.entity]
+        ends += [end for label, end in stated if label in labels]
+    return [*dict.fromkeys(ends)]
+
+
+def _versions(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Version | None]:
+    timelines, writes = timelines_of(graph, uids), writes_of(graph, uids)
+    entities = graph.load({*map(name_of, timelines)}, Entity)
+    versions: dict[Uid, Version | None] = dict.fromkeys(uids)
+    for uid, timeline in timelines.items():
+        if uid in writes:
+            versions[uid] = _as_written(graph, uid, entities[name_of(uid)], *writes[uid])
+        elif uid == timeline.before:
+            versions[uid] = _from_before(timeline)
+    return versions
+
+
+def _as_written(graph: Graph, uid: Uid, entity: Entity, timeline: Timeline, write: Write) -> Version:
+    """The entity keeps only the latest of each value. Those that came later are read from the write's messages."""
+    is_current, end = current_in(timeline) == write.uid, None if write.end == UNDATED else write.end
+    values, attributes = entity.values, entity.attributes
+    if not timeline.names_content and not (
+        is_current and len(standing_in(timeline)) == 1 and end is not None
+    ):
+        own = as_stated(graph, write)
+        values = {key: claim for key, claim in values.items() if key not in _OF_ONE_WRITE} | own.values
+        attributes = _known_by(attributes, write.end) | own.attributes
+    elif not timeline.names_content:
+        values = {
+            k: claim
+            for k, claim in values.items()
+            if k not in _OF_ONE_WRITE or _time(claim[0]) >= write.start
+        }
+    values = values | {"generator": (end, write.ports[-1][0].activity)}
+    if end is not None and (write.is_event or timeline.names_content or "created" not in values):
+        values["created"] = end, end
+    fields: dict[str, Any] = asdict(entity) | {
+        "uid": uid,
+        "values": values,
+        "attributes": attributes,
+        "made": end,
+        "seen": end,
+    }
+    label = _label(writer_of(write.uid))
+    return Version(**fields, label=label, is_current=is_current, status=write.status)
+
+
+def _from_before(timeline: Timeline) -> Version:
+    entity, uid = timeline.entity, timeline.before
+    values = {key: claim for key, claim in entity.values.items() if key not in _OF_ONE_WRITE}
+    attributes = _known_by(entity.attributes, _time(entity.made) - 1)
+    seen = entity.seen if _time(entity.seen) < _time(entity.made) else None
+    return Version(
+        uid, entity.id, values, attributes, seen, label=BEFORE, is_current=current_in(timeline) == uid
+    )
+
+
+def _known_by(claims: Claims, moment: Time) -> Claims:
+    return {key: claim for key, claim in claims.items() if claim[0] is not None and claim[0] <= moment}
+
+
+def _time(time: Time | None) -> Time:
+    return UNDATED if time is None else time
+
+
+def _summaries(graph: Graph, uids: Collection[Uid]) -> dict[Uid, dict[Uid, Node]]:
+    return {uid: merge_all(summaries_of(step)) for uid, step in graph.load(uids, Step).items()}

@@ -1,0 +1,149 @@
+"""versions: each state that an entity or a path has had, who wrote and read it, and what changed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from provtrace.graph import exact, relations
+from provtrace.graph.periods import NEVER
+from provtrace.graph.reading import Reading
+from provtrace.graph.references import ENTITY, Reference, recorded_at, resolve_one
+from provtrace.graph.timeline import BEFORE, Timeline, Write, is_version, name_of, timelines_of
+from provtrace.graph.versions import every_version, writes_of
+from provtrace.graph.view import Graph
+from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
+from provtrace.questions.extent import Extent
+from provtrace.questions.served import served
+from provtrace.schema import nodes
+from provtrace.schema.facets import column_types, lifecycle_change
+from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import unstamped
+from provtrace.schema.terms import flattened
+
+
+class Change(Answer):
+    """One way in which a version differs from the one before it."""
+
+    name: str
+    """`checksum`, `size`, an attribute's dotted name, or `column NAME` for a column's type."""
+    before: Any
+    after: Any
+
+
+class VersionReport(Answer):
+    """One version, or an attempt at one."""
+
+    entity: Entity
+    activity: Activity | None
+    """The run that wrote it. None if it is from before the record."""
+    how: str
+    """`replaced`, `appended`, `updated`, `dropped`, `failed`, `unfinished`, `found`, or else `written`."""
+    readers: int
+    """How many runs read it, or may have."""
+    changes: list[Change]
+
+
+class Versions(Report):
+    """An entity's history."""
+
+    versions: list[VersionReport]
+    other_names: list[str] = []
+    """The ids under which the same data is known too."""
+
+
+@served()
+def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions:
+    graph, named = reading.graph, resolve_one(reading, reference, ENTITY)
+    entity = graph.load([name_of(named.uid)], nodes.Entity)[name_of(named.uid)]
+    at_place = (
+        [each.uid for each in recorded_at(graph, uri)] if (uri := entity.value("uri")) else [entity.uid]
+    )
+    timelines = timelines_of(graph, at_place)
+    latest = extent.limit + 1 if extent.limit and extent.order == "newest" else None
+    uids = [uid for uid in at_place if uid not in timelines]
+    uids += (uid for timeline in {*timelines.values()} for uid in _versions_in(graph, timeline, latest))
+    writes, stored = (
+        writes_of(graph, uids),
+        graph.load([uid for uid in uids if not is_version(uid)], nodes.Entity),
+    )
+
+    def finished(uid: Uid) -> tuple[int, int, Uid]:
+        return (
+            writes[uid][1].order
+            if uid in writes
+            else (stored[uid].listed_at(), 0, uid)
+            if uid in stored
+            else (-NEVER - 1, 0, uid)
+        )
+
+    uids.sort(key=finished)
+    earlier, last = dict[Uid, Uid | None](), None
+    for uid in uids:
+        earlier[uid], last = last, last if uid in writes and not writes[uid][1].is_version else uid
+    shown = extent.cut(reading, uids[::-1] if extent.order == "newest" else uids)
+    loaded = graph.load({*shown, *filter(None, map(earlier.get, shown))}, nodes.Entity)
+    makers = graph.load(relations.latest_generator(graph, shown), nodes.Activity)
+    _readers(graph, shown)  # fills the cache
+
+    def report(uid: Uid) -> VersionReport:
+        version, maker = loaded[uid], makers.get(loaded[uid].value("generator"))
+        how = _how(version, *writes[uid]) if uid in writes else "written" if maker else "found"
+        changes = (
+            [*_changes(loaded[before], version)]
+            if (before := earlier[uid]) and not before.endswith(BEFORE)
+            else []
+        )
+        return VersionReport(
+            describe(version), describe(maker) if maker else None, how, len(_readers(graph, [uid])), changes
+        )
+
+    names = graph.load(
+        {name for each in timelines.values() for name in each.names} - {*at_place}, nodes.Entity
+    )
+    return Versions([*map(report, shown)], sorted(name.id for name in names.values()))
+
+
+def _versions_in(graph: Graph, timeline: Timeline, latest: int | None) -> list[Uid]:
+    """At least the latest so many. The one from before the record is listed only if it was read."""
+    if not timeline.is_written:
+        return [timeline.entity.uid]
+    writes = timeline.around(NEVER, NEVER)
+    while latest and writes and not timeline.undated:
+        if sum(write.is_version for write in writes) > latest:
+            return [write.uid for write in writes]
+        if len(more := timeline.around(writes[0].end - 1, NEVER)) == len(writes):
+            break
+        writes = more
+    return [uid for uid in every_version(timeline) if uid != timeline.before or _readers(graph, [uid])]
+
+
+def _readers(graph: Graph, uids: list[Uid]) -> set[Uid]:
+    return exact.users(graph, uids) | exact.setup_users(graph, uids)
+
+
+def _how(version: nodes.Entity, timeline: Timeline, write: Write) -> str:
+    if not write.is_version:
+        return "failed" if write.status == "failed" else "unfinished"
+    if write.appends is False and lifecycle_change(unstamped(version.attributes)) == "DROP":
+        return "dropped"
+    if write.appends is None:
+        return "updated" if timeline.keeps(write) else "written"
+    return "appended" if write.appends else "replaced"
+
+
+def _changes(before: nodes.Entity, after: nodes.Entity) -> Iterator[Change]:
+    """What the later one does not mention, such as a facet that is not repeated, has not changed."""
+    old, new = (
+        unstamped(each.attributes) | {key: each.value(key) for key in ("checksum", "size")}
+        for each in (before, after)
+    )
+    told = {key for key in new if new[key] is not None} | (old.keys() & after.attributes.keys())
+    was, now = (_named({key: each[key] for key in told if key in each}) for each in (old, new))
+    for name in sorted(was.keys() | now.keys(), key=lambda name: (not name.startswith("column "), name)):
+        if was.get(name) != now.get(name):
+            yield Change(name, was.get(name), now.get(name))
+
+
+def _named(values: dict[str, Any]) -> dict[str, Any]:
+    columns = {f"column {name}": type for name, type in column_types(values).items()}
+    others = flattened(values, whole_lists=True)
+    return columns | {name: value for name, value in others if not (columns and name == "schema.fields")}
