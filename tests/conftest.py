@@ -8,6 +8,7 @@ import pytest
 
 from provtrace.store import open_store
 from tests import containers, servers
+from tests.pipelines import Lab
 from tests.program import Program
 
 hypothesis.settings.register_profile(
@@ -134,3 +135,8 @@ def brokered(provtrace, rabbitmq):
     name = uuid4().hex
     provtrace.set(broker=rabbitmq.url, queue=f"queue-{name}", scenario=f"scenario-{name}")
     return provtrace
+
+
+@pytest.fixture
+def lab(sqlite):
+    return Lab(sqlite)

@@ -43,6 +43,11 @@ kind_option = click.option(
 
 def which_options(function: Callable[..., None]) -> Callable[..., None]:
     """The options that settle which node an id means."""
+    return kind_option(run_options(function))
+
+
+def run_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Those of them that tell runs, and versions, apart."""
     scenario = click.option("--scenario", metavar="NAME", help="The scenario of the activity that is meant.")
     service = click.option("--service", metavar="NAME", help="The service of the activity that is meant.")
-    return kind_option(scenario(service(as_of_option(function))))
+    return scenario(service(as_of_option(function)))

@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
-from provtrace.cli.connecting import library_command
+from provtrace.cli.connecting import library_command, run_options
 from provtrace.cli.listing import (
     SHOWN,
     print_nodes,
     print_omitted,
+    when,
 )
 from provtrace.cli.options import json_option
 from provtrace.cli.output import heading, note, print_json, printable, table
@@ -34,16 +35,17 @@ from provtrace.wording import counted, some
     "--template", "is_template", is_flag=True, help="Take the template, if an entity has the same name."
 )
 @json_option
-def recipe(lab: Provenance, id: str, as_script: bool, is_template: bool, as_json: bool) -> None:
-    """List what it takes to repeat a result or a template."""
+@run_options
+def recipe(lab: Provenance, id: str, as_script: bool, is_template: bool, as_json: bool, **which: Any) -> None:
+    """List what it takes to repeat a result, a version, a run or a template."""
     if as_script:
-        script = lab.recipe_script(id)
+        script = lab.recipe_script(id, **which)
         sys.stdout.buffer.write(script.text.encode())
         if script.obstacles:
             note(f"The script needs editing: {some(script.obstacles)}.")
             sys.exit(1)
         return
-    answer = lab.template_recipe(id) if is_template else _of_result_or_template(lab, id)
+    answer = lab.template_recipe(id) if is_template else _of_result_or_template(lab, id, which)
     if as_json:
         print_json(answer)
     else:
@@ -58,12 +60,15 @@ def recipe(lab: Provenance, id: str, as_script: bool, is_template: bool, as_json
 )
 @json_option
 def diff(lab: Provenance, a: str, b: str, shows_all: bool, as_json: bool) -> None:
-    """Show where two results' histories differ."""
+    """Show where the histories of two results, versions or runs differ."""
     answer = lab.diff(a, b)
     if as_json:
         print_json(answer)
         return
-    heading(f"A is {answer.a.label}, and B is {answer.b.label}")
+    labels = [side.label for side in answer.subjects]
+    if labels[0] == labels[1]:  # two versions of one file
+        labels = [f"{side.label} of {when(side.time)}" for side in answer.subjects]
+    heading(f"A is {labels[0]}, and B is {labels[1]}")
     for step in answer.steps:
         runs = f"A has {counted(step.runs_a, 'run')}, B {step.runs_b:,}"
         heading(", ".join(filter(None, (f"{step.step}: {runs}", step.verdict))))
@@ -92,9 +97,9 @@ def _rows(found: Difference, is_whole: bool) -> list[tuple[str | None, str, str]
     return [(found.title, "A", a), (None, "B", b if a != b else f"{b}, with other content")]
 
 
-def _of_result_or_template(lab: Provenance, id: str) -> Recipe | Needs:
+def _of_result_or_template(lab: Provenance, id: str, which: dict[str, Any]) -> Recipe | Needs:
     try:
-        return lab.recipe(id)
+        return lab.recipe(id, **which)
     except NotFound:
         with suppress(NotFound):
             return lab.template_recipe(as_text(id))
@@ -111,6 +116,7 @@ def _print_recipe(answer: Recipe) -> None:
         heading(f"{number}. {first.activity.step_name}{f', {len(steps):,} times' if len(steps) > 1 else ''}")
         made = {entity.uid for step in steps for entity in step.outputs}
         rows = {
+            "uncertain": first.activity.uncertain,
             "code": first.code,
             "command": _shown("command", first.attributes.get("command")) if len(steps) == 1 else None,
             "parameters": some(
@@ -126,6 +132,8 @@ def _print_recipe(answer: Recipe) -> None:
         heading("Inferred copies")
         table((copy.copy.label, "of", copy.original.label) for copy in answer.copies[:SHOWN])
         print_omitted(len(answer.copies) - SHOWN)
+    print_nodes("Perhaps also read", answer.uncertain)
+    print_nodes("Perhaps also needed", answer.uncertain_runs)
     _print_regenerated(answer.regenerated)
 
 
@@ -147,12 +155,8 @@ def _print_needs(needs: Needs) -> None:
 
 
 def _print_regenerated(entities: list[Entity]) -> None:
-    if entities:
-        click.echo(
-            printable(
-                f"Other steps generated {_labels(entities)} too. This is the last generation before each use."
-            )
-        )
+    if names := some(list(dict.fromkeys(label_of(entity.id, entity.uri) for entity in entities))):
+        click.echo(printable(f"There are other versions of {names}. `provtrace versions` lists them."))
 
 
 def _labels(entities: list[Entity]) -> str:

@@ -81,7 +81,10 @@ def _print(node: Shown, limit: int | None) -> None:
             heading(group.title())
             table(values.items())
     for relation, title in _NEIGHBOURS.items():
-        print_nodes(title, getattr(node, relation, ()), limit=limit)
+        is_of_all = relation in ("was_used_by", "was_setup_of") and getattr(node, "has_readers_of_all", False)
+        print_nodes(
+            f"{title}, in any version" if is_of_all else title, getattr(node, relation, ()), limit=limit
+        )
     if isinstance(node, ShownActivity):
         _print_calls(node, limit)
 

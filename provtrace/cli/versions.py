@@ -54,7 +54,11 @@ def _change(change: Change) -> str:
     before, after = (f"{printable(value):.24}" for value in (change.before, change.after))
     if change.before is None or change.after is None:
         return f"-{change.name}" if change.after is None else f"+{change.name} {after}"
-    return f"{change.name} {before} -> {after}"
+    return (
+        f"{change.name} changed"
+        if isinstance(change.after, list | dict)
+        else f"{change.name} {before} -> {after}"
+    )
 
 
 def _more(changes: list[Change]) -> list[str]:

@@ -28,6 +28,6 @@ def recipe(visit: Visit) -> Response:
 def diff(visit: Visit) -> Response:
     if other := visit.text("other"):
         answer = visit.library.diff(visit.text("id"), other)
-        return visit.page("diff", node=answer.a, diff=answer)
+        return visit.page("diff", node=answer.subjects[0], diff=answer)
     node = visit.library.node(visit.text("id"), Kind.ENTITY)
     return visit.page("diff", node=node, others=visit.library.alike(node))

@@ -95,6 +95,11 @@ def _of_current(question: Question, graph: Graph, uids: Collection[Uid]) -> Link
     return dict.fromkeys(question(graph, {*current(graph, uids).values()}))
 
 
+def readers(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
+    """The activities that had them as inputs or as setups."""
+    return users(graph, uids) | setup_users(graph, uids)
+
+
 def latest_generator(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
     return set(_of_current(relations.latest_generator, graph, uids))
 

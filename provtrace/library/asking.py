@@ -181,7 +181,7 @@ class Questions(Client):
 
     @graphql_field
     def diff(self, a: Ref, b: Ref) -> Diff:
-        """Where two results' histories differ."""
+        """Where the histories of two results, versions or runs differ."""
         return self._ask(diff.diff, self._named(a), self._named(b))
 
     @graphql_field

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, get_args
 
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Reference
-from provtrace.questions.answers import Answer, Entity, Report
+from provtrace.questions.answers import Activity, Answer, Entity, Report
 from provtrace.questions.aspects import Aspect, Data, Key, Run, runs_in
 from provtrace.questions.recipe import recipe
 from provtrace.questions.served import served
@@ -70,11 +70,18 @@ class StepDiff(Answer):
 class Diff(Report):
     """Two histories side by side."""
 
-    a: Entity
-    b: Entity
+    a: Entity | None
+    """None if that side is a run."""
+    b: Entity | None
     steps: list[StepDiff]
     regenerated: list[Entity]
-    """Data that other steps generated too. The generation that came last before its use was taken."""
+    """The data in them that has other versions too."""
+    run_a: Activity | None = None
+    run_b: Activity | None = None
+
+    @property
+    def subjects(self) -> list[Entity | Activity]:
+        return [side for side in (self.a or self.run_a, self.b or self.run_b) if side]
 
 
 @served()
@@ -83,7 +90,7 @@ def diff(reading: Reading, a: Reference, b: Reference) -> Diff:
     runs_a, runs_b = runs_in(reading.graph, first), runs_in(reading.graph, second)
     steps = [_compared(name, runs_a.get(name, []), runs_b.get(name, [])) for name in runs_a | runs_b]
     regenerated = {entity.uid: entity for side in (first, second) for entity in side.regenerated}
-    return Diff(first.result, second.result, steps, list(regenerated.values()))
+    return Diff(first.result, second.result, steps, list(regenerated.values()), first.run, second.run)
 
 
 def _compared(name: str, a: list[Run], b: list[Run]) -> StepDiff:

@@ -38,6 +38,7 @@ _ACTIVITIES_OF_A_SCENARIO = 4000
 class Standing(Answer):
     recall: Recall
     targets: Nodes[Node]
+    has_selection: bool
 
 
 class Overview(Answer):
@@ -80,7 +81,7 @@ def overview(reading: Reading) -> Overview:
         [describe(activity) for activity in latest_activities(graph, _LISTED)],
         [describe(activity) for activity in latest_activities(graph, _LISTED, "status", "failed")],
         [
-            Standing(describe_recall(r), in_time_order(reading, r.targets, Extent()))
+            Standing(describe_recall(r), in_time_order(reading, r.targets, Extent()), bool(r.selection))
             for r in recalls[:_RECALLS]
         ],
         len(recalls),

@@ -1,16 +1,17 @@
 """One node as the explorer shows it: its picture, and the facts that go beside that."""
 
-from datetime import datetime
+from functools import partial
 from typing import Any
 
 from provtrace.errors import UsageError
 from provtrace.graph.chronology import by_time
+from provtrace.graph.history import history
 from provtrace.graph.latest import latest
 from provtrace.graph.picture import Picture, is_hub, neighbourhood, picture
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import recalls_of, way_from
+from provtrace.graph.recalls import marks_of, way_from
 from provtrace.graph.references import ENTITY, Reference, resolve_one
-from provtrace.graph.timeline import timelines_of
+from provtrace.graph.timeline import name_of, timelines_of
 from provtrace.graph.versions import current
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import (
@@ -31,13 +32,14 @@ from provtrace.questions.sketch import Sketch, sketch
 from provtrace.schema import nodes
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
-from provtrace.schema.times import moment
 
 _DIRECTIONS = {"up": (False,), "down": (True,), "both": (False, True)}
 _ORDER = (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT)
 _LISTED = 25
 _NEIGHBOURS = 200
 _WAYS = 5
+_VERSIONS = 8
+_VISITS_OF_A_PICTURE = 20_000
 
 
 class View(Answer):
@@ -72,15 +74,11 @@ class Way(Answer):
     path: list[Node]
 
 
-class Version(Answer):
-    entity: Entity
-    last_seen: datetime | None
-
-
 class Context(Answer):
     ways: list[Way]
     """For the latest few of its recalls."""
-    versions: list[Version] = []
+    versions: list[Entity] = []
+    """The latest, newest first."""
     makers: Nodes[Activity] | None = None
     originals: Nodes[Entity] | None = None
     calls: list[Call] | None = None
@@ -99,8 +97,10 @@ def bare_node(reading: Reading, reference: Reference, kinds: list[Kind]) -> Node
 def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
     graph, node = reading.graph, resolve_one(reading, reference)
     shown, is_agent = picture_for(reading, node, view), isinstance(node, nodes.Agent)
-    if node.uid not in shown.nodes:
-        node = graph.load([version := current(graph, [node.uid])[node.uid]], nodes.Described)[version]
+    for uid in (node.uid, current(graph, [node.uid])[node.uid], name_of(node.uid)):
+        if uid in shown.nodes:
+            node = graph.load([uid], nodes.Described)[uid]
+            break
     folded = sketch(graph, shown, [node.uid], view.opened, is_agent or view.agents)
     if not shown.is_whole:
         folded.remarks.append(
@@ -122,15 +122,18 @@ def context(reading: Reading, reference: Reference) -> Context:
     def first_few(relation: str) -> Nodes[Any]:
         return neighbours(reading, node.uid, relation, Extent(), _LISTED)
 
-    recalls = recalls_of(graph, [node.uid]).get(node.uid, [])[:_WAYS]
-    found = Context(
-        [Way(describe_recall(each), [*map(describe, way_from(graph, each, node.uid))]) for each in recalls]
+    marks = [mark for mark in marks_of(graph, [node.uid]).get(node.uid, []) if not mark.is_partial][:_WAYS]
+    ways = (
+        Way(describe_recall(*mark[:2]), [*map(describe, way_from(graph, mark.recall, node.uid))])
+        for mark in marks
     )
+    found = Context([*ways])
     if isinstance(node, nodes.Entity):
-        uri = node.value("uri")
-        versions = latest(graph, Span.of(Kind.ENTITY, "uri", uri), _LISTED, nodes.Entity) if uri else []
-        versions.sort(key=nodes.Entity.recency, reverse=True)
-        found.versions = [Version(describe(version), moment(version.last_seen)) for version in versions]
+        at_place = (
+            graph.hits([Span.of(Kind.ENTITY, "uri", uri)], _VERSIONS) if (uri := node.value("uri")) else []
+        )
+        versions = history(graph, {name_of(node.uid), *(hit.uid for hit in at_place)}, _VERSIONS)[-_VERSIONS:]
+        found.versions = [*map(describe, graph.load(versions[::-1], nodes.Entity).values())]
         found.makers, found.originals = first_few("generated_by"), first_few("copy_candidates")
     elif isinstance(node, nodes.Activity):
         found.template_steps = template_steps(reading, node)
@@ -143,11 +146,14 @@ def context(reading: Reading, reference: Reference) -> Context:
 
 @served()
 def alike(reading: Reading, reference: Reference) -> list[Entity]:
-    """The latest entities with the same type or name, to compare it with."""
+    """Its latest versions, and the latest entities with the same type or name, to compare it with."""
     node = resolve_one(reading, reference, ENTITY)
+    earlier = history(reading.graph, [name_of(node.uid)], _VERSIONS)[::-1]
     spans = [Span.of(Kind.ENTITY, key, value) for key in ("type", "name") if (value := node.value(key))]
     found = {each.uid: each for span in spans for each in latest(reading.graph, span, 20, nodes.Entity)}
-    return [describe(each) for each in by_time(found.values()) if each.uid != node.uid]
+    others = [*reading.graph.load(earlier[:_VERSIONS], nodes.Entity).values(), *by_time(found.values())]
+    own = {node.uid, name_of(node.uid), *current(reading.graph, [node.uid]).values()}
+    return [describe(each) for each in others if each.uid not in own]
 
 
 def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
@@ -161,11 +167,11 @@ def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
                 f"This agent has over {most:,} neighbours, too many to draw. Use provtrace show."
             )
         return around
-    if (
-        view.depth != 0
-        and not view.whole
-        and not timelines_of(graph, [node.uid])
-        and is_hub(graph, node.uid, directions)
-    ):
-        return neighbourhood(graph, node.uid, directions, _NEIGHBOURS)._replace(is_whole=False)
-    return picture(graph, node.uid, [Walk(downstream, view.depth) for downstream in directions], most)
+    draw = partial(
+        picture, graph, node.uid, [Walk(downstream, view.depth) for downstream in directions], most
+    )
+    if view.depth == 0 or view.whole or not is_hub(graph, name_of(node.uid), directions):
+        return draw()
+    # A table that is a hub over all its history may have few neighbours in one version.
+    small = graph.meter.attempt(_VISITS_OF_A_PICTURE, draw) if timelines_of(graph, [node.uid]) else None
+    return small or neighbourhood(graph, name_of(node.uid), directions, _NEIGHBOURS)._replace(is_whole=False)

@@ -13,6 +13,7 @@ from provtrace.graph.neighbours import NEIGHBOURS
 from provtrace.graph.plans import template_steps_of
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Reference, resolve_one
+from provtrace.graph.timeline import is_version
 from provtrace.graph.versioned import as_it_stands
 from provtrace.questions.answers import Activity, Agent, Answer, Entity, Node, describe
 from provtrace.questions.extent import Extent, front_of
@@ -51,6 +52,8 @@ class ShownEntity(Entity, kw_only=True, tag="entity"):
     inferred_copies: Nodes[Entity]
     was_setup_of: Nodes[Activity]
     was_used_by: Nodes[Activity]
+    has_readers_of_all: bool = False
+    """Whether those two lists cover all its versions, as they do unless one version was asked for."""
     remarks: list[str] = []
 
     def warnings(self) -> list[str]:
@@ -100,6 +103,8 @@ def show(reading: Reading, reference: Reference, extent: Extent) -> Shown:
             values[field.name] = neighbours(reading, node.uid, field.name, extent)
     if isinstance(node, nodes.Activity):
         values |= {"call_tree": call_tree(reading, node), "template_steps": template_steps(reading, node)}
+    elif values.get("version") and not is_version(node.uid):
+        values["has_readers_of_all"] = True
     return shown(**values)
 
 

@@ -30,7 +30,7 @@ class Shape:
     members: list[Uid] = field(default_factory=list)
     """Of a group. A shape without any is the node whose uid is its key."""
     marks: list[str] = field(default_factory=list)
-    """Any of `start`, `failed` and `recalled`."""
+    """Any of `start`, `failed`, `recalled` and `uncertain`."""
 
 
 @dataclass
@@ -73,6 +73,10 @@ def sketch(
     for mark, uids in {"start": start, "failed": failed, "recalled": recalled_among(graph, nodes)}.items():
         for shape in {id(shape_of[uid]): shape_of[uid] for uid in uids if uid in shape_of}.values():
             shape.marks.append(mark)
+
+    for shape in {id(shape): shape for shape in shape_of.values()}.values() if picture.doubts else ():
+        if all(map(picture.doubts.get, shape.members or [shape.key])):
+            shape.marks.append("uncertain")
 
     arrows = {(shape_of[source].key, label, shape_of[target].key) for source, label, target in edges}
     shapes = sorted(

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from provtrace.graph import exact, relations
-from provtrace.graph.periods import NEVER
+from provtrace.graph.history import history
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, recorded_at, resolve_one
-from provtrace.graph.timeline import BEFORE, Timeline, Write, is_version, name_of, timelines_of
-from provtrace.graph.versions import every_version, writes_of
-from provtrace.graph.view import Graph
+from provtrace.graph.timeline import BEFORE, Timeline, Write, name_of, timelines_of
+from provtrace.graph.versions import writes_of
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
 from provtrace.questions.extent import Extent
 from provtrace.questions.served import served
@@ -54,35 +53,19 @@ class Versions(Report):
 def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions:
     graph, named = reading.graph, resolve_one(reading, reference, ENTITY)
     entity = graph.load([name_of(named.uid)], nodes.Entity)[name_of(named.uid)]
+    latest = extent.limit + 1 if extent.limit and extent.order == "newest" else None
     at_place = (
         [each.uid for each in recorded_at(graph, uri)] if (uri := entity.value("uri")) else [entity.uid]
     )
-    timelines = timelines_of(graph, at_place)
-    latest = extent.limit + 1 if extent.limit and extent.order == "newest" else None
-    uids = [uid for uid in at_place if uid not in timelines]
-    uids += (uid for timeline in {*timelines.values()} for uid in _versions_in(graph, timeline, latest))
-    writes, stored = (
-        writes_of(graph, uids),
-        graph.load([uid for uid in uids if not is_version(uid)], nodes.Entity),
-    )
-
-    def finished(uid: Uid) -> tuple[int, int, Uid]:
-        return (
-            writes[uid][1].order
-            if uid in writes
-            else (stored[uid].listed_at(), 0, uid)
-            if uid in stored
-            else (-NEVER - 1, 0, uid)
-        )
-
-    uids.sort(key=finished)
+    uids = history(graph, at_place, latest)
+    timelines, writes = timelines_of(graph, at_place), writes_of(graph, uids)
     earlier, last = dict[Uid, Uid | None](), None
     for uid in uids:
         earlier[uid], last = last, last if uid in writes and not writes[uid][1].is_version else uid
     shown = extent.cut(reading, uids[::-1] if extent.order == "newest" else uids)
     loaded = graph.load({*shown, *filter(None, map(earlier.get, shown))}, nodes.Entity)
     makers = graph.load(relations.latest_generator(graph, shown), nodes.Activity)
-    _readers(graph, shown)  # fills the cache
+    exact.readers(graph, shown)  # fills the cache
 
     def report(uid: Uid) -> VersionReport:
         version, maker = loaded[uid], makers.get(loaded[uid].value("generator"))
@@ -93,31 +76,17 @@ def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions
             else []
         )
         return VersionReport(
-            describe(version), describe(maker) if maker else None, how, len(_readers(graph, [uid])), changes
+            describe(version),
+            describe(maker) if maker else None,
+            how,
+            len(exact.readers(graph, [uid])),
+            changes,
         )
 
     names = graph.load(
         {name for each in timelines.values() for name in each.names} - {*at_place}, nodes.Entity
     )
     return Versions([*map(report, shown)], sorted(name.id for name in names.values()))
-
-
-def _versions_in(graph: Graph, timeline: Timeline, latest: int | None) -> list[Uid]:
-    """At least the latest so many. The one from before the record is listed only if it was read."""
-    if not timeline.is_written:
-        return [timeline.entity.uid]
-    writes = timeline.around(NEVER, NEVER)
-    while latest and writes and not timeline.undated:
-        if sum(write.is_version for write in writes) > latest:
-            return [write.uid for write in writes]
-        if len(more := timeline.around(writes[0].end - 1, NEVER)) == len(writes):
-            break
-        writes = more
-    return [uid for uid in every_version(timeline) if uid != timeline.before or _readers(graph, [uid])]
-
-
-def _readers(graph: Graph, uids: list[Uid]) -> set[Uid]:
-    return exact.users(graph, uids) | exact.setup_users(graph, uids)
 
 
 def _how(version: nodes.Entity, timeline: Timeline, write: Write) -> str:

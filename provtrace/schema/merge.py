@@ -5,6 +5,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from provtrace.schema.datasets import DELETED
 from provtrace.schema.edges import MAX_PAIRS
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import (
@@ -115,9 +116,9 @@ def _latest(a: Claims, b: Claims) -> Claims:
 
 
 def _later(a: Claim, b: Claim) -> Claim:
-    """The later claim. One without a time loses, and a tie goes to the greater JSON text."""
+    """The later claim. One without a time loses. A tie goes to a deletion, or else the greater JSON text."""
     if a[0] == b[0]:
-        return max(a, b, key=encode)
+        return max(a, b, key=lambda claim: (claim[1] == DELETED, encode(claim)))
     return a if a[0] == _known(max, a[0], b[0]) else b
 
 

@@ -24,9 +24,18 @@ def nodes_as_csv(nodes: Iterable[Node]) -> str:
     columns, rows = _NODE_COLUMNS.split(), []
     for fields in map(msgspec.to_builtins, nodes):
         reasons = "; ".join(recall["reason"] for recall in fields.get("recalls", ()))
-        rows.append([*map(fields.get, columns), reasons])
+        rows.append(
+            [
+                *map(fields.get, columns),
+                fields.get("version", {}).get("ref"),
+                fields.get("uncertain"),
+                reasons,
+            ]
+        )
     # Without the mark, Excel does not read it as UTF-8.
-    return "\ufeff" + "".join(csv_lines([[*columns, "recalled"], *rows], quoting=csv.QUOTE_ALL))
+    return "\ufeff" + "".join(
+        csv_lines([[*columns, "version", "uncertain", "recalled"], *rows], quoting=csv.QUOTE_ALL)
+    )
 
 
 def _cell(value: object) -> str:

@@ -1,0 +1,142 @@
+"""Recalls reach just what read the bad data, and clear when that is rebuilt."""
+
+import pytest
+
+import provtrace as package
+from tests.graphs import ask
+from tests.pipelines import Lab, names, nights, run, step, summed, table, when
+from tests.shapes import file
+
+
+def state(lab):
+    (recall,) = lab.recalls()
+    return names(recall.affected), names(recall.rebuilt), [each.id for each in recall.rerun]
+
+
+def test_a_recall_clears_step_by_step(store):
+    def build(night, *jobs):
+        told = {"stage": (["raw"], ["stg"]), "test": (["stg"], []), "mart": (["stg"], ["mart"])}
+        return [
+            each
+            for n, job in enumerate(jobs)
+            for each in run(f"{job}-{night}", 10 * night + 2 * n, *told[job])
+        ]
+
+    (lab := Lab(store)).tell(build(1, "stage", "test", "mart"), build(2, "stage", "test", "mart"))
+    lab.invalidate("stage-2", "bad")
+    assert state(lab) == ("db/mart db/stg", "", ["stage-2", "test-2", "mart-2"])
+    lab.tell(build(3, "stage"))
+    assert state(lab) == ("db/mart", "db/stg~", ["test-2", "mart-2"])
+    lab.tell(build(4, "test", "mart"))
+    assert state(lab) == ("", "db/mart~ db/stg~", [])
+    (recall,) = lab.recalls()
+    assert (recall.is_clear, names(recall.activities)) == (True, "mart-2 stage-2 test-2")
+    assert names(recall.replacements) == "db/mart db/stg"
+    assert [bool(each.entity.recalls) for each in lab.versions("db/mart").versions] == [False, True, False]
+    told = ask(
+        store, "{ recalls { affected { entities { totalCount } } rebuilt { totalCount } rerun { id } } }"
+    )
+    assert told["recalls"] == [
+        {"affected": {"entities": {"totalCount": 0}}, "rebuilt": {"totalCount": 2}, "rerun": []}
+    ]
+
+
+def test_data_is_recalled_as_far_as_it_goes_whatever_the_clock_says(lab):
+    first, second, third, fourth = ([*nights(4)][2 * n : 2 * n + 2] for n in range(4))
+    lab.tell(first, third)
+    lab.invalidate("stock", "bad")
+    lab.tell(second, fourth)
+    assert state(lab)[0] == "total-1 total-2 total-3"
+    assert not lab.show("stock").recalls
+
+
+def test_one_version_can_be_recalled(lab):
+    lab.tell(*nights(3))
+    lab.invalidate("stock", "bad", as_of=when(25))
+    assert state(lab) == ("total-2", "stock~", ["sum-2"])
+    assert len(lab.withdraw("stock")) == 1
+
+
+def test_the_recalled_checksum_does_not_clear(lab):
+    lab.tell(step("w-1", 10, "a", summed("t", 1)))
+    lab.invalidate("t", "bad")
+    lab.tell(step("w-2", 20, "b", summed("t", 1)), step("r", 25, "t", "out"))
+    assert state(lab)[0] == "out t"
+    lab.tell(step("w-3", 30, "b", summed("t", 2)))
+    assert state(lab)[0] == "out"
+
+
+@pytest.mark.parametrize(
+    ("change", "lasting", "affected"),
+    [
+        (None, False, ""),
+        (None, True, "db/t"),
+        ("OVERWRITE", True, ""),
+        ("DROP", True, ""),
+        ("ALTER", False, "db/t"),
+    ],
+)
+def test_a_rewrite_clears_unless_it_may_have_kept_the_rows(lab, change, lasting, affected):
+    later = table("t", lifecycleStateChange={"lifecycleStateChange": change}) if change else "t"
+    lab.tell(run("load-1", 10, ["a"], ["t"]), run("load-2", 20, ["a"], [later]))
+    recall = lab.invalidate("load-1", "bad", lasting=lasting)
+    assert names(recall.affected) == affected
+    assert bool(lab.show("db/t").recalls) == bool(affected)
+    assert names(recall.replacements) == ("db/t" if (change, lasting) == (None, False) else "")
+
+
+def test_a_source_as_it_was_read_on_one_day(lab):
+    lab.tell(
+        *(step("daemon", 10 * day, "feed", f"out-{day}") for day in (1, 2, 3)), step("other", 20, "x", "y")
+    )
+    assert names(lab.invalidate("feed", "bad", since=when(15), until=when(25)).affected) == "out-2"
+    lab.tell(step("late", 22, "feed", "z"))
+    assert [id for id in ("feed", "out-1", "out-2", "y", "z") if lab.show(id).recalls] == ["out-2", "z"]
+
+
+def test_a_code_stays_recalled_for_later_runs(lab):
+    def fit(name, minute, code):
+        return step(name, minute, "a", name.replace("fit", "out"), agent={"name": code})
+
+    lab.tell(fit("fit-1", 1, "fit 2.0"), fit("fit-2", 2, "fit 2.1"))
+    recall = lab.invalidate(reason="sign error", code="fit 2.0")
+    lab.tell(fit("fit-3", 3, "fit 2.0"))
+    assert state(lab) == ("out-1 out-3", "", ["fit-1", "fit-3"])
+    assert [bool(lab.show(f"out-{n}").recalls) for n in (1, 2, 3)] == [True, False, True]
+    lab.withdraw(recall)
+    with pytest.raises(package.UsageError, match="Give ids"):
+        lab.invalidate(reason="of nothing")
+
+
+def test_a_recall_reaches_staged_copies_of_a_source(lab):
+    source = file("/archive/cal", "c")
+    lab.tell(step("first", 1, source, "one"))
+    lab.invalidate(source["id"], "bad")
+    lab.tell(step("second", 2, file("/scratch/cal", "c"), "two"))
+    assert lab.show("two").recalls
+    assert names(lab.downstream(source["id"]).entities) == "one two"
+
+
+def test_a_process_is_not_recalled_beside_its_clean_result(lab):
+    lab.tell(
+        step("daemon", 1, "good", "clean"), step("daemon", 2, "bad", "dirty"), step("job", 3, "bad", "x")
+    )
+    assert names(lab.invalidate("bad", "bad").rerun) == "daemon job"
+    (daemon,) = lab.upstream("clean").activities
+    assert (daemon.recalls, len(daemon.partial_recalls)) == ([], 1)
+    assert lab.show("job", kind="activity").recalls
+
+
+def test_a_failed_run_may_have_brought_recalled_rows(lab):
+    lab.tell(step("w-1", 10, "a", "t"), step("w-2", 20, "bad", "t", "failed"), step("r", 30, "t", "out"))
+    assert names(lab.invalidate("bad", "bad").affected) == "out? t~?"
+    assert all("failed" in lab.show(id).recalls[0].uncertain for id in ("t", "out"))
+
+
+def test_a_recall_of_a_version_survives_a_redaction(lab):
+    lab.tell(
+        *(step(f"w-{n}", 10 * n, "a", "t", note="hunter2secret") for n in (1, 2)), step("r", 15, "t", "out")
+    )
+    lab.invalidate("t", "bad", as_of=when(15))
+    lab.redact("hunter2secret")
+    assert state(lab)[:2] == ("out", "t~")
