@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import aio_pika
 import pytest
@@ -29,13 +29,21 @@ def deep_headers():
     return headers
 
 
-def hold_the_store(program):
-    """Makes the store stop answering, and returns what brings it back."""
-    db = sqlite3.connect(program.settings.store_address.removeprefix("sqlite://"), timeout=0)
-    while True:  # SQLite's own waiting backs off, and would miss the gaps between commits
-        with suppress(sqlite3.OperationalError):
-            db.execute("BEGIN IMMEDIATE")
-            return db.close
+def break_the_store(program):
+    """Makes every commit fail, and returns what mends that. A lock would take half a minute to fail one."""
+
+    def execute(statement):
+        path = program.settings.store_address.removeprefix("sqlite://")
+        with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as db:
+            while True:  # SQLite's own waiting backs off, and would miss the gaps between commits
+                try:
+                    return db.execute(statement)
+                except sqlite3.OperationalError as error:
+                    if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                        raise
+
+    execute("CREATE TRIGGER outage BEFORE INSERT ON nodes BEGIN SELECT RAISE(ABORT, 'outage'); END")
+    return lambda: execute("DROP TRIGGER outage")
 
 
 def test_nothing_is_lost_when_the_collector_the_store_and_the_broker_die(
@@ -49,7 +57,7 @@ def test_nothing_is_lost_when_the_collector_the_store_and_the_broker_die(
 
     brokered.collect().wait_for("committed", 5).kill()
     collector = brokered.collect().wait_for("committed", 5)
-    bring_back = hold_the_store(brokered)
+    bring_back = break_the_store(brokered)
     collector.wait_for("store unavailable, retrying")
     bring_back()
     collector.wait_for("committed", len(collector.events("committed")) + 5)
@@ -101,8 +109,10 @@ def test_a_backlog_of_large_messages_stays_in_the_broker(brokered):
     brokered("listen", scenario)
     for start in range(0, 400, 50):
         brokered.publish([message(f"s.{start + n}", scenario, timestamp=2**20 * "x") for n in range(50)])
-    bring_back = hold_the_store(brokered)
-    collector = brokered.collect().wait_for("store unavailable, retrying")
+    bring_back = break_the_store(brokered)
+    collector = brokered.collect().wait_for(
+        "store unavailable, retrying", 6
+    )  # six seconds, to read all it will
     held = collector.peak_memory()
     bring_back()
     eventually(lambda: brokered.count(Kind.REJECTED) == 400)

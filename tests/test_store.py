@@ -472,6 +472,16 @@ def test_sqlite_does_not_trust_its_locks_against_a_host_that_mounts_the_disk(tmp
         open_store(f"{tmp_path}/a.db")
 
 
+def test_sqlite_is_unavailable_while_another_writer_keeps_its_lock(sqlite):
+    sqlite._writer.execute("PRAGMA busy_timeout = 50")
+    with closing(sqlite3.connect(sqlite.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreUnavailable, match="locked"):
+            record(sqlite, message(output="a"))
+    record(sqlite, message(output="a"))
+    assert sqlite.count(Span.of(Kind.ENTITY)) == 1
+
+
 def test_sqlite_keeps_within_an_old_librarys_999_variables(sqlite):
     sqlite._writer.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
     record(sqlite, message(output=list(range(3000))))
