@@ -265,9 +265,9 @@ class Dgraph(Database):
 
 
 class Neo4j(Database):
-    def __init__(self, folder, tls=None, heap="3g"):
+    def __init__(self, folder, tls=None, transaction_memory=0):
         super().__init__(folder)
-        self.port, self._heap = free_port(), heap
+        self.port = free_port()
         self.url = f"neo4j://neo4j:neo4j@127.0.0.1:{self.port}"
         settings = {
             "server.default_listen_address": "127.0.0.1",
@@ -277,6 +277,7 @@ class Neo4j(Database):
             "server.bolt.advertised_address": f":{self.port}",
             "server.http.enabled": "false",
             "server.memory.pagecache.size": "1g",
+            "db.memory.transaction.max": transaction_memory,  # 0 is no limit
             "dbms.security.auth_enabled": "false",
             "dbms.usage_report.enabled": "false",
         }
@@ -290,9 +291,7 @@ class Neo4j(Database):
 
     def start(self):
         folders = f"--home-dir={self.folder}", f"--config-dir={self.folder}"
-        self.spawn(
-            "java", f"-Xmx{self._heap}", "-cp", f"{NEO4J}/*", "org.neo4j.server.CommunityEntryPoint", *folders
-        )
+        self.spawn("java", "-Xmx3g", "-cp", f"{NEO4J}/*", "org.neo4j.server.CommunityEntryPoint", *folders)
         eventually(self.answers, 180)
 
     def run(self, query, **parameters):

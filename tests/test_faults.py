@@ -273,7 +273,7 @@ def test_a_message_in_the_spool_that_keeps_killing_the_collector_is_set_aside(pr
 
 
 def test_a_message_that_the_store_cannot_take_is_set_aside_and_its_neighbours_are_not(brokered, tmp_path):
-    with servers.Neo4j(tmp_path / "neo4j", heap="512m") as neo4j:
+    with servers.Neo4j(tmp_path / "neo4j", transaction_memory="16m") as neo4j:
         scenario = brokered.settings.scenario
         neo4j.run("CREATE CONSTRAINT FOR (n:Activity) REQUIRE n.name IS UNIQUE")
         brokered.set(store=neo4j.url)
@@ -282,11 +282,13 @@ def test_a_message_that_the_store_cannot_take_is_set_aside_and_its_neighbours_ar
         collector.wait_for("committed")
         good = list(workload(200, scenario))
         clash = message("s.second", scenario, activity={"name": "taken"})
-        brokered.publish([*good[:50], clash, *good[50:100], huge := poison(scenario), *good[100:]])
+        huge = message("s.huge", scenario, input=list(range(20_000)))
+        brokered.publish([*good[:50], clash, *good[50:100], huge, *good[100:]])
         eventually(lambda: brokered.count(Kind.STEP) + brokered.count(Kind.REJECTED) == 203, 600)
         reasons = {each["routingKey"]: each["reason"] for each in brokered.json("rejected")}
         assert reasons.keys() == {clash.routing_key, huge.routing_key}
         assert "already exists" in reasons[clash.routing_key]
+        assert "memory.transaction" in reasons[huge.routing_key]
         collector.stop()
 
         brokered.set(broker="")
