@@ -24,6 +24,10 @@ provtrace run --service head -i sorted.txt -o first.txt -- sh -c 'head -1 sorted
 cp first.txt unrecorded.txt
 echo more >> raw.txt
 echo '{"routingKey": "a.b.provenance", "body": {"timestamp": "never"}}' | provtrace import - || true
+provtrace emit load.l1 '{"timestamp": 1000000000, "input": "feed-1", "output": "stock"}'
+provtrace emit load.l2 \\
+    '{"timestamp": 1000000100, "input": "feed-2", "output": "stock", "activity": {"status": "failed"}}'
+provtrace invalidate --service load --status failed --reason 'half loaded'
 provtrace invalidate b340/cfg-3 --reason 'wrong plaquette'
 """
 RESULT, OTHER = "b340/pion-4.h5", "b346/pion-4.h5"
@@ -48,6 +52,9 @@ QUESTIONS = {
     f"upstream {RESULT} {OTHER} --any --depth 1": lambda lab: lab.upstream(RESULT, OTHER, any=True, depth=1),
     "downstream raw.txt --why first.txt": lambda lab: lab.downstream("raw.txt", why="first.txt"),
     "downstream --parameter kappa": lambda lab: lab.downstream(parameter="kappa"),
+    "versions stock": lambda lab: lab.versions("stock"),
+    "upstream stock": lambda lab: lab.upstream("stock"),
+    "upstream stock --as-of 1000000050": lambda lab: lab.upstream("stock", as_of="1000000050"),
     "who raw.txt": lambda lab: lab.who("raw.txt"),
     "who hadrons-b340-4": lambda lab: lab.who("hadrons-b340-4"),
     "recipe out/n": lambda lab: lab.recipe("out/n"),
@@ -82,6 +89,7 @@ FIELDS = {
     f'entity(id: "HERE/first.txt") {{ {ENTITY} wasDerivedFrom {{ id }} }}': lambda lab: lab.show("first.txt"),
     f'find(where: {{parameter: "beta=3.4"}}) {{ {PARTS} }}': lambda lab: lab.find(parameter="beta=3.4"),
     'count(by: "status") { total groups { status count } }': lambda lab: lab.count(by="status"),
+    'versions(id: "stock") { versions { how readers entity { uid id } } }': lambda lab: lab.versions("stock"),
     'search(text: "b340/pion") { isComplete nodes { id } }': lambda lab: lab.search("b340/pion"),
     f'upstream(ids: "HERE/out/n") {{ {PARTS} }}': lambda lab: lab.upstream("out/n"),
     f'upstream(ids: ["{RESULT}", "{OTHER}"], any: true) {{ {PARTS} }}': lambda lab: lab.upstream(

@@ -35,7 +35,10 @@ RULE = {
     "a failed write": ([*WRITES, step("w-3", 25, "c", "t", "failed"), read()], "r w-2 w-3?"),
     "a failed write, replaced": ([*WRITES, step("w-3", 15, "c", "t", "failed"), read()], "r w-2"),
     "a write that never ended": ([*WRITES, step("w-3", 25, "c", "t", "running"), read()], "r w-2 w-3?"),
-    "a failed job's file": ([step("w-1", 10, "a", file("/f", 1), "failed"), read(30, file("/f", 1))], "r w-1"),
+    "a failed job's file": (
+        [step("w-1", 10, "a", file("/f", 1), "failed"), read(30, file("/f", 1))],
+        "r w-1",
+    ),
     "a checksum": ([*BY_CONTENT[:2], read(30, summed("t", 1))], "r w-1"),
     "a checksum that several have": ([*BY_CONTENT, read(45, summed("t", 1))], "r w-3"),
     "the same, before them all": ([*BY_CONTENT, read(5, summed("t", 0))], "r w-2"),
