@@ -1,15 +1,17 @@
 """Finds the steps that wrote or read an entity during some time, without reading its whole history."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from propcache.api import cached_property
 
+from provtrace.graph import relations
 from provtrace.graph.periods import NEVER
-from provtrace.graph.relations import Hop, step_activity
+from provtrace.graph.relations import Hop
 from provtrace.graph.view import Graph
 from provtrace.schema.datasets import NO_RUN
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Uids
+from provtrace.schema.nodes import Activity, Port, Step, Uids
 from provtrace.schema.terms import Span
 from provtrace.schema.times import UNDATED, Time
 from provtrace.store import Hit
@@ -19,24 +21,36 @@ PAGE = 8
 _STEPS_WORTH_A_SEARCH = 64
 
 
-class Accesses:
-    """The steps and the activities that two hops lead to from an entity, under any of its names."""
+class Side(NamedTuple):
+    """How an entity's writers, or its readers, are reached."""
 
-    def __init__(self, graph: Graph, names: Uids, to_steps: Hop, to_activities: Hop) -> None:
-        self._graph, self._names, self._to_steps, self._to_activities = graph, names, to_steps, to_activities
-        self._indexes = [index for name in names for index in to_steps.indexes(name)]
-        self._searches, self._length, self._is_long = 0, 0, True
+    to_steps: Hop
+    to_activities: Hop
+    ports: Callable[[Step], list[Port]]
+
+
+WRITING = Side(relations.generations, relations.generators, lambda step: step.outputs)
+READING = Side(~relations.step_needs, ~relations.needs, lambda step: step.inputs + step.setups)
+
+
+class Accesses:
+    """The steps on one side of an entity, under any of its names."""
+
+    def __init__(self, graph: Graph, names: Uids, side: Side) -> None:
+        self._graph, self._names, self._side = graph, names, side
+        self._indexes = [index for name in names for index in side.to_steps.indexes(name)]
+        self._spent, self._length, self._is_long = 0, 0, True
 
     def everything(self) -> set[Uid]:
-        return Kind.STEP.among(self._to_steps(self._graph, self._names))
+        return Kind.STEP.among(self._side.to_steps(self._graph, self._names))
 
     def is_worth_searching(self) -> bool:
         """False once the searches so far have cost about as much as reading everything would."""
-        enough = _STEPS_WORTH_A_SEARCH * self._searches if self._searches else PAGE + 1
+        enough = max(self._spent, PAGE + 1)
         if self._is_long and self._length < enough:
-            self._length = sum(self._graph.store.count(index, 4 * enough) for index in self._indexes)
+            counts = {index: self._graph.store.count(index, 4 * enough) for index in self._indexes}
+            self._indexes, self._length = [index for index in counts if counts[index]], sum(counts.values())
             self._is_long = self._length >= enough
-        self._searches += 1
         return self._is_long
 
     @cached_property
@@ -65,7 +79,9 @@ class Accesses:
         """
         ends = [moment for moment in (since, until) if moment not in ALWAYS]
         outside: set[Uid] = self._graph.meter.cheapest([lambda: self._running_at(ends), self.everything])
-        return self._listed(since, until, 2 * PAGE) | outside | self.undated
+        found = self._listed(since, until, 2 * PAGE) | outside | self.undated
+        self._spent += _STEPS_WORTH_A_SEARCH + len(found)
+        return found
 
     def _listed(self, since: Time, until: Time, size: int) -> set[Uid]:
         found: set[Uid] = set()
@@ -82,12 +98,12 @@ class Accesses:
         running = set[Uid]().union(*graph.derived(_running, [*map(str, moments)]).values())
         if graph.has_any((declared := Span.of(Kind.ACTIVITY, "id", NO_RUN)).low):  # these hold at any time
             running |= graph.within([declared])
-        steps = (~step_activity)(graph, self._touching(self._to_activities, running))
-        return self._touching(self._to_steps, steps)
-
-    def _touching(self, hop: Hop, uids: set[Uid]) -> set[Uid]:
-        ends = (~hop).of_each(self._graph, uids)
-        return {uid for uid, entities in ends.items() if not set(self._names).isdisjoint(entities)}
+        entities = (~self._side.to_activities).of_each(graph, running)
+        activities = [uid for uid in entities if not set(self._names).isdisjoint(entities[uid])]
+        steps = graph.load((~relations.step_activity)(graph, activities), Step).values()
+        return {
+            step.uid for step in steps if any(port.entity in self._names for port in self._side.ports(step))
+        }
 
 
 def _running(graph: Graph, moments: Collection[str]) -> dict[str, set[Uid]]:

@@ -30,6 +30,7 @@ class Origins:
     def __init__(self, graph: Graph, start: Collection[Uid]) -> None:
         self._graph = graph
         self._generations: dict[Uid, list[RecordedStep]] = {}
+        self._any: dict[Uid, Links] = {}
         self._pairs: dict[Uid, dict[Uid, Uids]] = {}
         lineage = Walk(downstream=False)(graph, start, including=True)
         self.entities = {uid for uid in lineage.passed if uid.startswith(Entity.kind)}
@@ -92,12 +93,11 @@ class Origins:
         (uid, _), *others = links.items()
         timeline = None if is_version(uid) else timelines_of(self._graph, [uid]).get(uid)
         if timeline and (guess := last_but(timeline, user)):
-            doubt = NO_TIME.format(timeline.entity.id)
-            return Source(
-                guess,
-                False,
-                {w.uid: doubt for w in timeline.writes if w.uid != guess and user not in w.steps},
-            )
+            if uid not in self._any:
+                self._any[uid] = dict.fromkeys(
+                    (w.uid for w in timeline.writes), NO_TIME.format(timeline.entity.id)
+                )
+            return Source(guess, False, self._any[uid])
         return Source(uid, False, dict(others))
 
     def _read(self, step: Step, inputs: Collection[Uid]) -> Iterator[Source]:

@@ -7,7 +7,7 @@ from provtrace.graph import relations
 from provtrace.graph.accesses import ALWAYS
 from provtrace.graph.periods import NEVER
 from provtrace.graph.timeline import Timeline, Write, is_version, timelines_of
-from provtrace.graph.versions import Links, joined, kept_by, reads_of, writes_of
+from provtrace.graph.versions import Links, is_vague, joined, kept_by, reads_of, writes_of
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.times import UNDATED, Time
@@ -24,6 +24,8 @@ def keepers_of(timeline: Timeline, uid: Uid, write: Write | None, unless_said: b
     """The later writes that added to a version or, given the entity itself, to any version."""
     if not is_version(uid):
         later = timeline.writes if timeline.undated else []
+    elif is_vague(timeline):  # then all that keep anything keep any version
+        later = []
     elif write and write.end == UNDATED:
         later = timeline.writes
     else:

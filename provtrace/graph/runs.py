@@ -47,7 +47,7 @@ def placeholders(graph: Graph, activities: Collection[Uid]) -> set[Uid]:
 def placeholders_in(graph: Graph, indexes: Iterable[Index]) -> set[Uid]:
     """The `placeholders` in some lists of activities. They have no time, so the rest of a list is not read."""
     spans = [index._replace(since=UNDATED, until=UNDATED) for index in indexes if isinstance(index, Span)]
-    if not (spans and graph.store.find(_NAMESPACES, 1)):
+    if not (spans and graph.store.count(_NAMESPACES, 1)):
         return set()
     return placeholders(graph, graph.within(spans))
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from propcache.api import cached_property
 
 from provtrace.graph import relations
-from provtrace.graph.accesses import ALWAYS, Accesses
+from provtrace.graph.accesses import ALWAYS, READING, WRITING, Accesses
 from provtrace.graph.periods import NEVER, Period, periods_of
 from provtrace.graph.runs import twins
 from provtrace.graph.view import Graph
@@ -113,8 +113,10 @@ class Timeline:
         self.entity = max(entities, key=lambda each: (each.is_generated, bool(each.values), each.id))
         self.before = f"{self.entity.uid}@{BEFORE}"
         self.names_content = names_content(self.entity.id, self.entity.value("checksum"))
-        self._writers = Accesses(graph, self.names, relations.generations, relations.generators)
-        self.readers = Accesses(graph, self.names, ~relations.step_needs, ~relations.needs)
+        self._writers = Accesses(graph, self.names, WRITING)
+        self.readers = Accesses(graph, self.names, READING)
+        self.standing: dict[Time, dict[Uid, str | None]] = {}
+        """What graph/versions.py has found to stand at some moments."""
         self._stretches: list[_Stretch] = []
         self._by_step: dict[Uid, Write] = {}
 

@@ -78,7 +78,9 @@ def standing(graph: Graph, uids: Collection[Uid], moment: Time = NEVER) -> dict[
 
 
 def standing_in(timeline: Timeline, moment: Time = NEVER) -> Links:
-    return read_in(timeline, Use(moment, moment))
+    if moment not in timeline.standing:
+        timeline.standing[moment] = read_in(timeline, Use(moment, moment))
+    return timeline.standing[moment]
 
 
 def current(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Uid]:
@@ -113,11 +115,12 @@ def read_in(timeline: Timeline, use: Use) -> Links:
     def precedes(write: Write) -> bool:
         return write.is_version and not use.is_own(write) and not _is_rival(timeline, write, use)
 
-    near = [] if use.start == UNDATED else timeline.around(use.start, use.end, precedes)
-    writes = [write for write in (*timeline.undated, *near) if not use.is_own(write)]
+    may_be_any = use.start == UNDATED or is_vague(timeline)
+    near = [] if may_be_any else [*timeline.undated, *timeline.around(use.start, use.end, precedes)]
+    writes = [write for write in near if not use.is_own(write)]
     if use.pins and (named := _named(timeline, writes, use)):
         return _choose(timeline, named, use, is_among_them=True)
-    if use.start == UNDATED or len(timeline.undated) > _MOST_UNDATED:
+    if may_be_any:
         return {timeline.entity.uid: None}
     if timeline.names_content and not any(write.end <= use.start for write in writes):
         writes = [write for write in timeline.writes if not use.is_own(write)]
@@ -139,13 +142,18 @@ def succeeded_by(timeline: Timeline, write: Write) -> Links:
     """What stood when a write was finished."""
     if _is_timeless(timeline, ()):
         return {}
-    if write.end == UNDATED or len(timeline.undated) > _MOST_UNDATED:
+    if write.end == UNDATED or is_vague(timeline):
         return {timeline.entity.uid: None}
     near = timeline.around(write.end, write.end, lambda each: each.is_version and each.order < write.order)
     earlier = [
         each for each in near if each.order < write.order or not (each.is_version or each.uid == write.uid)
     ]
     return _choose(timeline, [*timeline.undated, *earlier], Use(write.end, write.end), is_among_them=False)
+
+
+def is_vague(timeline: Timeline) -> bool:
+    """Whether so many writes have no time that every use may have read any version. That takes just one link."""
+    return len(timeline.undated) > _MOST_UNDATED
 
 
 def doubt_about(timeline: Timeline, write: Write) -> Doubt:

@@ -53,7 +53,7 @@ class Graph:
         return self.store.having(terms) if terms else {}
 
     def has_any(self, term: str) -> bool:
-        return bool(self.store.find(Span(term, term), 1))
+        return bool(self.store.count(Span(term, term), 1))
 
     def scan(self, span: Span, kind: type[N], page: int = 1000) -> Iterator[N]:
         """Every node with a term in the span, a page at a time."""
