@@ -140,3 +140,18 @@ def test_a_recall_of_a_version_survives_a_redaction(lab):
     lab.invalidate("t", "bad", as_of=when(15))
     lab.redact("hunter2secret")
     assert state(lab)[:2] == ("out", "t~")
+
+
+def test_a_job_that_overwrites_a_file_may_have_appended_to_it(lab):
+    old, new = file("/data/log", "1"), file("/data/log", "2")
+    lab.tell(step("w-1", 10, "bad", old), step("w-2", 20, "good", new), step("r", 30, new, "out"))
+    recall = lab.invalidate("bad", "bad")
+    assert (recall.is_clear, names(recall.replacements)) == (True, new["id"])
+    assert names(lab.invalidate("bad", "bad", lasting=True).affected) == f"{new['id']} out"
+    assert len(lab.show("out").recalls) == 1
+
+
+def test_tables_that_share_their_databases_uri_do_not_replace_each_other(lab):
+    one, two = ({"id": id, "uri": "postgres://db"} for id in ("one", "two"))
+    lab.tell(step("w-1", 10, "bad", one), step("w-2", 20, "good", two))
+    assert names(lab.invalidate("bad", "bad").affected) == "one"

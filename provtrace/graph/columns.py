@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from provtrace.errors import NotFound
 from provtrace.graph.flow import Flow
-from provtrace.graph.timeline import is_version, name_of, timelines_of
+from provtrace.graph.timeline import is_version, name_of, timelines_of, versioned
 from provtrace.graph.versioned import as_stated
 from provtrace.graph.versions import Doubt, Links, joined, writes_of
 from provtrace.graph.view import Graph
@@ -20,6 +20,9 @@ from provtrace.wording import some
 
 _UNTOLD = "a run does not say which columns of {} it used"
 
+_Field = tuple[Uid, str | None]
+"""An entity or version, and one of its columns. None is any of them."""
+
 
 class _Making(NamedTuple):
     """How one version was made."""
@@ -29,8 +32,9 @@ class _Making(NamedTuple):
     """With the activities that join them."""
     kept: set[Uid]
     """Those of the sources that are its own earlier versions."""
-    columns: dict[str, list[tuple[Uid, str]] | None]
-    """For each column that is known, the sources and their columns. None if the run does not tell them all."""
+    columns: list[str]
+    fields: dict[str | None, list[_Field]]
+    """What each column was made from, by its folded name, if the run tells all of that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,102 +42,99 @@ class ColumnWalk(Walk):
     column: str
 
     def __call__(self, graph: Graph, start: Collection[Uid], including: bool = False) -> Lineage:
-        given = start if isinstance(start, dict) else dict.fromkeys(start)
         flow = replace(self.flow, all_versions=False)
-        starts = flow.starts(graph, given, downstream=self.downstream or self.flow.all_versions)
-        seeds = joined({seed: given[uid] or doubt for seed, doubt in starts[uid].items()} for uid in given)
+        seeds = flow.seeds(graph, start, downstream=self.downstream or self.flow.all_versions)
         search = _Search(graph, flow, self.downstream)
-        search.run({uid: {self.column: doubt} for uid, doubt in seeds.items()}, self.depth)
-        reached = joined(
-            [search.steps, *({uid: doubt} for uid, its in search.columns.items() for doubt in its.values())]
-        )
-        left = None if self.downstream else set[Uid]()
-        lineage = Lineage(
-            graph,
-            flow,
-            set() if including else {*given, *seeds},
-            seeds,
-            joined([reached, seeds]) if including else reached,
-            left,
-        )
-        lineage.columns = {uid: its for uid, its in search.columns.items() if uid in lineage.entities}
+        search.run({uid: {_folded(self.column): doubt} for uid, doubt in seeds.items()}, self.depth)
+        tables = ({uid: doubt} for uid, columns in search.columns.items() for doubt in columns.values())
+        reached = joined([search.steps, *tables, seeds if including else {}])
+        hidden = set() if including else {*start, *seeds}
+        lineage = Lineage(graph, flow, hidden, seeds, reached, None if self.downstream else set())
+        lineage.columns = {uid: search.spelled(uid) for uid in search.columns.keys() & lineage.entities}
         return lineage
 
 
 def check_column(graph: Graph, uids: Collection[Uid], column: str) -> None:
     """A misspelt column would have no lineage, and so look clean. Raises `NotFound` if nothing tells of it."""
-    known: set[str] = set()
-    for is_whole in (False, True):  # the current version knows it, as a rule
-        versions = joined(Flow().starts(graph, uids, downstream=is_whole).values())
-        for entity in graph.load(Kind.ENTITY.among(versions), Entity).values():
-            known.update(column_types(attributes := unstamped(entity.attributes)), column_sources(attributes))
-        if column.casefold() in map(str.casefold, known):
+    known: set[str | None] = set()
+    for more in _known_columns(graph, uids):
+        known |= more
+        if _folded(column) in map(_folded, known):
             return
-    for making in _makings(graph, Walk(True, 1)(graph, uids).entities).values():
-        known.update(
-            name for fields in making.columns.values() for uid, name in fields or () if uid in versions
-        )
-    if column.casefold() not in map(str.casefold, known):
-        others = f"Its columns are {some(sorted(known), 12)}." if known else "No column of it is recorded."
-        raise NotFound(f"It has no column {column!r:.100}. {others}")
+    names = some(sorted(filter(None, known)), 12)
+    others = f"Its columns are {names}." if names else "No column of it is recorded."
+    raise NotFound(f"The table has no column {column!r:.100}. {others}")
+
+
+def _known_columns(graph: Graph, uids: Collection[Uid]) -> Iterator[set[str | None]]:
+    """Those of the current version, then those of any, and then those that its readers name."""
+    for is_whole in (False, True):
+        versions = Flow().seeds(graph, uids, downstream=is_whole)
+        told = [unstamped(each.attributes) for each in graph.load(versions, Entity).values()]
+        yield {name for each in told for name in (*column_types(each), *column_sources(each))}
+    makings = _makings(graph, Flow(), Walk(True, 1)(graph, uids).entities).values()
+    yield {
+        name for each in makings for fields in each.fields.values() for uid, name in fields if uid in versions
+    }
 
 
 class _Search:
     def __init__(self, graph: Graph, flow: Flow, downstream: bool) -> None:
-        self._graph, self._flow, self._downstream = graph, flow, downstream
+        self._graph, self._flow = graph, flow
+        self._next = self._effects if downstream else self._causes
         self._makings: dict[Uid, _Making] = {}
+        self._spellings: dict[_Field, str | None] = {}
         self.columns: Columns = defaultdict(dict)
+        """By their folded names."""
         self.steps: Links = {}
 
     def run(self, frontier: Columns, depth: int | None) -> None:
         """A column is taken up again if a certain way to it turns up after an uncertain one."""
         for _ in count() if depth is None else range(depth):
-            found, frontier = (
-                [*(self._effects if self._downstream else self._causes)(frontier)],
-                defaultdict(dict),
-            )
-            for uid, column, doubt in sorted(found, key=lambda each: (each[2] or "", each[1] or "")):
-                known = self.columns[uid]
-                column = next((each for each in known if _is_same(each, column)), column)
+            found = sorted(self._next(frontier), key=lambda each: (each[1] or "", each[0][1] or ""))
+            frontier = defaultdict(dict)
+            for (uid, name), doubt in found:
+                known, column = self.columns[uid], _folded(name)
+                self._spellings.setdefault((uid, column), name)
                 if column not in known or (known[column] and not doubt):
                     known[column] = frontier[uid][column] = doubt
             if not frontier:
                 return
 
-    def _causes(self, frontier: Columns) -> Iterator[tuple[Uid, str | None, Doubt]]:
+    def spelled(self, uid: Uid) -> dict[str | None, Doubt]:
+        return {self._spellings[uid, column]: doubt for column, doubt in self.columns[uid].items()}
+
+    def _causes(self, frontier: Columns) -> Iterator[tuple[_Field, Doubt]]:
         for uid, making in self._made(frontier).items():
             for column, doubt in frontier[uid].items():
                 self._pass(making.steps, doubt)
-                yield from ((far, name, doubt or its) for far, name, its in self._sources(making, column))
+                spelled = self._spellings.get((uid, column), column)
+                yield from ((field, doubt or its) for field, its in self._sources(making, spelled))
 
-    def _effects(self, frontier: Columns) -> Iterator[tuple[Uid, str | None, Doubt]]:
-        versions = [uid for uid in frontier if is_version(uid) or not timelines_of(self._graph, [uid])]
-        next_to = Walk(True, 1, self._flow)(self._graph, versions)
-        makings = self._made(
-            Kind.ENTITY.among(next_to.reached)
-            - timelines_of(self._graph, [u for u in next_to.reached if not is_version(u)]).keys()
-        )
+    def _effects(self, frontier: Columns) -> Iterator[tuple[_Field, Doubt]]:
+        next_to = Walk(True, 1, self._flow)(self._graph, _exact(self._graph, frontier))
+        makings = self._made(next_to.reached)
         for uid, making in makings.items():
             carried = {name for far in making.kept & frontier.keys() for name in frontier[far]}
-            for column in {*making.columns, *carried} | (set() if any(making.columns.values()) else {None}):
-                for far, name, its in self._sources(making, column):
-                    for near, doubt in frontier.get(far, {}).items():
-                        if _is_same(near, name) or None in (near, name):
-                            self._pass(making.steps, doubt or its)
-                            yield uid, column, doubt or its
+            columns = {*making.columns, *carried, *([] if making.fields else [None])}
+            for column in columns:
+                for (far, name), its in self._sources(making, column):
+                    reached = frontier.get(far, {})
+                    for near in reached.keys() & {_folded(name), None} if name else reached:
+                        self._pass(making.steps, reached[near] or its)
+                        yield (uid, column), reached[near] or its
         idle = next_to.steps.difference(*(making.steps for making in makings.values()))  # such as tests
         for step, read in self._flow.links(self._graph, idle, downstream=False).items():
-            if tables := sorted(read.keys() & frontier.keys()):
-                self._pass({step: None}, self._untold(tables[0]))
+            if tables := read.keys() & frontier.keys():
+                self._pass({step: None}, self._untold(min(tables)))
 
-    def _sources(self, making: _Making, column: str | None) -> Iterator[tuple[Uid, str | None, Doubt]]:
-        fields = next((fields for name, fields in making.columns.items() if _is_same(name, column)), None)
-        yield from ((uid, column, making.sources[uid]) for uid in making.kept)
-        if fields is not None:
-            yield from ((uid, name, making.sources[uid]) for uid, name in fields)
+    def _sources(self, making: _Making, column: str | None) -> Iterator[tuple[_Field, Doubt]]:
+        yield from (((uid, column), making.sources[uid]) for uid in making.kept)
+        if (fields := making.fields.get(_folded(column))) is not None:
+            yield from ((field, making.sources[field[0]]) for field in fields)
         else:
             others = (uid for uid in making.sources if uid not in making.kept)
-            yield from ((uid, None, making.sources[uid] or self._untold(uid)) for uid in others)
+            yield from (((uid, None), making.sources[uid] or self._untold(uid)) for uid in others)
 
     def _pass(self, steps: Links, doubt: Doubt) -> None:
         for uid, its in steps.items():
@@ -143,49 +144,48 @@ class _Search:
         return _UNTOLD.format(self._graph.load([name_of(uid)], Entity)[name_of(uid)].id)
 
     def _made(self, uids: Collection[Uid]) -> dict[Uid, _Making]:
-        self._makings |= _makings(self._graph, [uid for uid in uids if uid not in self._makings], self._flow)
+        self._makings |= _makings(self._graph, self._flow, [uid for uid in uids if uid not in self._makings])
         return {uid: self._makings[uid] for uid in uids if uid in self._makings}
 
 
-def _makings(graph: Graph, uids: Collection[Uid], flow: Flow | None = None) -> dict[Uid, _Making]:
-    back, entities = (
-        Walk(False, 1, flow or Flow()),
-        graph.load([uid for uid in Kind.ENTITY.among(uids) if not is_version(uid)], Entity),
-    )
-    stated = {uid: each for uid, each in entities.items() if not timelines_of(graph, [uid])}
+def _makings(graph: Graph, flow: Flow, uids: Collection[Uid]) -> dict[Uid, _Making]:
+    stated = graph.load([uid for uid in _exact(graph, uids) if not is_version(uid)], Entity)
     stated |= {uid: as_stated(graph, write) for uid, (_, write) in writes_of(graph, uids).items()}
+    back = Walk(False, 1, flow)
     back(graph, stated.keys())  # fills the cache
-    return {uid: _making(graph, uid, entity, back(graph, [uid])) for uid, entity in stated.items()}
+    return {
+        uid: _making(graph, uid, unstamped(each.attributes), back(graph, [uid]))
+        for uid, each in stated.items()
+    }
 
 
-def _making(graph: Graph, uid: Uid, entity: Entity, made_from: Lineage) -> _Making:
+def _making(graph: Graph, uid: Uid, attributes: dict[str, Any], made_from: Lineage) -> _Making:
     doubts, direct = made_from.doubts, Kind.ENTITY.among(made_from.reached)
-    any_version = made_from.flow.links(
-        graph, timelines_of(graph, [u for u in direct if not is_version(u)]), downstream=False
-    )
+    any_version = made_from.flow.links(graph, versioned(graph, direct), downstream=False)
     sources = joined(any_version.get(each) or {each: doubts.get(each)} for each in sorted(direct))
     timelines, by_name = timelines_of(graph, [uid, *sources]), defaultdict(list)
     for source in sources:
         for name in timelines[source].names if source in timelines else [source]:
             by_name[name].append(source)
-    attributes = unstamped(entity.attributes)
-    told = column_sources(attributes)
-    outermost = {name.casefold().partition(".")[0] for name in told}
-    untold = (
-        name for name in column_types(attributes) if "." not in name and name.casefold() not in outermost
-    )
-    columns: dict[str, list[tuple[Uid, str]] | None] = dict.fromkeys(untold)
-    for column, fields in told.items():
-        named = [(by_name.get(Kind.ENTITY.uid(id)), name) for id, name in fields]
-        is_told = all(versions for versions, _ in named)
-        columns[column] = (
-            [(each, name) for versions, name in named for each in versions or ()] if is_told else None
-        )
+    told, fields = column_sources(attributes), dict[str | None, list[_Field]]()
+    for column, named in told.items():
+        found = [(by_name.get(Kind.ENTITY.uid(id), []), name) for id, name in named]
+        if all(versions for versions, _ in found):
+            fields[_folded(column)] = [(each, name) for versions, name in found for each in versions]
+    outermost = {_folded(name.partition(".")[0]) for name in told}
+    untold = [name for name in column_types(attributes) if "." not in name and _folded(name) not in outermost]
     steps = {each: doubts.get(each) for each in made_from.steps | Kind.ACTIVITY.among(made_from.reached)}
     kept = {each for each in sources if each in timelines and timelines[each] is timelines.get(uid)}
-    return _Making(sources, steps, kept, columns)
+    return _Making(sources, steps, kept, [*told, *untold], fields)
 
 
-def _is_same(a: str | None, b: str | None) -> bool:
+def _exact(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
+    """The versions among them, and the entities that have just one."""
+    return Kind.ENTITY.among(uids) - {
+        uid for uid, each in timelines_of(graph, uids).items() if each.is_written and not is_version(uid)
+    }
+
+
+def _folded(column: str | None) -> str | None:
     """Warehouses spell one column in several cases."""
-    return (a and a.casefold()) == (b and b.casefold())
+    return column and column.casefold()

@@ -8,7 +8,7 @@ from propcache.api import cached_property
 from provtrace.graph import relations
 from provtrace.graph.flow import Flow
 from provtrace.graph.lists import Doubts
-from provtrace.graph.places import present
+from provtrace.graph.places import overwrites, present
 from provtrace.graph.recalled import named_by, touched_by
 from provtrace.graph.steps import load_steps
 from provtrace.graph.subgraph import Subgraph
@@ -69,7 +69,12 @@ class Consequences:
             for uid, each in timelines
             if not each.names_content
         )
-        return {write.uid for write in later if write and write.appends is None} - touched
+        files = overwrites(graph, self.rebuilt, later=True).values()
+        return (
+            {write.uid for write in later if write and write.appends is None}.union(files)
+            - touched
+            - {*map(name_of, touched)}
+        )
 
     @cached_property
     def to_rerun(self) -> list[Activity]:
@@ -98,21 +103,23 @@ class Consequences:
 
     def _unrepeated(self, subgraph: Subgraph) -> set[Uid]:
         """The steps of runs that made nothing, such as tests, unless their like has read the new data since."""
-        graph, steps = self._graph, load_steps(self._graph, self.touched.steps)
+        steps = load_steps(self._graph, self.touched.steps)
         makers = {each.activity.uid for each in steps if each.step.outputs}
         idle = [each for each in steps if each.activity.uid not in makers]
         read = {each.step.uid: Kind.ENTITY.among(subgraph.causes(each.step.uid)) for each in idle}
-        now = {uid: first(self._present.get(uid, {uid: None})) for uids in read.values() for uid in uids}
-        readers = Flow().links(graph, {new for old, new in now.items() if old != new}, downstream=True)
-        names = {
-            e.step.uid: e.activity.step_name
-            for e in load_steps(graph, Kind.STEP.among(set[Uid]().union(*readers.values())))
-        }
-        read_by = {uid: {names.get(step) for step in links} for uid, links in readers.items()}
-        by_activity: dict[Uid, list[bool]] = defaultdict(list)
-        for each in idle:
-            by_activity[each.activity.uid] += (
-                old != now[old] and each.activity.step_name in read_by.get(now[old], ())
-                for old in read[each.step.uid]
-            )
-        return {each.step.uid for each in idle if not all(by_activity[each.activity.uid] or [False])}
+        kinds = self._kinds_that_read_anew(set[Uid]().union(*read.values()))
+        repeated: dict[Uid, list[bool]] = defaultdict(list)
+        for step, activity, _ in idle:
+            repeated[activity.uid] += (activity.step_name in kinds.get(uid, ()) for uid in read[step.uid])
+        done = {uid for uid, inputs in repeated.items() if inputs and all(inputs)}
+        return {each.step.uid for each in idle if each.activity.uid not in done}
+
+    def _kinds_that_read_anew(self, uids: set[Uid]) -> dict[Uid, set[str]]:
+        """For each of these that has been replaced, the kinds of step that have read what stands there now."""
+        graph = self._graph
+        now = {uid: first(self._present[uid]) for uid in uids & self._present.keys() - self._standing}
+        readers = Flow().links(graph, set(now.values()), downstream=True)
+        steps = load_steps(graph, Kind.STEP.among(set[Uid]().union(*readers.values())))
+        kind_of = {each.step.uid: each.activity.step_name for each in steps}
+        kinds = {uid: {kind_of[step] for step in links if step in kind_of} for uid, links in readers.items()}
+        return {old: kinds.get(new, set()) for old, new in now.items()}

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import chain
 
 from provtrace.graph import relations
 from provtrace.graph.copies import copies, originals, same_sources
+from provtrace.graph.places import overwrites
 from provtrace.graph.readers import keepers_of, readers_of
 from provtrace.graph.runs import twins
 from provtrace.graph.timeline import Timeline, Write, is_version, name_of, timelines_of, versioned
@@ -62,6 +64,14 @@ class Flow:
             starts[uid] = {step: None for part in runs.get(uid, [uid]) for step in steps.get(part, ())}
         return starts
 
+    def seeds(self, graph: Graph, start: Collection[Uid], downstream: bool) -> Links:
+        """All that these stand for. A start that is itself in doubt is given as `Links`."""
+        doubts = start if isinstance(start, dict) else {}
+        starts = self.starts(graph, start, downstream)
+        return joined(
+            {seed: doubts.get(uid) or doubt for seed, doubt in starts[uid].items()} for uid in start
+        )
+
     def links(self, graph: Graph, uids: Collection[Uid], downstream: bool) -> dict[Uid, Links]:
         """For each node, its causes or its effects."""
         is_exact = self.tells_versions_apart(graph)
@@ -78,9 +88,16 @@ class Flow:
         return links
 
     def inferred(self, graph: Graph, uids: Collection[Uid], downstream: bool) -> dict[Uid, Links]:
-        """The links that are not stored: between copies, the names of one table, and the parts of one run."""
+        """The links that are not stored: between copies, the parts of a run, and the names or files of a place."""
         links = self._copies(graph, uids) if downstream else self._originals(graph, uids)
         links |= {uid: {each.uid: None for each in run} for uid, run in self._twins(graph, uids).items()}
+        if self.lasting:
+            others = overwrites(graph, Kind.ENTITY.among(uids), later=downstream)
+            versions = self.starts(graph, set(others.values()), downstream=True)
+            links |= {
+                uid: links.get(uid, {}) | {each: None for each in versions[other] if name_of(each) == other}
+                for uid, other in others.items()
+            }
         if self.all_versions:
             names = {uid: each.names for uid, each in timelines_of(graph, uids).items() if each.names[1:]}
             links |= {uid: links.get(uid, {}) | dict.fromkeys(others) for uid, others in names.items()}
@@ -90,11 +107,9 @@ class Flow:
         """The outputs of these steps that name their own sources, and so are not linked to the step."""
         outputs = graph.edges(steps, (Label.PAIRED_BY,), reverse=True)
         pairs = [(step, entity) for step, entities in outputs.items() for entity in entities]
-        return (
-            {entity: None for _, entity in pairs}
-            if self.all_versions
-            else joined(written_by(graph, pairs).values())
-        )
+        if self.all_versions:
+            return {entity: None for _, entity in pairs}
+        return joined(written_by(graph, pairs).values())
 
     def _twins(self, graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Activity]]:
         return twins(graph, Kind.ACTIVITY.among(uids)) if graph.has_any(VERSIONED) else {}
@@ -107,12 +122,8 @@ class Flow:
         reads = reads_of(graph, Kind.STEP.among(users).union(*pairing.values()))
         for uid in users:
             steps = [reads[step] for step in pairing.get(uid, [uid]) if step in reads]
-            links[uid] = joined(
-                joined(read[end] for read in steps if end in read) or {end: None}
-                if end in names
-                else {end: None}
-                for end in links[uid]
-            )
+            versions = ([read[end] for read in steps if end in read] or [{end: None}] for end in links[uid])
+            links[uid] = joined(chain.from_iterable(versions))
 
     def _resolve_effects(self, graph: Graph, links: dict[Uid, Links]) -> None:
         """Likewise with links to those that were written."""
@@ -127,17 +138,15 @@ class Flow:
             if uid.startswith(Kind.STEP):
                 links[uid] = joined(written.get((uid, end), {end: None}) for end in links[uid])
             else:
-                paired = self._paired_with(
-                    graph, (uid,), dict.fromkeys(Kind.STEP.among(readers.get(uid, ())))
-                )
-                links[uid] = paired | {end: None for end in links[uid] if end not in names}
+                steps: Links = dict.fromkeys(Kind.STEP.among(readers.get(uid, ())))
+                links[uid] = self._paired_with(graph, [uid], steps) | {
+                    end: None for end in links[uid] if end not in names
+                }
 
     def _causes(self, graph: Graph, timelines: dict[Uid, Timeline]) -> dict[Uid, Links]:
         writes = writes_of(graph, timelines)
-        reads_of(
-            graph,
-            {step.uid for _, write in writes.values() for step, port in write.ports if port.derived_from},
-        )
+        ports = (each for _, write in writes.values() for each in write.ports)
+        reads_of(graph, {step.uid for step, port in ports if port.derived_from})  # fills the cache
         links = {uid: self._causes_of_write(graph, *found) for uid, found in writes.items()}
         for uid, timeline in timelines.items():
             if not is_version(uid):

@@ -2,23 +2,41 @@
 
 from collections.abc import Collection
 
+from provtrace.graph import relations
 from provtrace.graph.timeline import is_version, name_of, timelines_of
 from provtrace.graph.versions import Links, first, joined, standing
 from provtrace.graph.view import Graph
+from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Entity
+from provtrace.schema.nodes import Entity, Step
 from provtrace.schema.terms import term
 
 
 def present(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
     """For each entity or version, what stands at its place, the likeliest first. Where times tie, all do."""
-    entities = graph.load({*map(name_of, uids)}, Entity)
-    uris = {uid: uri for uid, entity in entities.items() if (uri := entity.value("uri"))}
-    at_uri = graph.derived(_latest_at, set(uris.values()))
-    latest = {uid: at_uri.get(uris.get(uid, "")) or [uid] for uid in entities}
-    versions = standing(graph, {each for names in latest.values() for each in names})
-    now = {uid: joined(map(versions.__getitem__, names)) for uid, names in latest.items()}
-    return {uid: now.get(name_of(uid), {uid: None}) for uid in uids}
+    names = {*map(name_of, uids)}
+    latest = {name: [name] for name in names} | {
+        name: each.latest for name, each in _paths_of(graph, names).items()
+    }
+    versions = standing(graph, {each for there in latest.values() for each in there})
+    now = {name: joined(map(versions.__getitem__, there)) for name, there in latest.items()}
+    return {uid: now[name_of(uid)] for uid in uids}
+
+
+def at_place_of(graph: Graph, entity: Uid) -> list[Uid]:
+    """Every entity that has been at its place."""
+    return path.uids if (path := _paths_of(graph, [entity]).get(entity)) else [entity]
+
+
+def overwrites(graph: Graph, uids: Collection[Uid], later: bool) -> dict[Uid, Uid]:
+    """For each file, the next or the previous at its path, unless the later one says that it replaces the other."""
+    paths, pairs = _paths_of(graph, {*map(name_of, uids)}), {}
+    for uid in uids:
+        if (path := paths.get(name := name_of(uid))) and (other := path.beside(name, later)):
+            pairs[uid] = (other, other if later else name)
+    writers = graph.load(relations.generations(graph, {new for _, new in pairs.values()}), Step).values()
+    said = {port.entity for step in writers for port in step.outputs if port.appends is False}
+    return {uid: other for uid, (other, new) in pairs.items() if new not in said}
 
 
 def same_as_present(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Uid]:
@@ -34,14 +52,37 @@ def same_as_present(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Uid]:
     }
 
 
-def _latest_at(graph: Graph, uris: Collection[str]) -> dict[str, list[Uid]]:
+class _Path:
+    """The files that have been at one URI."""
+
+    def __init__(self, files: list[Entity]) -> None:
+        files = sorted(files, key=Entity.recency)
+        self.uids = [file.uid for file in files]
+        self._places = {uid: place for place, uid in enumerate(self.uids)}
+        self.latest = [file.uid for file in reversed(files) if file.recency()[:2] == files[-1].recency()[:2]]
+
+    def beside(self, uid: Uid, later: bool) -> Uid | None:
+        place = self._places[uid] + (1 if later else -1)
+        return self.uids[place] if 0 <= place < len(self.uids) else None
+
+
+def _paths_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, _Path]:
+    uris = {uid: file.value("uri") for uid, file in graph.load(uids, Entity).items() if _is_file(file)}
+    paths = graph.derived(_paths, set(uris.values()))
+    return {uid: paths[uri] for uid, uri in uris.items()}
+
+
+def _paths(graph: Graph, uris: Collection[str]) -> dict[str, _Path]:
     terms = {uri: term(Kind.ENTITY, "uri", uri) for uri in uris}
     having = graph.having(terms.values())
     entities = graph.load({uid for uids in having.values() for uid in uids}, Entity)
-    latest = {}
-    for uri, each in terms.items():
-        there = sorted((entities[uid] for uid in having.get(each, ()) if uid in entities), key=Entity.recency)
-        latest[uri] = [
-            entity.uid for entity in reversed(there) if entity.recency()[:2] == there[-1].recency()[:2]
-        ]
-    return latest
+    files = {uid: entity for uid, entity in entities.items() if _is_file(entity)}
+    return {
+        uri: _Path([files[uid] for uid in having.get(each, ()) if uid in files])
+        for uri, each in terms.items()
+    }
+
+
+def _is_file(entity: Entity) -> bool:
+    """Without a checksum, ids that share a URI may be the tables of one database, and replace nothing."""
+    return bool(entity.value("uri") and (entity.value("checksum") or names_content(entity.id, None)))

@@ -31,7 +31,7 @@ def selected_steps(
 
 
 def _versions(graph: Graph, entities: Collection[Uid]) -> Links:
-    return joined(Flow().starts(graph, entities, downstream=True).values())
+    return Flow().seeds(graph, entities, downstream=True)
 
 
 def _readers(graph: Graph, entities: Collection[Uid]) -> Links:

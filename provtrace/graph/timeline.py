@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from propcache.api import cached_property
 
@@ -91,9 +91,8 @@ class _Stretch:
 
     def back_to(self, moment: Time, is_enough: Callable[[Write], bool]) -> Time | None:
         """The end of the last write up to the moment that is enough. None if that may be before this stretch."""
-        for place in reversed(
-            range(bisect_left(self._ends, self.since), bisect_left(self._ends, moment + 1))
-        ):
+        first, beyond = bisect_left(self._ends, self.since), bisect_left(self._ends, moment + 1)
+        for place in reversed(range(first, beyond)):
             if is_enough(self.writes[place]):
                 return self._ends[place]
         return self.since if self.since == ALWAYS[0] else None
@@ -139,11 +138,10 @@ class Timeline:
     @cached_property
     def only_write(self) -> Write | None:
         latest = self.around(NEVER, NEVER)
-        if len(latest) + len(self.undated) != 1 or (
-            latest and self.around(latest[0].end - 1, latest[0].end)[1:]
-        ):
-            return None
-        return (latest or self.undated)[0]
+        if len(latest) == 1:  # then look for one before it
+            latest = self.around(latest[0].end - 1, NEVER)
+        writes = latest + self.undated
+        return writes[0] if len(writes) == 1 else None
 
     def around(self, start: Time, end: Time, is_enough: Callable[[Write], bool] | None = None) -> list[Write]:
         """The dated writes up to `end`, from the last one that was finished at `start` and is enough.
@@ -217,20 +215,14 @@ class Timeline:
 
     def _read(self, uids: set[Uid], is_all: bool) -> list[Write]:
         graph = self._graph
-        periods, steps, outputs = (
-            periods_of(graph, uids),
-            graph.load(uids, Step),
-            graph.derived(_outputs, uids),
-        )
-        steps = {uid: step for uid, step in steps.items() if periods[uid].run}
+        periods, outputs = periods_of(graph, uids), graph.derived(_outputs, uids)
+        steps = graph.load([uid for uid in uids if periods[uid].run], Step)
         real = [step for step in steps.values() if periods[step.uid].told_by != "definition"]
         by_run = defaultdict(list)
         for step in real or (steps.values() if is_all else ()):  # a definition counts until there is a run
             by_run[periods[step.uid].run].append(step)
         writes = []
-        for group in (
-            group for own in by_run.values() for group in _together(own, periods, self.names_content)
-        ):
+        for group in chain(*(_together(own, periods, self.names_content) for own in by_run.values())):
             ports = [(s, port) for s in group for name in self.names for port in outputs[s.uid].get(name, ())]
             writes.append(write := self._write(ports, [periods[step.uid] for step in group]))
             self._by_step |= dict.fromkeys(write.steps, write)

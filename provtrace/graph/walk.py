@@ -12,6 +12,7 @@ from provtrace.errors import UsageError
 from provtrace.graph.flow import Flow
 from provtrace.graph.lists import Doubts
 from provtrace.graph.relations import step_activity
+from provtrace.graph.runs import members
 from provtrace.graph.steps import RecordedStep, load_steps
 from provtrace.graph.timeline import is_version, name_of, versioned
 from provtrace.graph.versions import Doubt, Links, joined, reads_of
@@ -133,13 +134,8 @@ class Walk:
             raise UsageError("`depth` cannot be negative. Leave it out to walk all the way.")
 
     def __call__(self, graph: Graph, start: Collection[Uid], including: bool = False) -> Lineage:
-        """Walk from entities, versions, steps or activities. With `including`, the start is part of the answer.
-
-        A start that is itself in doubt is given as `Links`.
-        """
-        given = start if isinstance(start, dict) else dict.fromkeys(start)
-        starts = self.flow.starts(graph, given, self.downstream)
-        seeds = joined({seed: given[uid] or doubt for seed, doubt in starts[uid].items()} for uid in given)
+        """Walk from entities, versions, steps or activities. With `including`, the start is part of the answer."""
+        seeds = self.flow.seeds(graph, start, self.downstream)
         first = self._paired_outputs(graph, seeds) if self.downstream else {}
         reached, left = self._spread(graph, seeds, first)
         if any(reached.values()):  # something may have been reached by a certain way too
@@ -148,7 +144,7 @@ class Walk:
         entities = None if self.downstream else Kind.ENTITY.among(left)
         if including:
             return Lineage(graph, self.flow, set(), seeds, joined([reached, seeds]), entities)
-        hidden = {*given, *seeds, *step_activity(graph, Kind.STEP.among(seeds) - given.keys())}
+        hidden = {*start, *seeds, *members(graph, Kind.ACTIVITY.among(start))}
         return Lineage(graph, self.flow, hidden, seeds, reached, entities)
 
     def _paired_outputs(self, graph: Graph, seeds: Links) -> Links:

@@ -5,8 +5,9 @@ from typing import Any
 
 from provtrace.graph import exact, relations
 from provtrace.graph.history import history
+from provtrace.graph.places import at_place_of
 from provtrace.graph.reading import Reading
-from provtrace.graph.references import ENTITY, Reference, recorded_at, resolve_one
+from provtrace.graph.references import ENTITY, Reference, resolve_one
 from provtrace.graph.timeline import BEFORE, Timeline, Write, name_of, timelines_of
 from provtrace.graph.versions import writes_of
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
@@ -52,11 +53,8 @@ class Versions(Report):
 @served()
 def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions:
     graph, named = reading.graph, resolve_one(reading, reference, ENTITY)
-    entity = graph.load([name_of(named.uid)], nodes.Entity)[name_of(named.uid)]
     latest = extent.limit + 1 if extent.limit and extent.order == "newest" else None
-    at_place = (
-        [each.uid for each in recorded_at(graph, uri)] if (uri := entity.value("uri")) else [entity.uid]
-    )
+    at_place = at_place_of(graph, name_of(named.uid))
     uids = history(graph, at_place, latest)
     timelines, writes = timelines_of(graph, at_place), writes_of(graph, uids)
     earlier, last = dict[Uid, Uid | None](), None
