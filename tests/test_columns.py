@@ -70,6 +70,27 @@ def test_a_rename_takes_the_version_of_its_moment(lab):
         run("build-1", 10, ["a"], ["tmp"]), run("swap", 15, [], [renamed]), run("build-2", 20, ["b"], ["tmp"])
     )
     assert names(lab.upstream("db/t").entities) == "db/a db/tmp~"
+    assert [each.how for each in lab.versions("db/tmp").versions] == ["written", "dropped", "written"]
+
+
+def test_a_name_that_was_renamed_away_holds_no_bad_data(lab):
+    def renamed(old):
+        change = {"lifecycleStateChange": "RENAME", "previousIdentifier": {"namespace": "db", "name": old}}
+        return table("t", lifecycleStateChange=change)
+
+    for night in (1, 2):
+        lab.tell(run(f"w-{night}", 10 * night, ["a"], [f"tmp{night}"]))
+        lab.tell(run(f"mv-{night}", 10 * night + 5, [], [renamed(f"tmp{night}")]))
+    assert lab.invalidate("w-1", "bad").is_clear
+    assert lab.show("mv-1").recalls
+    assert lab.verify().ok
+
+
+def test_two_locations_of_one_table_stay_apart(lab):
+    lab.tell(*(run(f"w-{n}", 10 * n, ["a"], [also(f"path{n}", "view")]) for n in (1, 2)))
+    lab.tell(run("old", 30, ["path1"], ["x"]), run("new", 30, ["view"], ["y"]))
+    assert [names(lab.upstream(f"db/{id}").activities) for id in "xy"] == ["old w-1", "new w-2"]
+    assert names(lab.downstream("w-1").activities) == "old"
 
 
 def test_one_run_under_two_job_names_is_one_write(lab):
@@ -107,7 +128,7 @@ def test_columns_are_walked_by_version(shop):
 
 def test_a_misspelt_column_is_an_error(shop):
     for walk in (shop.upstream, shop.downstream):
-        with pytest.raises(package.NotFound, match=r"no column 'uds'. Its columns are .*usd"):
+        with pytest.raises(package.NotFound, match=r"no column 'uds'. Its recorded columns are .*usd"):
             walk("db/prices", column="uds")
 
 

@@ -158,7 +158,7 @@ def test_a_renamed_table_derives_from_its_own_old_name(sqlite):
         "c": {"db/c_tmp", "db/raw"},
         "d": {"db/raw"},
         "e": {"db/e_tmp"},
-        "e_tmp": set(),
+        "e_tmp": {"db/e_tmp"},  # as it was before the rename dropped it
     }
 
 

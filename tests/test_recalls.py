@@ -155,3 +155,49 @@ def test_tables_that_share_their_databases_uri_do_not_replace_each_other(lab):
     one, two = ({"id": id, "uri": "postgres://db"} for id in ("one", "two"))
     lab.tell(step("w-1", 10, "bad", one), step("w-2", 20, "good", two))
     assert names(lab.invalidate("bad", "bad").affected) == "one"
+
+
+@pytest.mark.parametrize("retracted", ["load-1", "load-2"])
+def test_a_recalled_version_stays_apart_when_a_writer_is_retracted(lab, retracted):
+    lab.tell(*nights(2))
+    lab.invalidate("stock", "bad", as_of=when(25))
+    lab.retract(retracted)
+    assert bool(lab.show("stock").recalls) == bool(lab.recalls()[0].affected) == (retracted == "load-1")
+
+
+def test_a_run_that_crashes_rebuilds_nothing(lab):
+    old, half = file("/data/b", "1"), file("/data/b", "2")
+    lab.tell(step("w-1", 10, "bad", old), step("w-2", 20, "good", half, "failed"))
+    lab.invalidate("bad", "bad")
+    assert state(lab) == (f"{old['id']}?", "", ["w-1"])
+    assert [each.how for each in lab.versions("/data/b").versions] == ["failed", "written"]
+
+
+@pytest.mark.parametrize("pin", ["checksum", "version"])
+def test_a_source_that_is_read_with_new_pins_has_a_new_version(lab, pin):
+    lab.tell(step("r-1", 10, {"id": "s", pin: "aa"}, "x"))
+    lab.invalidate("s", "bad")
+    lab.tell(step("r-2", 20, "s", "y"), step("r-3", 30, {"id": "s", pin: "bb"}, "z"))
+    assert state(lab) == ("x y?", "s~", ["r-1", "r-2"])
+    assert [(each.how, each.readers) for each in lab.versions("s").versions] == [("found", 2)] * 2
+    assert [each.result.id for each in lab.verify().stale] == ["x", "y"]
+
+
+def test_a_run_that_only_calls_others_stands_for_them(lab):
+    for night, source in (1, "bad"), (2, "good"):
+        called = {"activity": {"parent": {"id": f"build-{night}", "service": "build"}}}
+        lab.tell(
+            step(f"build-{night}", (10 * night, 10 * night + 5)),
+            step(f"w-{night}", 10 * night + 1, source, "t", **called),
+        )
+    assert names(lab.upstream("build-1").entities) == "bad"
+    assert [each.a for step in lab.diff("build-1", "build-2").steps for each in step.differences] == [["bad"]]
+    lab.invalidate("build-1", "bad")
+    assert state(lab) == ("", "t~", [])
+
+
+def test_each_night_is_run_again_in_turn(lab):
+    lab.tell(*nights(2))
+    recall = lab.invalidate("stock", "bad")
+    assert [each.id for each in recall.rerun] == ["load-1", "sum-1", "load-2", "sum-2"]
+    assert names(recall.unreplaced) == "stock"

@@ -134,6 +134,8 @@ def test_a_path_has_the_versions_of_its_files(lab):
     lab.tell(*(step(f"w-{n}", 10 * n, n, file("/data/f", content)) for n, content in enumerate("xyx")))
     assert [each.activity.id for each in lab.versions("/data/f").versions] == ["w-2", "w-1", "w-0"]
     assert [names(lab.upstream("/data/f", as_of=when(t)).entities) for t in (5, 15, 25)] == ["0", "1", "2"]
+    assert names(lab.upstream(f"/data/f@{when(15)}").entities) == "1"
+    assert names(lab.upstream("/data/f", all_versions=True).entities) == "0 1 2"
 
 
 def test_recipe_and_diff_take_a_run_or_a_version(lab):
@@ -251,3 +253,12 @@ def test_a_result_of_a_failed_steps_output_is_stale(lab):
     half = file("/absent/half", "1")
     lab.tell(step("w", 1, "a", half, "failed"), step("f", 2, half, "final"))
     assert stale(lab) == {"final": ("", half["id"])}
+
+
+def test_a_read_of_an_old_version_does_not_change_the_current_one(lab):
+    lab.tell(*BY_CONTENT[:2], read(30, summed("t", 1)))
+    assert lab.show("t").checksum == "md5:0"
+    assert [(each.before, each.after) for each in lab.versions("t").versions[0].changes] == [
+        ("md5:1", "md5:0")
+    ]
+    assert stale(lab) == {"out": ("t", "")}

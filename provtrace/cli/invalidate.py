@@ -12,7 +12,7 @@ from provtrace.cli.output import heading, note, print_json
 from provtrace.library.options import Order, Which
 from provtrace.library.provenance import Provenance
 from provtrace.questions.recalls import RecallReport
-from provtrace.wording import counted
+from provtrace.wording import counted, some
 
 
 @library_command("person")
@@ -58,7 +58,7 @@ def invalidate(
         note(f"{counted(len(lab.withdraw(id, **given)), 'recall')} withdrawn.")
     elif withdraw:
         raise click.UsageError(
-            "Withdraw the recall of a selection by its uid, which `provtrace invalidate` shows."
+            "Withdraw the recall of a selection or a column by its uid, which `provtrace invalidate` shows."
         )
     elif not (recalls := lab.recalls(order=order, limit=limit)):
         note("No standing recalls.")
@@ -71,6 +71,7 @@ def invalidate(
 
 def _print(recall: RecallReport) -> None:
     heading(f"Recall of {_subject(recall)}, by {recall.by} at {when(recall.time)}: {recall.reason}")
+    print_nodes("Recalled, and not replaced", recall.unreplaced, mark_recalls=False)
     print_nodes("Affected now", recall.affected, mark_recalls=False)
     print_columns("Columns that are affected now", recall.columns)
     print_nodes("To run again, in order", recall.rerun, mark_recalls=False)
@@ -84,7 +85,10 @@ def _print(recall: RecallReport) -> None:
 
 def _subject(recall: RecallReport) -> str:
     if not recall.selection:
-        column = f"the column {recall.column} of " if recall.column else ""
-        return column + (labels(recall.targets) or "something that has been removed")
+        named = (
+            some(list(dict.fromkeys(each.label for each in recall.targets)))
+            or "something that has been removed"
+        )
+        return f"the column {recall.column} of {named} ({recall.uid})" if recall.column else named
     criteria = " ".join(f"--{key} {text}" for key, texts in recall.selection.items() for text in texts)
     return f"the steps with {criteria}{f' that read {labels(recall.targets)}' if recall.targets else ''} ({recall.uid})"

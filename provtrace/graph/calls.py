@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from provtrace.graph import runs
+from provtrace.graph import relations, runs
 from provtrace.graph.chronology import by_time
 from provtrace.graph.lists import NodeList
 from provtrace.graph.relations import Hop
@@ -57,6 +57,15 @@ class _Calls(Hop):
 
 callers = _Calls((Label.CALLED_BY,))
 callees = _Calls((Label.CALLED_BY,), reverse=True)
+
+
+def delegated_to(graph: Graph, activities: Collection[Uid]) -> set[Uid]:
+    """All that was called by those of these that have no data of their own, since that is how they did their work."""
+    calling = callees.of_each(graph, activities)
+    busy = relations.needs.of_each(graph, calling) | (~relations.generators).of_each(graph, calling)
+    return set[Uid]().union(*(callees.reach(graph, uid) for uid in calling if uid not in busy)) - set(
+        activities
+    )
 
 
 def calls_among(graph: Graph, activities: Collection[Uid]) -> list[tuple[Uid, Uid]]:

@@ -62,8 +62,9 @@ def check_column(graph: Graph, uids: Collection[Uid], column: str) -> None:
         if _folded(column) in map(_folded, known):
             return
     names = some(sorted(filter(None, known)), 12)
-    others = f"Its columns are {names}." if names else "No column of it is recorded."
-    raise NotFound(f"The table has no column {column!r:.100}. {others}")
+    others = f"Its recorded columns are {names}." if names else "No column of it is recorded."
+    table = some(sorted({each.id for each in graph.load(uids, Entity).values()}))
+    raise NotFound(f"{table:.200} has no column {column!r:.100}. {others}")
 
 
 def _known_columns(graph: Graph, uids: Collection[Uid]) -> Iterator[set[str | None]]:

@@ -1,18 +1,20 @@
 """What one recall has touched, how much of that has been rebuilt, and what is left to run again."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Collection
 
 from propcache.api import cached_property
 
-from provtrace.graph import relations
+from provtrace.graph import exact, relations
+from provtrace.graph.calls import callees
 from provtrace.graph.flow import Flow
 from provtrace.graph.lists import Doubts
-from provtrace.graph.places import overwrites, present
+from provtrace.graph.places import dropped, left_by_failures, overwrites, present
 from provtrace.graph.recalled import named_by, touched_by
 from provtrace.graph.steps import load_steps
 from provtrace.graph.subgraph import Subgraph
-from provtrace.graph.timeline import name_of, timelines_of
+from provtrace.graph.timeline import BEFORE, name_of, timelines_of, writer_of
 from provtrace.graph.versions import Links, first, joined, writes_of
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
@@ -30,6 +32,11 @@ class Consequences:
     def entities(self) -> set[Uid]:
         """The data that is affected as it stands now, without what the recall names."""
         return self._standing - self._named
+
+    @property
+    def unreplaced(self) -> set[Uid]:
+        """The data that the recall names, as far as it still stands."""
+        return self._standing & self._named
 
     @cached_property
     def activities(self) -> set[Uid]:
@@ -49,13 +56,18 @@ class Consequences:
         others = {
             uid: doubt for uid, doubt in of_makers.items() if doubt and uid not in self.touched.activities
         }
+        standing |= dict.fromkeys(self._half_replaced, "the run that wrote over it failed")
         return standing | others | self.touched.doubts
 
     @cached_property
     def rebuilt(self) -> set[Uid]:
         """The affected versions in whose place there is now clean data."""
-        touched = self.touched.passed
-        return {uid for uid, there in self._present.items() if touched.isdisjoint(there)}
+        touched = self.touched.passed - self._dropped
+        replaced = {uid for uid, there in self._present.items() if touched.isdisjoint(there)} - self._standing
+        unread = {
+            uid for uid in replaced if writer_of(uid) == BEFORE and not exact.readers(self._graph, [uid])
+        }
+        return replaced - unread
 
     @cached_property
     def replacements(self) -> set[Uid]:
@@ -78,7 +90,7 @@ class Consequences:
 
     @cached_property
     def to_rerun(self) -> list[Activity]:
-        """In order, starting with those that made the bad data."""
+        """In order. Each that made bad data comes before what was done with that."""
         graph, subgraph, rebuilt = self._graph, Subgraph(self._graph, self.touched), self.rebuilt
 
         def causes(uids: Collection[Uid]) -> set[Uid]:
@@ -86,8 +98,9 @@ class Consequences:
 
         needed = self._standing | closure(self._standing, causes) | self._unrepeated(subgraph)
         makers = relations.latest_generator(graph, needed & self.touched.seeds.keys() & self.touched.entities)
-        earliest = sorted(graph.load(makers, Activity).values(), key=lambda each: (each.start or 0, each.id))
-        return earliest + [each for each in subgraph.activities_in_order(needed) if each.uid not in makers]
+        earliest = sorted(graph.load(makers, Activity).values(), key=lambda each: (each.listed_at(), each.id))
+        later = (each for each in subgraph.activities_in_order(needed) if each.uid not in makers)
+        return [*heapq.merge(earliest, later, key=Activity.listed_at)]
 
     @cached_property
     def _named(self) -> set[Uid]:
@@ -95,16 +108,31 @@ class Consequences:
 
     @cached_property
     def _present(self) -> dict[Uid, Links]:
-        return present(self._graph, self.touched.entities)
+        return present(self._graph, self.touched.entities - self._dropped)
+
+    @cached_property
+    def _dropped(self) -> set[Uid]:
+        return dropped(self._graph, self.touched.entities)
+
+    @cached_property
+    def _half_replaced(self) -> set[Uid]:
+        """The files that only a failed run has written over. That is no rebuild."""
+        others = {first(there) for there in self._present.values()} - self.touched.passed
+        failed = left_by_failures(self._graph, others)
+        return {uid for uid, there in self._present.items() if first(there) in failed}
 
     @cached_property
     def _standing(self) -> set[Uid]:
-        return {uid for uid, there in self._present.items() if uid in there or name_of(uid) in there}
+        there = {uid for uid, there in self._present.items() if uid in there or name_of(uid) in there}
+        return there | self._half_replaced
 
     def _unrepeated(self, subgraph: Subgraph) -> set[Uid]:
         """The steps of runs that made nothing, such as tests, unless their like has read the new data since."""
         steps = load_steps(self._graph, self.touched.steps)
         makers = {each.activity.uid for each in steps if each.step.outputs}
+        makers |= callees.of_each(
+            self._graph, self.touched.activities - makers
+        ).keys()  # their calls did the work
         idle = [each for each in steps if each.activity.uid not in makers]
         read = {each.step.uid: Kind.ENTITY.among(subgraph.causes(each.step.uid)) for each in idle}
         kinds = self._kinds_that_read_anew(set[Uid]().union(*read.values()))

@@ -1,6 +1,6 @@
 """PROV's relations between activities and versions. Where no version is involved, the store's own lists serve."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +9,7 @@ from provtrace.graph.lists import Doubts, NodeList
 from provtrace.graph.readers import readers_of
 from provtrace.graph.relations import Hop
 from provtrace.graph.timeline import is_version, timelines_of, versioned
-from provtrace.graph.versions import Links, current, joined, reads_of, written_by
+from provtrace.graph.versions import NO_TIME, Links, current, joined, reads_of, written_by
 from provtrace.graph.view import Graph, Question
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.terms import VERSIONED
@@ -68,22 +68,18 @@ def _written(graph: Graph, uids: Collection[Uid]) -> Links:
 
 def _readers(hop: Hop, graph: Graph, uids: Collection[Uid]) -> Links:
     timelines = timelines_of(graph, uids)
-    names = {name for uid in uids for name in (timelines[uid].names if uid in timelines else [uid])}
-    wholes = {
-        name
-        for uid in uids
-        if not is_version(uid)
-        for name in (timelines[uid].names if uid in timelines else [uid])
-    }
-    steps = joined(
-        [
-            *readers_of(graph, [*filter(is_version, uids)]).values(),
-            dict.fromkeys(Kind.STEP.among((~hop)(graph, wholes))),
-        ]
+    names = {uid: timelines[uid].names if uid in timelines else (uid,) for uid in uids}
+    wholes = (~hop)(graph, {name for uid in uids if not is_version(uid) for name in names[uid]})
+    versions = {uid: timelines[uid].entity for uid in uids if uid in timelines and is_version(uid)}
+    readers = readers_of(graph, {*versions, *(entity.uid for entity in versions.values())})
+    of_any: Iterable[Links] = (
+        {step: NO_TIME.format(each.id)} for each in versions.values() for step in readers[each.uid]
     )
+    steps = joined([*map(readers.__getitem__, versions), *of_any, dict.fromkeys(Kind.STEP.among(wholes))])
+    named = set[Uid]().union(*names.values())
     entities, activities = hop.of_each(graph, steps), relations.step_activity.of_each(graph, steps)
     return joined(
-        {activities[step][0]: steps[step]} for step in entities if not names.isdisjoint(entities[step])
+        {activities[step][0]: steps[step]} for step in entities if not named.isdisjoint(entities[step])
     )
 
 

@@ -155,7 +155,7 @@ class Flow:
 
     def _causes_of_write(self, graph: Graph, timeline: Timeline, write: Write) -> Links:
         parts: list[Links] = []
-        for step, port in write.ports:
+        for step, port in () if write.is_found else write.ports:
             if not port.derived_from:
                 parts.append({step.uid: None})
                 continue
@@ -217,7 +217,11 @@ class Flow:
 
     def _copies(self, graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
         links: dict[Uid, Links] = defaultdict(dict)
-        for copy, files in self._originals(graph, copies(graph, {*map(name_of, uids)})).items():
+        found = copies(graph, {*map(name_of, uids)})
+        found.update(
+            *(map(_whole, timelines_of(graph, found).values()) if self.tells_versions_apart(graph) else ())
+        )
+        for copy, files in self._originals(graph, found).items():
             for uid, doubt in files.items():
                 if uid in uids:
                     links[uid][copy] = doubt

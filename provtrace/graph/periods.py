@@ -10,7 +10,7 @@ from provtrace.graph.view import Graph
 from provtrace.schema.datasets import NO_RUN, is_openlineage
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
-from provtrace.schema.nodes import Activity, Status, Step
+from provtrace.schema.nodes import Activity, Node, Status, Step
 from provtrace.schema.times import UNDATED, Time
 from provtrace.store import Ends, Hit
 
@@ -36,10 +36,10 @@ def periods_of(graph: Graph, steps: Collection[Uid]) -> dict[Uid, Period]:
 
 
 def _periods(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Period]:
-    steps = graph.load(uids, Step).values()
+    steps = [node for node in graph.load(uids, Node).values() if isinstance(node, Step)]
     activities = graph.load({step.activity for step in steps}, Activity)
     runs = twins(graph, {step.activity for step in steps if "namespace" in step.attributes})
-    # While records are being removed, a step or its activity may be gone.
+    # A step may have been retracted, and during a removal its activity may be gone.
     periods = dict.fromkeys(uids, Period(UNDATED, UNDATED, "succeeded", ""))
     partial = defaultdict(list)
     for step in steps:

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from provtrace.graph import relations
+from provtrace.graph.periods import periods_of
 from provtrace.graph.timeline import is_version, name_of, timelines_of
-from provtrace.graph.versions import Links, first, joined, standing
+from provtrace.graph.versions import Links, first, joined, standing, writes_of
 from provtrace.graph.view import Graph
 from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
@@ -21,6 +22,18 @@ def present(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
     versions = standing(graph, {each for there in latest.values() for each in there})
     now = {name: joined(map(versions.__getitem__, there)) for name, there in latest.items()}
     return {uid: now[name_of(uid)] for uid in uids}
+
+
+def left_by_failures(graph: Graph, entities: Collection[Uid]) -> set[Uid]:
+    """Those of these entities and versions whose writers all failed."""
+    writers = relations.generations.of_each(graph, entities)
+    periods = periods_of(graph, set[Uid]().union(*writers.values()))
+    return {uid for uid, steps in writers.items() if all(periods[step].status == "failed" for step in steps)}
+
+
+def dropped(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
+    """Those of these versions that are the absence of any data."""
+    return {uid for uid, (_, write) in writes_of(graph, uids).items() if write.drops}
 
 
 def at_place_of(graph: Graph, entity: Uid) -> list[Uid]:

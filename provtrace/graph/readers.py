@@ -51,7 +51,8 @@ def _readers(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
 def _candidates(timeline: Timeline, uid: Uid, write: Write | None) -> set[Uid] | None:
     """None if it is any of the entity's readers."""
     if (
-        not timeline.is_written
+        not timeline.entity.is_generated
+        or len(timeline.locations) > 1
         or timeline.undated
         or timeline.only_write
         or not timeline.readers.is_worth_searching()

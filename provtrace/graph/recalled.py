@@ -6,6 +6,7 @@ from datetime import UTC
 from msgspec.structs import replace
 
 from provtrace.graph import relations
+from provtrace.graph.calls import delegated_to
 from provtrace.graph.columns import ColumnWalk
 from provtrace.graph.copies import same_sources
 from provtrace.graph.flow import Flow
@@ -13,12 +14,13 @@ from provtrace.graph.periods import NEVER
 from provtrace.graph.runs import members
 from provtrace.graph.selection import Criteria
 from provtrace.graph.starts import selected_steps
-from provtrace.graph.timeline import Timeline, Write, is_version, name_of, timelines_of
+from provtrace.graph.timeline import Timeline, Write, is_version, name_of, timelines_of, writer_of
+from provtrace.graph.versioned import version_labelled
 from provtrace.graph.versions import NO_TIME, Links, every_version, joined, writes_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage, Walk
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Recall, Step
+from provtrace.schema.nodes import Entity, Recall, Step
 from provtrace.schema.terms import VERSIONED
 from provtrace.schema.times import UNDATED, Time
 
@@ -29,13 +31,14 @@ def up_to_now(graph: Graph, recall: Recall) -> Recall:
     """A new recall, noting how far each entity's versions go. Its own time would not do, since clocks differ."""
     names = [uid for uid in Kind.ENTITY.among(recall.targets) if not is_version(uid)]
     timelines, until, undated = timelines_of(graph, names), {}, list[Uid]()
+    first_read = {uid: each.seen for uid, each in graph.load(names, Entity).items() if each.seen}
     for uid in names:
         if timeline := timelines.get(uid):
             until[uid] = max((write.end for write in timeline.around(NEVER, NEVER)), default=UNDATED)
             undated += (step for write in timeline.undated for step in write.steps)
         else:
             writers = graph.load(relations.generations(graph, [uid]), Step).values()
-            until[uid] = max((step.interval[1] for step in writers), default=UNDATED)
+            until[uid] = max((step.interval[1] for step in writers), default=first_read.get(uid, UNDATED))
             undated += (step.uid for step in writers if step.time is None)
     return replace(recall, until=until, undated=sorted(undated))
 
@@ -45,6 +48,7 @@ def recalled(graph: Graph, recall: Recall, among: Collection[Uid] | None = None)
     if recall.selection:
         return selected_steps(graph, Criteria.parse(UTC, recall.selection), recall.targets, among)
     runs = members(graph, Kind.ACTIVITY.among(recall.targets))
+    runs |= delegated_to(graph, runs)
     alike = (uid for uids in same_sources(graph, recall.targets).values() for uid in uids)
     named = named_by(graph, recall, among)
     return joined([named, dict.fromkeys([*runs, *alike]), *_same_content(graph, named, runs, among)])
@@ -62,8 +66,12 @@ def named_by(graph: Graph, recall: Recall, among: Collection[Uid] | None = None)
     timelines, writes = timelines_of(graph, recall.targets), writes_of(graph, recall.targets)
     named: Links = {}
     for uid in recall.targets:
-        if uid not in timelines or is_version(uid):
-            named[writes[uid][1].uid if uid in writes else uid if uid in timelines else name_of(uid)] = None
+        if uid in writes:
+            named[writes[uid][1].uid] = None
+        elif is_version(uid):  # its writer, or all the other writers, may have been removed
+            named |= dict.fromkeys(filter(None, [version_labelled(graph, name_of(uid), writer_of(uid))]))
+        elif uid not in timelines:
+            named[uid] = None
         elif _concerns(timelines[uid], among):
             named |= _so_far(timelines[uid], recall, recall.until.get(uid, recall.time))
     return named

@@ -11,7 +11,7 @@ from provtrace.graph.flow import Flow
 from provtrace.graph.recalled import recalled, touched_by
 from provtrace.graph.subgraph import Subgraph, places_in
 from provtrace.graph.timeline import name_of
-from provtrace.graph.versions import Doubt, Links, first, joined
+from provtrace.graph.versions import Doubt, Links, first, joined, writes_of, written_by
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage, Walk
 from provtrace.schema.identity import Kind, Uid
@@ -161,11 +161,11 @@ class _Spread:
         if (steps := self._steps.get(activity)) is None:
             steps = [hit.uid for hit in graph.hits(hop.indexes(activity), len(affected) + _FEW_STEPS)]
         for step in graph.load(steps, Step).values():
-            if not all(port.derived_from for port in step.outputs):
-                bits &= self._reached.get(step.uid, 0)
-            if any(port.derived_from for port in step.outputs):
-                for output in self._flow.paired_outputs(graph, [step.uid]):
-                    bits &= self._reached.get(output, 0)
+            written = written_by(graph, [(step.uid, port.entity) for port in step.outputs])
+            for port in step.outputs:  # a version may have been reached by way of another of its steps
+                own = 0 if port.derived_from else self._reached.get(step.uid, 0)
+                for version in written[step.uid, port.entity] if bits & ~own else ():
+                    bits &= own | self._reached.get(version, 0)
         return bits
 
     def _between(self) -> Lineage:
@@ -193,5 +193,14 @@ class _Spread:
 def _as_they_stand(graph: Graph, uids: set[Uid]) -> dict[Uid, Links]:
     """The current version shares its data with any attempt that has come since."""
     now = versions.standing(graph, {*map(name_of, uids)})
-    is_now = {uid for uid in uids if uid in (name_of(uid), first(now[name_of(uid)]))}
-    return {uid: now[name_of(uid)] if uid in is_now else {uid: None} for uid in uids}
+    found: dict[Uid, Links] = {}
+    for uid in uids:
+        there = now[name_of(uid)]
+        if uid == name_of(uid):
+            found[uid] = there
+        elif uid == first(there):
+            attempts = (each for each, (_, write) in writes_of(graph, there).items() if not write.is_version)
+            found[uid] = {each: there[each] for each in (uid, *attempts)}
+        else:
+            found[uid] = {uid: None}
+    return found

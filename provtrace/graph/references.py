@@ -12,18 +12,19 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from provtrace.errors import NotFound, UnreadFile
+from provtrace.errors import NotFound, UnreadFile, UsageError
+from provtrace.graph.calls import delegated_to
 from provtrace.graph.copies import made_before, with_content
 from provtrace.graph.lookup import KINDS, kinds_named, lookup
 from provtrace.graph.reading import Reading
-from provtrace.graph.timeline import is_version
+from provtrace.graph.timeline import BEFORE, is_version, writer_of
 from provtrace.graph.versioned import version_labelled
 from provtrace.graph.versions import Doubt, Links, first, standing, writes_of
 from provtrace.graph.view import Graph
 from provtrace.schema.files import as_text, path_of
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.masking import mask_id
-from provtrace.schema.nodes import Described, Entity, Removal
+from provtrace.schema.nodes import Described, Entity, Removal, distinct
 from provtrace.schema.terms import Span
 from provtrace.schema.times import UNDATED, Time, iso, now, parse_time, time_given_as, to_time
 
@@ -72,10 +73,12 @@ class Start(NamedTuple):
     """The path is an unrecorded copy of these, so they are part of its history."""
     doubts: tuple[Doubt, ...] = ()
     """For each uid, if they are versions that may have stood at some moment."""
+    callees: tuple[Uid, ...] = ()
+    """If it is an activity that only called others, it stands for them."""
 
     @property
     def links(self) -> Links:
-        return dict(zip_longest(self.uids, self.doubts))
+        return dict(zip_longest(self.uids + self.callees, self.doubts))
 
 
 def resolve(
@@ -85,18 +88,22 @@ def resolve(
     kinds = [kind for kind in kinds_named(reference.kind) if kind in kinds]
     moment = time_given_as("as-of", reference.as_of, reading.settings.zone) if reference.as_of else None
     if node := lookup(reading.graph, reference.text, kinds, reference.scenario, reference.service):
-        return (
-            _as_of(reading, [node], moment)
-            if isinstance(node, Entity) and moment is not None
-            else Start((node.uid,))
-        )
+        if moment is None:
+            return Start(
+                (node.uid,), callees=distinct(delegated_to(reading.graph, Kind.ACTIVITY.among([node.uid])))
+            )
+        if not isinstance(node, Entity):
+            raise UsageError(
+                f"{node.id!r:.200} is an {node.kind.name.lower()}, and only data has a version as of a time."
+            )
+        return _as_of(reading, [node], moment)
     if Kind.ENTITY in kinds and reference.sighting:
         if moment is not None and (there := recorded_at(reading.graph, reference.sighting.uri)):
             return _as_of(reading, there, moment)
         start = (_every_version if every_version else _one_version)(reading, reference.sighting)
         if start.uids:
             return start
-    if Kind.ENTITY in kinds and (version := _version(reading, reference.text)):
+    if Kind.ENTITY in kinds and (version := _version(reading, reference)):
         return version
     wanted = " or ".join(kind.name.lower() for kind in kinds) or "such node"
     if is_uid(reference.text) and (other := lookup(reading.graph, reference.text)):
@@ -120,16 +127,23 @@ def recorded_at(graph: Graph, uri: str) -> list[Entity]:
     return [entity for span in spans for entity in graph.scan(span, Entity)]
 
 
-def _version(reading: Reading, text: str) -> Start | None:
-    """An entity's id or uid, an `@`, and a version's label, the version that its writer stated, or a time."""
-    name, _, label = text.rpartition("@")
-    if not (name and isinstance(entity := lookup(reading.graph, name, ENTITY), Entity)):
+def _version(reading: Reading, reference: Reference) -> Start | None:
+    """An id, a uid or a path, an `@`, and a version's label, the version that its writer stated, or a time."""
+    graph, (name, _, label) = reading.graph, reference.text.rpartition("@")
+    if name and isinstance(entity := lookup(graph, name, ENTITY), Entity):
+        entities = [entity]
+    elif not (
+        name
+        and reference.sighting
+        and (entities := recorded_at(graph, reference.sighting.uri.rpartition("%40")[0]))
+    ):
         return None
-    if uid := version_labelled(reading.graph, entity.uid, label):
-        return Start((uid,))
+    for each in entities:
+        if uid := version_labelled(graph, each.uid, label):
+            return Start((uid,))
     with suppress(ValueError):
-        return _as_of(reading, [entity], to_time(parse_time(label), reading.settings.zone))
-    raise NotFound(f"{entity.id!r:.200} has no version {label!r:.60}. `provtrace versions` lists them.")
+        return _as_of(reading, entities, to_time(parse_time(label), reading.settings.zone))
+    raise NotFound(f"{mask_id(name)!r:.200} has no version {label!r:.60}. `provtrace versions` lists them.")
 
 
 def _as_of(reading: Reading, entities: list[Entity], moment: Time) -> Start:
@@ -158,7 +172,15 @@ def _as_of(reading: Reading, entities: list[Entity], moment: Time) -> Start:
         raise NotFound(
             f"{earliest.id!r:.200} is first recorded at {iso(arrival(earliest)[0])}. Give a later time."
         )
-    links = versions[max(there, key=arrival).uid]
+    links = versions[(entity := max(there, key=arrival)).uid]
+    if writer_of(first(links)) == BEFORE:
+        reading.remarks.append(
+            f"At that time {entity.id!r:.200} was as it had been before its first recorded write."
+        )
+    elif not (entity.is_generated or entity.has_versions or entities[1:]):
+        reading.remarks.append(
+            f"{entity.id!r:.200} has just one version. `since` and `until` select by when it was read."
+        )
     return Start(tuple(links), doubts=tuple(links.values()))
 
 

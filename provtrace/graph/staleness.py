@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from provtrace.graph import relations
 from provtrace.graph.flow import Flow
-from provtrace.graph.periods import periods_of
-from provtrace.graph.places import present, same_as_present
+from provtrace.graph.places import dropped, left_by_failures, present, same_as_present
 from provtrace.graph.subgraph import Subgraph, places_in
 from provtrace.graph.timeline import name_of, versioned
 from provtrace.graph.versions import Doubt, Links, first
@@ -41,15 +40,19 @@ def suspects(graph: Graph, files: set[Uid]) -> set[Uid]:
 
 def stale_among(graph: Graph, uids: set[Uid], changed: set[Uid]) -> dict[Uid, Staleness]:
     """Of those that still stand. `changed` are files that are no longer as they were recorded."""
-    results = [uid for uid, there in present(graph, uids).items() if uid == first(there)]
+    results = {uid for uid, there in present(graph, uids).items() if uid == first(there)} - dropped(
+        graph, uids
+    )
     subgraph = Subgraph(graph, Walk(False, flow=_ByContent())(graph, results))
     entities = Kind.ENTITY.among(subgraph.nodes)
     entities -= versioned(graph, entities) & {name_of(uid) for uid in entities if uid != name_of(uid)}
     entities -= same_as_present(graph, entities).keys()
-    partial = sorted(_left_by_failures(graph, entities))
+    partial = sorted(left_by_failures(graph, entities))
     outdated = defaultdict(list)
-    for uid, there in present(graph, entities).items():
-        if uid not in there or name_of(uid) in changed:
+    places = present(graph, entities)
+    gone = dropped(graph, {*map(first, places.values())})  # dropping a staging table outdates nothing
+    for uid, there in places.items():
+        if (uid not in there and first(there) not in gone) or name_of(uid) in changed:
             outdated[first(there)].append(uid)
     newer = [entity.uid for entity in sorted(graph.load(outdated, Entity).values(), key=lambda each: each.id)]
     starts = [*(outdated[uid] for uid in newer), *([uid] for uid in partial)]
@@ -59,17 +62,11 @@ def stale_among(graph: Graph, uids: set[Uid], changed: set[Uid]) -> dict[Uid, St
     sure = subgraph.reached_from(starts, is_sure=True, ends=ends) if subgraph.has_doubts else reached
     causes, stale = [*newer, *partial], {}
     for uid in results:
-        if places := [place for place in places_in(reached.get(uid, 0)) if causes[place] != uid]:
-            is_sure = any(sure.get(uid, 0) >> place & 1 for place in places)
+        if found := [place for place in places_in(reached.get(uid, 0)) if causes[place] != uid]:
+            is_sure = any(sure.get(uid, 0) >> place & 1 for place in found)
             stale[uid] = Staleness(
-                [causes[place] for place in places if place < len(newer)],
-                [causes[place] for place in places if place >= len(newer)],
+                [causes[place] for place in found if place < len(newer)],
+                [causes[place] for place in found if place >= len(newer)],
                 None if is_sure else "the record does not tell for sure which version was read",
             )
     return stale
-
-
-def _left_by_failures(graph: Graph, entities: set[Uid]) -> set[Uid]:
-    writers = relations.generations.of_each(graph, entities)
-    periods = periods_of(graph, set[Uid]().union(*writers.values()))
-    return {uid for uid, steps in writers.items() if all(periods[step].status == "failed" for step in steps)}

@@ -14,6 +14,7 @@ from provtrace.graph.periods import NEVER, Period, periods_of
 from provtrace.graph.runs import twins
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import MAX_PAIRS, Label
+from provtrace.schema.facets import agree
 from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Entity, Port, Status, Step, Uids, distinct, pin_term
@@ -58,6 +59,8 @@ class Write:
     """Whether an OpenLineage run made it. Its data sets may be older than the record."""
     ports: list[tuple[Step, Port]]
     """In the order of time."""
+    is_found: bool = False
+    """No write is recorded. Its one port is that of the first step to read data with its pins."""
 
     @property
     def is_version(self) -> bool:
@@ -69,12 +72,16 @@ class Write:
 
     @cached_property
     def steps(self) -> set[Uid]:
-        return {step.uid for step, _ in self.ports}
+        return set() if self.is_found else {step.uid for step, _ in self.ports}
 
     @cached_property
     def pins(self) -> tuple[str, ...]:
         """The last that were stated, since a run's first event may name the version that it found."""
         return next((port.pins for _, port in reversed(self.ports) if port.pins), ())
+
+    @property
+    def drops(self) -> bool:
+        return self.is_version and self.ports[-1][1].drops
 
     @cached_property
     def appends(self) -> bool | None:
@@ -106,10 +113,12 @@ class _Stretch:
 
 
 class Timeline:
-    def __init__(self, graph: Graph, entities: list[Entity], is_short: bool) -> None:
-        self._graph, self._is_short, self._is_whole = graph, is_short, False
+    def __init__(self, graph: Graph, entities: list[Entity], locations: set[Uid], is_short: bool) -> None:
+        self._graph, self._is_whole, self.locations = graph, False, locations
+        """The names that give the others as theirs. If there are several, the table has moved between them."""
         self.names: Uids = distinct(entity.uid for entity in entities)
         self.entity = max(entities, key=lambda each: (each.is_generated, bool(each.values), each.id))
+        self._is_short = is_short or not self.entity.is_generated
         self.before = f"{self.entity.uid}@{BEFORE}"
         self.names_content = names_content(self.entity.id, self.entity.value("checksum"))
         self._writers = Accesses(graph, self.names, WRITING)
@@ -121,7 +130,8 @@ class Timeline:
 
     @property
     def is_written(self) -> bool:
-        return self.entity.is_generated
+        """Or else its readers show that it has changed."""
+        return self.entity.is_generated or bool(self.writes)
 
     @property
     def writes(self) -> list[Write]:
@@ -193,6 +203,12 @@ class Timeline:
         inputs = self._graph.derived(_inputs, write.steps).values()
         return any(not each.isdisjoint(self.names) for each in inputs) or None
 
+    def with_pins(self, pins: tuple[str, ...]) -> list[Write]:
+        """The writes that have this version or checksum, oldest first."""
+        writers = (step for step in self.pinned(pins) if self.is_written_by(step) or step in self._by_step)
+        writes = {write.uid: write for write in map(self.write_by, writers) if write}.values()
+        return sorted((write for write in writes if agree(write.pins, pins)), key=lambda write: write.order)
+
     def pinned(self, pins: Iterable[str]) -> set[Uid]:
         """The steps that read or wrote it, and said any of this of the version."""
         terms = [pin_term(name, pin) for name in self.names for pin in pins]
@@ -210,8 +226,34 @@ class Timeline:
             self._read_all()
 
     def _read_all(self) -> None:
-        self._stretches = [_Stretch(*ALWAYS, self._read(self._writers.everything(), is_all=True))]
-        self._is_whole = True
+        writes = (
+            self._read(self._writers.everything(), is_all=True) if self.entity.is_generated else self._found()
+        )
+        self._stretches, self._is_whole = [_Stretch(*ALWAYS, writes)], True
+
+    def _found(self) -> list[Write]:
+        """A source gets a version when it is read with new pins. An old checksum may come back, but no old version."""
+        steps = self._graph.load(uids := self.readers.everything(), Step).values()
+        periods, writes, seen = periods_of(self._graph, uids), list[Write](), set[tuple[str, ...]]()
+        for step in sorted(steps, key=lambda step: (periods[step.uid].start, step.uid)):
+            port = next(
+                (each for each in READING.ports(step) if each.entity in self.names and each.pins), None
+            )
+            if port is None or any(agree(write.pins, port.pins) is not False for write in writes[-1:]):
+                continue
+            if port.pins in seen and (
+                port.pins[0].startswith("version:") or periods[step.uid].start == UNDATED
+            ):
+                continue
+            time = periods[step.uid].start
+            writes.append(
+                Write(f"{port.entity}@{step.uid}", time, time, "succeeded", "", False, [(step, port)], True)
+            )
+            seen.add(port.pins)
+        if len(writes) < 2:
+            return []
+        self._by_step = {writer_of(write.uid): write for write in writes}
+        return sorted(writes, key=lambda write: write.order)
 
     def _read(self, uids: set[Uid], is_all: bool) -> list[Write]:
         graph = self._graph
@@ -258,12 +300,13 @@ def timelines_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Timeline]:
 
 def _timelines(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Timeline]:
     others: dict[Uid, set[Uid]] = defaultdict(set)
-    frontier = set(uids)
+    frontier, giving, given = set(uids), set[Uid](), set[Uid]()
     while frontier:
         known = {*others, *frontier}
         for reverse in (False, True):
             for uid, names in graph.edges(frontier, (Label.ALSO_NAMED,), reverse).items():
                 others[uid].update(names)
+                (given if reverse else giving).add(uid)
         frontier = {name for uid in frontier for name in others[uid]} - known
     entities, short = graph.load([*others], Entity), set[Uid]()
     if len(uids) > _MANY:
@@ -271,11 +314,14 @@ def _timelines(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Timeline]:
         short = {uid for uid in entities if len(writers.get(uid, ())) <= _SHORT}
         periods_of(graph, {step for uid in short for step in writers.get(uid, ())})  # fills the cache
     timelines: dict[Uid, Timeline] = {}
+    locations = giving - given
     for uid in uids:
         if uid not in timelines:
             group = sorted({uid} | closure([uid], lambda level: set().union(*map(others.__getitem__, level))))
             members = [entities[name] for name in group if name in entities]
-            timelines |= dict.fromkeys(group, Timeline(graph, members, short.issuperset(group)))
+            timelines |= dict.fromkeys(
+                group, Timeline(graph, members, locations.intersection(group), short.issuperset(group))
+            )
     return timelines
 
 

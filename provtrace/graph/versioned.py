@@ -12,7 +12,7 @@ from provtrace.graph.view import CachedGraph, Graph
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.merge import merge_all
-from provtrace.schema.nodes import Claims, Entity, Node, Status, Step, pin_term
+from provtrace.schema.nodes import Claim, Claims, Entity, Node, Status, Step, pin_term
 from provtrace.schema.records import summaries_of
 from provtrace.schema.times import UNDATED, Time
 
@@ -29,6 +29,9 @@ class Version(Entity, frozen=True, kw_only=True):
     is_current: bool
     status: Status = "succeeded"
     """Of the write. Anything else makes it an attempt."""
+
+    def listed_at(self) -> Time:
+        return _time(self.seen)
 
     @property
     def shown_uid(self) -> Uid:
@@ -68,18 +71,16 @@ def version_labelled(graph: Graph, entity: Uid, label: str) -> Uid | None:
     timeline = timelines_of(graph, [entity]).get(entity)
     if timeline and label == BEFORE:
         return timeline.before if timeline.is_written else None
+    names = timeline.names if timeline else (entity,)
     if is_uid(label):
-        steps = [label] if label.startswith(Kind.STEP) else []
+        steps = Kind.STEP.among([label])
     else:
-        writers = relations.generations(graph, timeline.names if timeline else [entity])
-        stating = graph.having(
-            [pin_term(name, f"version:{label}") for name in (timeline.names if timeline else [entity])]
-        )
-        steps = [step for step in writers if _label(step) == label.lower()] or [
-            *writers & set().union(*stating.values())
-        ]
+        writers = relations.generations(graph, names)
+        writers |= {writer_of(each.uid) for each in timeline.writes} if timeline and not writers else set()
+        stating = graph.having([pin_term(name, f"version:{label}") for name in names]).values()
+        steps = {step for step in writers if _label(step) == label.lower()} or writers & set().union(*stating)
     if timeline is None:
-        return entity if not relations.generations(graph, [entity]).isdisjoint(steps) else None
+        return None if steps.isdisjoint(relations.generations(graph, names)) else entity
     writes = [write for write in map(timeline.write_by, steps) if write]
     return max(writes, key=lambda write: (write.is_version, write.order)).uid if writes else None
 
@@ -92,7 +93,7 @@ def as_it_stands(graph: Graph, node: N) -> N:
 
 def as_stated(graph: Graph, write: Write) -> Entity:
     """What the messages of one write say of the entity, and nothing else."""
-    said, name = graph.derived(_summaries, write.steps).values(), name_of(write.uid)
+    said, name = graph.derived(_summaries, [step.uid for step, _ in write.ports]).values(), name_of(write.uid)
     return cast(Entity, merge_all(each[name] for each in said if name in each)[name])
 
 
@@ -102,7 +103,7 @@ def _label(writer: Uid) -> str:
 
 def _edges_of(write: Write, labels: Labels) -> list[Uid]:
     ends = []
-    for step, port in write.ports:
+    for step, port in () if write.is_found else write.ports:
         stated = [(Label.PAIRED_BY if port.derived_from else Label.WRITTEN_BY, step.uid)]
         stated.append((Label.GENERATED_BY, step.activity))
         if Label.ATTRIBUTED_TO in labels:
@@ -124,33 +125,37 @@ def _versions(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Version | None]:
 
 
 def _as_written(graph: Graph, uid: Uid, entity: Entity, timeline: Timeline, write: Write) -> Version:
-    """The entity keeps only the latest of each value. Those that came later are read from the write's messages."""
+    """The entity keeps only the latest of each value, so it may take the write's own messages to tell this one's."""
     is_current, end = current_in(timeline) == write.uid, None if write.end == UNDATED else write.end
     values, attributes = entity.values, entity.attributes
-    if not timeline.names_content and not (
-        is_current and len(standing_in(timeline)) == 1 and end is not None
-    ):
-        own = as_stated(graph, write)
-        values = {key: claim for key, claim in values.items() if key not in _OF_ONE_WRITE} | own.values
-        attributes = _known_by(attributes, write.end) | own.attributes
-    elif not timeline.names_content:
+    if not timeline.names_content:
         values = {
-            k: claim
-            for k, claim in values.items()
-            if k not in _OF_ONE_WRITE or _time(claim[0]) >= write.start
+            key: claim for key, claim in values.items() if key not in _OF_ONE_WRITE or _is_of(write, claim)
         }
-    values = values | {"generator": (end, write.ports[-1][0].activity)}
-    if end is not None and (write.is_event or timeline.names_content or "created" not in values):
+        attributes = {
+            key: claim for key, claim in attributes.items() if key != "version" or _is_of(write, claim)
+        }
+        is_latest = is_current and len(standing_in(timeline)) == 1
+        if not (is_latest and (values, attributes) == (entity.values, entity.attributes)):
+            own = as_stated(graph, write)
+            attributes = (
+                own.attributes | attributes
+                if is_latest
+                else _known_by(attributes, write.end) | own.attributes
+            )
+            values = {key: claim for key, claim in values.items() if key not in _OF_ONE_WRITE} | own.values
+    if not write.is_found:
+        values = values | {"generator": (end, write.ports[-1][0].activity)}
+    if timeline.names_content and not is_current and end is not None:
         values["created"] = end, end
-    fields: dict[str, Any] = asdict(entity) | {
-        "uid": uid,
-        "values": values,
-        "attributes": attributes,
-        "made": end,
-        "seen": end,
-    }
-    label = _label(writer_of(write.uid))
-    return Version(**fields, label=label, is_current=is_current, status=write.status)
+    fields: dict[str, Any] = asdict(entity) | {"uid": uid, "values": values, "attributes": attributes}
+    fields |= {"seen": end, "made": None if write.is_found else end, "label": _label(writer_of(write.uid))}
+    return Version(**fields, is_current=is_current, status=write.status)
+
+
+def _is_of(write: Write, claim: Claim) -> bool:
+    """One that was made at another time tells of another version, or of the one that a reader named."""
+    return write.start != UNDATED and any(claim[0] == step.time for step, _ in write.ports)
 
 
 def _from_before(timeline: Timeline) -> Version:

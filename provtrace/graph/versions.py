@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from provtrace.graph import relations
 from provtrace.graph.periods import NEVER, Period, periods_of
-from provtrace.graph.timeline import Timeline, Write, is_version, timelines_of, writer_of
+from provtrace.graph.timeline import Timeline, Write, is_version, name_of, timelines_of, writer_of
 from provtrace.graph.view import Graph
+from provtrace.schema.facets import agree
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Step
 from provtrace.schema.times import UNDATED, Time
@@ -26,6 +27,7 @@ FAILED = "a write of {} failed, and may have touched it"
 UNFINISHED = "a write of {} has not ended, and may have touched it"
 TIED = "several writes of {} ended at the same time"
 NO_TIME = "a time is missing, so any version of {} may be meant"
+CHANGED = "{} changed at a time that is not recorded"
 UNRECORDED = "no recorded write of {} has the version or checksum that was read"
 
 
@@ -35,9 +37,13 @@ class Use(NamedTuple):
     pins: tuple[str, ...] = ()
     step: Step | None = None
     run: Uid | None = None
+    elsewhere: Collection[Uid] = ()
+    """If it names one of a table's locations, the others."""
 
-    def is_own(self, write: Write) -> bool:
+    def excludes(self, write: Write) -> bool:
         """A step never reads its own output, even if another of its messages tells of that."""
+        if self.elsewhere and name_of(write.uid) in self.elsewhere:
+            return True
         if self.step is None or write.run != self.run:
             return False
         return self.step.uid in write.steps or (not self.step.outputs and write.end >= self.start > UNDATED)
@@ -74,7 +80,15 @@ def writes_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, tuple[Timeline, 
 def standing(graph: Graph, uids: Collection[Uid], moment: Time = NEVER) -> dict[Uid, Links]:
     """For each entity, the version that stood at the moment, with any others that may have. Other nodes stay."""
     timelines = timelines_of(graph, [uid for uid in uids if not is_version(uid)])
-    return {uid: standing_in(timelines[uid], moment) if uid in timelines else {uid: None} for uid in uids}
+    found: dict[Uid, Links] = {uid: {uid: None} for uid in uids}
+    for uid, timeline in timelines.items():
+        elsewhere = _elsewhere(timeline, uid)
+        found[uid] = (
+            read_in(timeline, Use(moment, moment, elsewhere=elsewhere))
+            if elsewhere
+            else standing_in(timeline, moment)
+        )
+    return found
 
 
 def standing_in(timeline: Timeline, moment: Time = NEVER) -> Links:
@@ -109,25 +123,27 @@ def every_version(timeline: Timeline) -> list[Uid]:
 def read_in(timeline: Timeline, use: Use) -> Links:
     if not timeline.is_written:
         return {timeline.entity.uid: None}
-    if (only := timeline.only_write) and _is_timeless(timeline, use.pins) and not use.is_own(only):
+    if (only := timeline.only_write) and _is_timeless(timeline, use.pins) and not use.excludes(only):
         return {only.uid: doubt_about(timeline, only)}
 
     def precedes(write: Write) -> bool:
-        return write.is_version and not use.is_own(write) and not _is_rival(timeline, write, use)
+        return write.is_version and not use.excludes(write) and not _is_rival(timeline, write, use)
 
     may_be_any = use.start == UNDATED or is_vague(timeline)
     near = [] if may_be_any else [*timeline.undated, *timeline.around(use.start, use.end, precedes)]
-    writes = [write for write in near if not use.is_own(write)]
+    writes = [write for write in near if not use.excludes(write)]
     if use.pins and (named := _named(timeline, writes, use)):
         return _choose(timeline, named, use, is_among_them=True)
     if may_be_any:
         return {timeline.entity.uid: None}
     if timeline.names_content and not any(write.end <= use.start for write in writes):
-        writes = [write for write in timeline.writes if not use.is_own(write)]
+        writes = [write for write in timeline.writes if not use.excludes(write)]
     chosen = _choose(timeline, writes, use, is_among_them=timeline.names_content and bool(writes))
     likeliest = next((write for write in writes if write.uid == first(chosen)), None)
-    if likeliest and _agree(likeliest.pins, use.pins) is False:
+    if likeliest and agree(likeliest.pins, use.pins) is False:
         return dict.fromkeys(chosen, UNRECORDED.format(timeline.entity.id))
+    if not timeline.entity.is_generated and use.step and (later := timeline.next_version(use.start)):
+        return dict.fromkeys([*chosen, later.uid], CHANGED.format(timeline.entity.id))
     return chosen
 
 
@@ -186,9 +202,14 @@ def _reads(graph: Graph, uids: Collection[Uid]) -> dict[Uid, dict[Uid, Links]]:
         end = _given_up(graph, period) if period.end == NEVER else period.end
         for port in (*step.inputs, *step.setups):
             if timeline := timelines.get(port.entity):
-                read = read_in(timeline, Use(period.start, end, port.pins, step, period.run))
+                use = Use(period.start, end, port.pins, step, period.run, _elsewhere(timeline, port.entity))
+                read = read_in(timeline, use)
                 own[port.entity] = joined([own[port.entity], read]) if port.entity in own else read
     return {uid: reads.get(uid, {}) for uid in uids}
+
+
+def _elsewhere(timeline: Timeline, name: Uid) -> set[Uid]:
+    return timeline.locations - {name} if name in timeline.locations else set()
 
 
 def _given_up(graph: Graph, period: Period) -> Time:
@@ -202,7 +223,7 @@ def _given_up(graph: Graph, period: Period) -> Time:
 def _is_timeless(timeline: Timeline, pins: tuple[str, ...]) -> bool:
     """One step generated it and none rewrites it. Then times never cut its edges, since clocks differ."""
     only = timeline.only_write
-    return not (only is None or only.is_event or timeline.keeps(only) or _agree(only.pins, pins) is False)
+    return not (only is None or only.is_event or timeline.keeps(only) or agree(only.pins, pins) is False)
 
 
 def _is_rival(timeline: Timeline, write: Write, use: Use) -> bool:
@@ -214,21 +235,10 @@ def _is_rival(timeline: Timeline, write: Write, use: Use) -> bool:
 
 def _named(timeline: Timeline, near: list[Write], use: Use) -> list[Write]:
     """The writes that have the version or checksum that a use names. As a rule, the nearest has."""
-    named = [write for write in near if _agree(write.pins, use.pins)]
+    named = [write for write in near if agree(write.pins, use.pins)]
     if any(write.is_version and UNDATED < write.end <= use.start for write in named):
         return named
-    steps = [step for step in timeline.pinned(use.pins) if timeline.is_written_by(step)]
-    writes = {write.uid: write for write in map(timeline.write_by, steps) if write}.values()
-    return sorted(
-        (w for w in writes if _agree(w.pins, use.pins) and not use.is_own(w)), key=lambda w: w.order
-    )
-
-
-def _agree(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool | None:
-    """None if they have no kind of pin in common."""
-    by_kind = {pin.partition(":")[0]: pin for pin in ours}
-    shared = [by_kind[kind] == pin for pin in theirs if (kind := pin.partition(":")[0]) in by_kind]
-    return all(shared) if shared else None
+    return [write for write in timeline.with_pins(use.pins) if not use.excludes(write)]
 
 
 def _choose(timeline: Timeline, writes: list[Write], use: Use, is_among_them: bool) -> Links:

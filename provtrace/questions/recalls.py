@@ -24,7 +24,9 @@ class RecallReport(Recall, kw_only=True):
     targets: Nodes[Node]
     """Without any that have since been removed."""
     affected: Nodes[Entity]
-    """The data that is affected as it stands now."""
+    """The data that is affected as it stands now, without what is recalled itself."""
+    unreplaced: Nodes[Entity]
+    """The recalled data itself, as far as it still stands."""
     rebuilt: Nodes[Entity]
     """The versions that were affected, and in whose place there is now clean data."""
     replacements: Nodes[Entity]
@@ -63,6 +65,7 @@ def report_on(reading: Reading, recall: nodes.Recall, order: Order = "newest") -
         **asdict(describe_recall(recall)),
         targets=listed(recall.targets),
         affected=listed(found.entities),
+        unreplaced=listed(found.unreplaced),
         rebuilt=listed(found.rebuilt),
         replacements=listed(found.replacements),
         activities=listed(found.touched.activities),

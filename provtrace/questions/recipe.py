@@ -15,7 +15,7 @@ from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.steps import RecordedStep, load_steps
 from provtrace.graph.timeline import is_version, name_of, timelines_of
-from provtrace.graph.versions import Links, standing
+from provtrace.graph.versions import Links, first, standing
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe, doubted
 from provtrace.questions.served import served
@@ -104,10 +104,10 @@ def _start(reading: Reading, reference: Reference) -> Links:
         start = resolve(reading, replace(reference, scenario=None, service=None), ENTITY)
     except NotFound:
         start = resolve(reading, reference, ENTITY_OR_ACTIVITY)
-    if start.doubts:
+    if start.doubts or start.callees:
         return start.links
-    first = min(reading.graph.load(start.uids, nodes.Described).values(), key=lambda node: node.id)
-    return standing(reading.graph, [first.uid])[first.uid]
+    node = min(reading.graph.load(start.uids, nodes.Described).values(), key=lambda node: node.id)
+    return standing(reading.graph, [node.uid])[node.uid]
 
 
 _Use = tuple[Source, RecordedStep | None]
@@ -116,7 +116,8 @@ _Use = tuple[Source, RecordedStep | None]
 class _History:
     def __init__(self, graph: Graph, start: Links, whole_steps: bool) -> None:
         self._graph, self._whole_steps, self._origins = graph, whole_steps, Origins(graph, start)
-        self._start = self._origins.likeliest(start)
+        self._runs = Kind.ACTIVITY.among(start)
+        self._start = Source(first(start)) if self._runs else self._origins.likeliest(start)
         self._steps: dict[Uid, RecordedStep] = {}
         self._used: dict[Uid, dict[Uid, bool]] = {}  # for each step, its entities, and which are setups
         self._made: dict[Uid, set[Uid]] = {}
@@ -127,8 +128,9 @@ class _History:
         self._others: Links = {}
 
     def recipe(self) -> Recipe:
-        start, is_run = self._start, self._start.uid.startswith(Kind.ACTIVITY)
-        uses: list[_Use] = [*self._uses_of_run(start.uid)] if is_run else [(start, None)]
+        start, is_run = self._start, bool(self._runs)
+        uses: list[_Use] = [use for run in sorted(self._runs) for use in self._uses_of_run(run)]
+        uses += [] if is_run else [(start, None)]
         while uses:
             uses += self._trace(*uses.pop())
         steps, taken = self._steps, self._sources.union(*self._made.values(), *self._used.values())

@@ -5,10 +5,11 @@ from typing import Any
 
 from provtrace.graph import exact, relations
 from provtrace.graph.history import history
-from provtrace.graph.places import at_place_of
+from provtrace.graph.places import at_place_of, left_by_failures
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, resolve_one
 from provtrace.graph.timeline import BEFORE, Timeline, Write, name_of, timelines_of
+from provtrace.graph.versioned import as_stated
 from provtrace.graph.versions import writes_of
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
 from provtrace.questions.extent import Extent
@@ -65,34 +66,35 @@ def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions
     makers = graph.load(relations.latest_generator(graph, shown), nodes.Activity)
     exact.readers(graph, shown)  # fills the cache
 
+    failed = left_by_failures(graph, shown)
+
+    def told(uid: Uid) -> nodes.Entity:
+        """What its writer said, and nothing that a reader added."""
+        return as_stated(graph, writes[uid][1]) if uid in writes else loaded[uid]
+
     def report(uid: Uid) -> VersionReport:
-        version, maker = loaded[uid], makers.get(loaded[uid].value("generator"))
-        how = _how(version, *writes[uid]) if uid in writes else "written" if maker else "found"
-        changes = (
-            [*_changes(loaded[before], version)]
-            if (before := earlier[uid]) and not before.endswith(BEFORE)
-            else []
-        )
+        maker, before = makers.get(loaded[uid].value("generator")), earlier[uid]
+        how = "failed" if uid in failed else "written" if maker else "found"
+        if how == "written" and uid in writes:
+            how = _how(told(uid), *writes[uid])
+        changes = _changes(told(before), told(uid)) if before and not before.endswith(BEFORE) else ()
+        readers = len(exact.readers(graph, [uid]))
         return VersionReport(
-            describe(version),
-            describe(maker) if maker else None,
-            how,
-            len(exact.readers(graph, [uid])),
-            changes,
+            describe(loaded[uid]), describe(maker) if maker else None, how, readers, [*changes]
         )
 
-    names = graph.load(
-        {name for each in timelines.values() for name in each.names} - {*at_place}, nodes.Entity
+    others = {name for each in timelines.values() for name in each.names} - {*at_place}
+    return Versions(
+        [*map(report, shown)], sorted(each.id for each in graph.load(others, nodes.Entity).values())
     )
-    return Versions([*map(report, shown)], sorted(name.id for name in names.values()))
 
 
-def _how(version: nodes.Entity, timeline: Timeline, write: Write) -> str:
+def _how(told: nodes.Entity, timeline: Timeline, write: Write) -> str:
     if not write.is_version:
-        return "failed" if write.status == "failed" else "unfinished"
-    if write.appends is False and lifecycle_change(unstamped(version.attributes)) == "DROP":
+        return "unfinished"
+    if write.drops:
         return "dropped"
-    if write.appends is None:
+    if write.appends is None or lifecycle_change(unstamped(told.attributes)) == "ALTER":
         return "updated" if timeline.keeps(write) else "written"
     return "appended" if write.appends else "replaced"
 

@@ -29,6 +29,7 @@ from provtrace.questions.find import PARTS, Found
 from provtrace.questions.served import served
 from provtrace.schema import nodes
 from provtrace.schema.identity import Uid
+from provtrace.wording import counted
 
 
 class Changes(Answer):
@@ -85,6 +86,8 @@ class Journey:
         shared: bool = False,
     ) -> Self:
         criteria = Criteria.parse(reading.settings.zone, selection)
+        if walk.flow.all_versions and any(each.as_of for each in references):
+            raise UsageError("Ask either for the version of one moment, or for all versions.")
         if not (references or criteria):
             raise UsageError("Give ids and paths, or options that select steps.")
         if isinstance(walk, ColumnWalk):
@@ -97,7 +100,12 @@ class Journey:
                 check_column(reading.graph, table.uids, walk.column)
             return cls(walk, tables, criteria, shared and len(tables) > 1)
         if references and not replace(criteria, scenario=None, service=None):
-            starts = (resolve(reading, each, ENTITY_OR_ACTIVITY, walk.downstream) for each in references)
+            is_whole = walk.downstream or walk.flow.all_versions
+            starts = [resolve(reading, each, ENTITY_OR_ACTIVITY, is_whole) for each in references]
+            if called := sum(len(start.callees) for start in starts):
+                reading.remarks.append(
+                    f"A run with no data of its own stands for what it called: {counted(called, 'run')}."
+                )
             return cls(walk, tuple(starts), Criteria(), shared and len(references) > 1)
         if references and not walk.downstream:
             raise UsageError("Give either ids and paths, or options that select steps.")

@@ -51,7 +51,7 @@ class Who(Report):
 def who(reading: Reading, result: Reference, order: Order = "newest", all_versions: bool = False) -> Who:
     graph = reading.graph
     walk = Walk(downstream=False, flow=Flow(all_versions=all_versions))
-    lineage = walk(graph, resolve(reading, result, ENTITY_OR_ACTIVITY).links, including=True)
+    lineage = walk(graph, resolve(reading, result, ENTITY_OR_ACTIVITY, all_versions).links, including=True)
     done: dict[Uid, dict[tuple[str, str], list[Links]]] = defaultdict(lambda: defaultdict(list))
     steps = load_steps(graph, lineage.steps)
     last_named = graph.load({step.agents[-1] for step in steps}, nodes.Agent)

@@ -115,12 +115,13 @@ def _parts(event: _Event, settings: Settings) -> list[Json]:
     """The inputs and outputs of each of the event's messages.
 
     They go in separate messages, so that all outputs derive from the inputs of all events. A rename has a
-    message of its own, so that nothing else derives from the old name.
+    message of its own, so that nothing else derives from the old name. That drops the old name too.
     """
     inputs, outputs = (
         [_entity(dataset, settings) for dataset in group or ()] for group in (event.inputs, event.outputs)
     )
     renames = [(old, new) for new in outputs if (old := _old_name(new, settings))]
+    written = {entity["id"] for entity in outputs}
     others: list[Json] = []
     if len(renames) > 1:  # as ordinary outputs, they would derive from any old name among the inputs
         old_ids, new_ids = ({entity["id"] for entity in side} for side in zip(*renames, strict=True))
@@ -130,7 +131,12 @@ def _parts(event: _Event, settings: Settings) -> list[Json]:
     listed = {entity["id"]: entity for entity in inputs}  # with their facets, which may pin a version
     for old, new in renames:
         sources = [listed.get(old["id"], old), *others]
-        parts.append({"inputs": sources, "outputs": [new | {"wasDerivedFrom": [s["id"] for s in sources]}]})
+        made = [new | {"wasDerivedFrom": [source["id"] for source in sources]}]
+        if old["id"] not in written:
+            made.append(
+                old | {"wasDerivedFrom": [old["id"]], "attributes": {_LIFECYCLE: {_LIFECYCLE: "DROP"}}}
+            )
+        parts.append({"inputs": sources, "outputs": made})
     return parts
 
 

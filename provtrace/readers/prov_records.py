@@ -155,7 +155,7 @@ class _Import:
             return [] if False in record.get_attribute(OURS["appends"]) else [(first, second)]
         if kind == prov.PROV_SPECIALIZATION and self._attributes[first].get(OURS["version"]):
             is_meant = (
-                self._attributes[first].get(OURS["current"]) or second in self._used
+                self._attributes[first].get(OURS["standing"]) or second in self._used
             )  # a use of any version
             return [(second, first)] if is_meant else []
         if kind in (prov.PROV_SPECIALIZATION, prov.PROV_MEMBERSHIP):

@@ -23,20 +23,27 @@ def qualified(namespace: str, name: str) -> str:
     return f"{namespace.rstrip('/')}/{name.lstrip('/')}"
 
 
-def stated_version(attributes: Mapping[str, Any]) -> str | None:
-    match attributes.get("version"):
+def stated_version(attribute: object) -> str | None:
+    match attribute:
         case {"datasetVersion": str() | int() as version} | (str() | int() | float() as version):
             return as_search_text(version) or None
     return None
 
 
 def pins_of(checksum: str | None, attributes: Mapping[str, Any]) -> tuple[str, ...]:
-    version, pins = stated_version(attributes), []
+    version, pins = stated_version(attributes.get("version")), []
     if version:
         pins.append(f"version:{version}")
     if checksum:
         pins.append(checksum.lower() if ":" in checksum else f"checksum:{checksum.lower()}")
     return tuple(pins)
+
+
+def agree(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool | None:
+    """Whether two sets of pins name the same version. None if they have no kind of pin in common."""
+    by_kind = {pin.partition(":")[0]: pin for pin in ours}
+    shared = [by_kind[kind] == pin for pin in theirs if (kind := pin.partition(":")[0]) in by_kind]
+    return all(shared) if shared else None
 
 
 def lifecycle_change(attributes: Mapping[str, Any]) -> str | None:

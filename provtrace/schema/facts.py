@@ -244,7 +244,14 @@ class _Facts:
         pins = (
             () if names_content(entity.id, entity.checksum) else facets.pins_of(entity.checksum, attributes)
         )
-        return Port(uid, entity.role, sources, pins, appends)
+        return Port(
+            uid,
+            entity.role,
+            sources,
+            pins,
+            appends,
+            appends is False and facets.lifecycle_change(attributes) == "DROP",
+        )
 
     def _sources(self, output: wire.Output) -> Uids:
         """The inputs that an output lists under `wasDerivedFrom`."""

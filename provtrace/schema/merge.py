@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from provtrace.schema.datasets import DELETED
 from provtrace.schema.edges import MAX_PAIRS
+from provtrace.schema.facets import stated_version
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import (
     Activity,
@@ -43,7 +44,7 @@ def merge(a: Node, b: Node) -> Node:
                 seen=_known(min, a.seen, b.seen),
                 made=_known(min, a.made, b.made),
                 last_seen=_known(max, a.last_seen, b.last_seen),
-                has_versions=a.has_versions or b.has_versions or _tell_of_two_versions(a.values, b.values),
+                has_versions=a.has_versions or b.has_versions or _tell_of_two_versions(a, b),
             )
         case Agent(), Agent():
             return replace(
@@ -97,11 +98,20 @@ def first_few(uids: Iterable[Uid]) -> Uids:
     return distinct(uids)[: MAX_PAIRS + 1]
 
 
-def _tell_of_two_versions(a: Claims, b: Claims) -> bool:
+def _tell_of_two_versions(a: Entity, b: Entity) -> bool:
+    ours, theirs = a.values, b.values
     for key in ("generator", "inputs"):
-        if key in a and key in b and a[key] != b[key]:
+        if key in ours and key in theirs and ours[key] != theirs[key]:
             return True
-    return "checksum" in a and "checksum" in b and a["checksum"][1].lower() != b["checksum"][1].lower()
+    if (
+        "checksum" in ours
+        and "checksum" in theirs
+        and ours["checksum"][1].lower() != theirs["checksum"][1].lower()
+    ):
+        return True
+    if "version" in a.attributes and "version" in b.attributes:
+        return stated_version(a.attributes["version"][1]) != stated_version(b.attributes["version"][1])
+    return False
 
 
 def _union(a: Uids, b: Uids) -> Uids:

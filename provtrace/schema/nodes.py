@@ -218,6 +218,8 @@ class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What it says of the version, each as `KIND:VALUE`: `version:12`, `sha256:9f2c`."""
     appends: bool | None = None
     """Whether a write keeps what was there. None if the message does not say."""
+    drops: bool = False
+    """Whether a write leaves nothing there."""
 
 
 class Record(Node, frozen=True):

@@ -2,7 +2,9 @@
 
 from typing import IO
 
+from provtrace.graph.flow import Flow
 from provtrace.graph.picture import picture_of
+from provtrace.graph.timeline import is_version, name_of
 from provtrace.questions.sketch import Sketch, sketch
 from provtrace.writers.writer import Subject, Writer
 
@@ -22,7 +24,10 @@ def _write_dot(subject: Subject, file: IO[bytes]) -> None:
 def _sketch(subject: Subject, fold: bool) -> Sketch:
     graph, part = subject.graph, subject.extract
     picture = picture_of(graph, {*part.entities, *part.activities}, [each.step.uid for each in part.steps])
-    return sketch(graph, picture, subject.start, fold=fold)
+    linked = {end for edge in picture.edges for end in edge[::2]}
+    general = {name_of(uid) for uid in picture.nodes if is_version(uid)} - linked
+    start = Flow().seeds(graph, subject.start, downstream=False).keys() | subject.start
+    return sketch(graph, picture._replace(nodes=picture.nodes - general), start, fold=fold)
 
 
 SVG = Writer(_write_svg, ".svg")

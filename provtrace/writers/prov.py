@@ -111,7 +111,8 @@ class _Export:
         name, type = self._name(node.uid), node.value("type")
         facts = {key: node.value(key) for key in ("checksum", "size")} | {"id": node.id}
         if isinstance(node, Version):
-            facts |= {"version": node.label, "current": node.uid in self._standing or None}
+            facts |= {"version": node.label, "current": node.is_current or None}
+            facts["standing"] = node.uid in self._standing or None
             facts["attempt"] = None if node.status == "succeeded" else node.status
         values = [*_attributes(OURS, facts), *_attributes(_GROUPS["attributes"], unstamped(node.attributes))]
         values += _attributes(PROV, {"label": node.value("name"), "location": node.value("uri")})

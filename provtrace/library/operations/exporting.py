@@ -24,7 +24,7 @@ def export(
 ) -> None:
     graph = reading.graph
     if start:
-        uids = resolve(reading, start, ENTITY_OR_ACTIVITY, every_version=downstream).links
+        uids = resolve(reading, start, ENTITY_OR_ACTIVITY, downstream or all_versions).links
         walk = walk_for(downstream, depth, all_versions)
         subject = Subject(
             graph, uids, f"The provenance of {start.text}", lambda: extract.of_lineage(graph, uids, walk)

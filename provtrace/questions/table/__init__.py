@@ -38,7 +38,7 @@ _REMARKS = {
     "failed": ", as `status` shows",
     "running": ", as `status` shows. A job that was killed outright stays so",
     "recalled": ". The column `recalled` has the reasons",
-    "stale": ", marked in `caveat`. Each was made from data that has since been replaced",
+    "stale": ", marked in `caveat`. Each was made from data that has since been replaced, or that a failed step left",
     "overwritten": ", marked in `caveat`. Later runs wrote to their paths, but may not have replaced them",
     "repeated": ", marked in `caveat`. Each has the task of another row, and no output to tell a rerun by",
 }

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from provtrace.graph import relations
 from provtrace.graph.origins import Origins
-from provtrace.graph.places import present, same_as_present
+from provtrace.graph.places import dropped, left_by_failures, present, same_as_present
 from provtrace.graph.steps import RecordedStep, load_steps
 from provtrace.graph.timeline import name_of
 from provtrace.graph.versions import Links, first
@@ -20,6 +20,7 @@ class Currency:
     def __init__(self, graph: Graph, origins: Origins, entities: Collection[Uid]) -> None:
         self._graph, self.origins = graph, origins
         self._present, self._unchanged = present(graph, entities), same_as_present(graph, entities)
+        self.partial = left_by_failures(graph, entities)
         self._standing: dict[Uid, set[Uid]] = {}
         latest = {uid for there in self._present.values() for uid in there}
         load_steps(graph, relations.generations(graph, latest))  # in one call, for the cache
@@ -41,8 +42,9 @@ class Currency:
         return entity not in self._standing[first(there)]
 
     def is_outdated(self, entity: Uid) -> bool:
-        """Whether other data is now in its place. Writing the same content again outdates nothing."""
-        return entity not in self._unchanged and self.is_replaced(entity)
+        """Whether other data is now in its place. The same content again, or none, outdates nothing."""
+        is_gone = dropped(self._graph, [first(self._there(entity))])
+        return entity not in self._unchanged and not is_gone and self.is_replaced(entity)
 
     def _there(self, entity: Uid) -> Links:
         return self._present.get(entity) or self._present.setdefault(

@@ -68,7 +68,7 @@ class _Lines:
             kept = origins.kept(output) if output else []
             for source in (*origins.sources(user.step, output), *kept):
                 entity = (origins.original(source.uid) or source).uid
-                read_outdated |= self._currency.is_outdated(entity)
+                read_outdated |= self._currency.is_outdated(entity) or entity in self._currency.partial
                 for maker in origins.makers(entity, user):
                     is_own = is_version(entity) or entity in origins.pairs(maker.step)
                     keys.add(key := maker.step.uid + (entity if is_own else ""))
