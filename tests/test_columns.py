@@ -99,6 +99,7 @@ def test_one_run_under_two_job_names_is_one_write(lab):
     lab.tell(start, end)
     assert names(lab.upstream("db/t").entities) == names(lab.recipe("db/t").sources) == "db/a"
     assert names(lab.downstream("db/a").entities) == "db/t"
+    assert (names(lab.show("r").used), names(lab.show("r").generated)) == ("db/a", "db/t")
 
 
 @pytest.fixture

@@ -99,6 +99,12 @@ def test_reach_keeps_to_its_labels_and_direction(store):
     assert store.reach("c", (RED, BLUE), reverse=True) == {"a", "b", "x"}
 
 
+def test_reach_stops_at_a_limit(store):
+    put(store, link=[(s, RED, t) for s, t in pairwise("abcdef")])
+    assert len(store.reach("a", (RED,), limit=2)) == 2
+    assert store.reach("a", (RED,), limit=6) == set("bcdef")
+
+
 def test_reach_includes_a_start_only_if_it_comes_back_to_it(store):
     put(store, link=[("in", RED, "a"), *((s, RED, t) for s, t in pairwise("abca"))])
     assert store.reach(["in"], (RED,)) == store.reach("a", (RED,)) == {"a", "b", "c"}

@@ -177,7 +177,7 @@ def test_later_pages_keep_their_doubts(lab, monkeypatch):
 
 
 def test_a_deep_walk_still_tells_versions_apart(lab, monkeypatch):
-    monkeypatch.setattr(walk, "_DEEP", 2)
+    monkeypatch.setattr(walk, "_DEEP", 1)
     chain = (step(f"s-{n}", 100 + n, f"c{n}" if n else "total-1", f"c{n + 1}") for n in range(5))
     lab.tell(*nights(2, bad=2), *chain)
     assert names(lab.upstream("c5").entities) == "c1 c2 c3 c4 raw stock~ total-1"

@@ -8,6 +8,7 @@ from provtrace.graph import relations
 from provtrace.graph.lists import Doubts, NodeList
 from provtrace.graph.readers import readers_of
 from provtrace.graph.relations import Hop
+from provtrace.graph.runs import members, twins
 from provtrace.graph.timeline import is_version, timelines_of, versioned
 from provtrace.graph.versions import NO_TIME, Links, current, joined, reads_of, written_by
 from provtrace.graph.view import Graph, Question
@@ -42,7 +43,7 @@ class Exact:
         if not graph.has_any(VERSIONED):
             return False
         if not Kind.ENTITY.among(uids):
-            return bool(versioned(graph, self.hop(graph, uids)))
+            return bool(versioned(graph, self.hop(graph, uids)) or twins(graph, Kind.ACTIVITY.among(uids)))
         timelines = timelines_of(graph, uids)
         return any(
             is_version(uid) or each.names[1:] or not self.is_of_every_version
@@ -51,7 +52,9 @@ class Exact:
 
 
 def _steps(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
-    return Kind.STEP.among(uids) | (~relations.step_activity)(graph, Kind.ACTIVITY.among(uids))
+    return Kind.STEP.among(uids) | (~relations.step_activity)(
+        graph, members(graph, Kind.ACTIVITY.among(uids))
+    )
 
 
 def _read(hop: Hop, graph: Graph, uids: Collection[Uid]) -> Links:

@@ -1,6 +1,6 @@
 """Finds the steps that read a version, and the writes that kept it. The rule decides among a few candidates."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from provtrace.graph import relations
@@ -39,9 +39,10 @@ def _readers(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
     if is_many := len({*timelines.values()}) > _MANY**2:
         reads_of(graph, _of_all(graph, {*timelines.values()}))  # fills the cache
     found: dict[Uid, Links] = {uid: {} for uid in uids}
+    asked = Counter(timelines.values())
     for uid, timeline in timelines.items():
         write = writes[uid][1] if uid in writes else None
-        if is_many or (steps := _candidates(timeline, uid, write)) is None:
+        if is_many or asked[timeline] > _MANY or (steps := _candidates(timeline, uid, write)) is None:
             found[uid] = graph.derived(_all_readers, timeline.names[:1])[timeline.names[0]].get(uid, {})
         else:
             found[uid] = _by_version(graph, timeline, steps).get(uid, {})

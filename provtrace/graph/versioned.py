@@ -48,8 +48,13 @@ class VersionedGraph(CachedGraph):
         return {uid: node for uid in uids if (node := found.get(uid))}
 
     def stream(self, uids: Collection[Uid], kind: type[N]) -> Iterator[N]:
+        """This serves to sort and count, so a version comes with its time, but with its entity's values."""
         versions = {uid for uid in uids if "@" in uid}
-        yield from self.load(versions, kind).values()
+        writes, entities = writes_of(self, versions), self.load({*map(name_of, versions)}, Entity)
+        for uid, (_, write) in writes.items():
+            entity, time = entities[name_of(uid)], None if write.end == UNDATED else write.end
+            yield cast(N, Version(uid, entity.id, entity.values, seen=time, label="", is_current=False))
+        yield from self.load(versions - writes.keys(), kind).values()
         yield from super().stream(set(uids) - versions if versions else uids, kind)
 
     def edges(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> dict[Uid, list[Uid]]:

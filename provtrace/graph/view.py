@@ -46,8 +46,10 @@ class Graph:
     def follow(self, uids: Collection[Uid], *labels: Label, reverse: bool = False) -> set[Uid]:
         return set().union(*self.edges(uids, labels, reverse).values())
 
-    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
-        return self.store.reach(uids, labels, reverse) if uids else set()
+    def reach(
+        self, uids: Collection[Uid], labels: Labels, reverse: bool = False, limit: int = ALL
+    ) -> set[Uid]:
+        return self.store.reach(uids, labels, reverse, limit) if uids else set()
 
     def having(self, terms: Collection[str]) -> dict[str, list[Uid]]:
         return self.store.having(terms) if terms else {}
@@ -145,13 +147,15 @@ class CachedGraph(Graph):
             self._in_use[term] = super().has_any(term)
         return self._in_use[term]
 
-    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
+    def reach(
+        self, uids: Collection[Uid], labels: Labels, reverse: bool = False, limit: int = ALL
+    ) -> set[Uid]:
         closed = self._closed[labels, reverse]
         if closed.issuperset(uids) or self.meter.left is not None:  # the engine's walk cannot be cut short
             return closure(uids, lambda level: self.follow(level, *labels, reverse=reverse))
-        reached = super().reach(uids, labels, reverse)
+        reached = super().reach(uids, labels, reverse, limit)
         self.meter.visit(len(reached))
-        if len(uids) > 1:  # each of them may be asked about next
+        if len(uids) > 1 and len(reached) < limit:  # each of them may be asked about next
             self.edges(everything := reached.union(uids), labels, reverse)
             closed |= everything
         return reached

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count
 from typing import Literal, Protocol
 
 from propcache.api import cached_property
@@ -19,9 +19,12 @@ from provtrace.graph.versions import Doubt, Links, joined, reads_of
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
+from provtrace.store import ALL
 
 _DEEP = 100
 """After so many derivations, a call to the store for each costs more than reading too much would."""
+_LEAP = 256
+"""How many nodes the engine may read ahead, for each that the walk has passed."""
 
 Columns = dict[Uid, dict[str | None, Doubt]]
 """For each entity or version, some of its columns. None is any of them."""
@@ -160,15 +163,13 @@ class Walk:
         """What is reached, each with a doubt on the first way to it, and the nodes whose links were followed."""
         reached: Links = {}
         left: set[Uid] = set()
-        frontier, deep = seeds, _DEEP if self.flow.tells_versions_apart(graph) else 0
+        frontier, is_exact = seeds, self.flow.tells_versions_apart(graph)
         for depth in count() if self.depth is None else range(self.depth):
             level, first = dict(first), {}
-            if (
-                self.depth is None
-                and depth == deep
-                and (rest := self._the_rest(graph, frontier | level)) is not None
-            ):
-                return dict.fromkeys(rest) | reached | level, left.union(frontier, level, rest)
+            if self.depth is None and (not is_exact or _is_worth_a_leap(depth, chain(frontier, left))):
+                limit = _LEAP * len(left) if is_exact else ALL
+                if (rest := self._the_rest(graph, frontier | level, limit)) is not None:
+                    return dict.fromkeys(rest) | reached | level, left.union(frontier, level, rest)
             while frontier:  # pass through steps and activities, as far as the next entities
                 left.update(frontier)
                 links, within = self.flow.links(graph, frontier, self.downstream), {}
@@ -184,23 +185,30 @@ class Walk:
                 break
         return reached, left
 
-    def _the_rest(self, graph: Graph, start: Links) -> set[Uid] | None:
+    def _the_rest(self, graph: Graph, start: Links, limit: int) -> set[Uid] | None:
         """All that lies beyond, by the engine's walk. That knows no versions, so with any it only reads ahead."""
-        stored = replace(self.flow, all_versions=True) if self.flow.tells_versions_apart(graph) else self.flow
+        is_exact = self.flow.tells_versions_apart(graph)
+        stored = replace(self.flow, all_versions=True) if is_exact else self.flow
         reached, frontier = set[Uid](), {*map(name_of, start)}
         while frontier:  # once, and again beyond each copy
-            found = graph.reach(frontier, stored.labels, self.downstream) - reached
+            if len(found := graph.reach(frontier, stored.labels, self.downstream, limit)) >= limit:
+                return None
+            found -= reached
             reached |= found
             inferred = set[Uid]().union(*stored.inferred(graph, frontier | found, self.downstream).values())
             frontier = inferred - reached - start.keys()
             reached |= inferred
-        if stored is self.flow or not (
-            any(start.values()) or versioned(graph, reached.union(map(name_of, start)))
-        ):
+        if not (any(start.values()) or (is_exact and versioned(graph, reached.union(map(name_of, start))))):
             return reached
         graph.edges(reached, stored.labels, self.downstream)
         reads_of(graph, Kind.STEP.among(reached))
         return None
+
+
+def _is_worth_a_leap(depth: int, passed: Iterable[Uid]) -> bool:
+    """The engine walks much faster, but through every version. So it is tried ever more rarely, within a limit."""
+    is_due = depth.bit_count() == 1 and depth.bit_length() % 2 == 0  # 2, 8, 32...
+    return is_due and (depth > _DEEP or not any(map(is_version, passed)))
 
 
 def _certain(links: Links) -> Links:

@@ -79,8 +79,10 @@ class View(Protocol):
         An engine that users do not query in a graph language may leave out `wasDerivedFrom`.
         """
 
-    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
-        """Every uid that is reachable along one or more edges with these labels."""
+    def reach(
+        self, uids: Collection[Uid], labels: Labels, reverse: bool = False, limit: int = ALL
+    ) -> set[Uid]:
+        """Every uid that is reachable along one or more edges with these labels, or at least `limit` of them."""
 
     def find(self, index: Index, limit: int, after: Hit | None = None, order: Order = "arrival") -> list[Hit]:
         """A page of a list, starting past `after`. `oldest` is the order of hits, and `newest` its reverse.

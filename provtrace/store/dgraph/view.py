@@ -28,7 +28,9 @@ class DgraphView:
         with self._reading() as txn:
             return _edges(txn, uids, labels, reverse)
 
-    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
+    def reach(
+        self, uids: Collection[Uid], labels: Labels, reverse: bool = False, limit: int = ALL
+    ) -> set[Uid]:
         if not uids:
             return set()
         with self._reading() as txn:
@@ -36,7 +38,7 @@ class DgraphView:
             # Outside a `var` block, @recurse answers with a tree, which doubles at every diamond.
             blocks = f"""
                 var(func: {among(uids)}) @recurse {{ {" ".join(f"{v} as {name}" for v, name in hops.items())} }}
-                rows(func: uid({",".join(hops)})) {{ u: pt.key }}"""
+                rows(func: uid({",".join(hops)}), first: {limit:d}) {{ u: pt.key }}"""
             try:
                 return {row["u"] for row in txn.query(blocks)["rows"]} if hops else set()
             except grpc.RpcError as error:

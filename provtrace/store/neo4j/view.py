@@ -38,14 +38,16 @@ class Neo4jView:
             WITH n, collect(far.uid) AS ends RETURN collect([n.uid, ends]) AS answer"""
         return dict(self._ask(query, uids=list(set(uids))))
 
-    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
+    def reach(
+        self, uids: Collection[Uid], labels: Labels, reverse: bool = False, limit: int = ALL
+    ) -> set[Uid]:
         if len(uids) > _MAX_STARTS:
             return closure(uids, lambda level: set().union(*self.edges(level, labels, reverse).values()))
         query = f"""{GIVEN} MATCH path = (n){arrow(labels, reverse, "*")}(far)
             WHERE all(each IN nodes(path) WHERE each.position <= $bound)
                 AND all(each IN relationships(path) WHERE coalesce(each.position, 0) <= $bound)
-            WITH DISTINCT far RETURN collect(far.uid) AS answer"""
-        return set(self._ask(query, uids=list(uids)))
+            WITH DISTINCT far LIMIT $limit RETURN collect(far.uid) AS answer"""
+        return set(self._ask(query, uids=list(uids), limit=limit))
 
     def find(self, index: Index, limit: int, after: Hit | None = None, order: Order = "arrival") -> list[Hit]:
         return listing.page(self._ask, index, limit, after, order)

@@ -17,7 +17,7 @@ from provtrace.chunks import chunks
 from provtrace.schema.edges import Labels
 from provtrace.schema.identity import Uid
 from provtrace.schema.terms import Span
-from provtrace.store.protocol import Documents, Ends, Hit, Index, Order
+from provtrace.store.protocol import ALL, Documents, Ends, Hit, Index, Order
 from provtrace.store.sqlite.compression import decompress
 from provtrace.store.sqlite.tables import TIMED, as_json, listed, number
 from provtrace.store.sqlite.uid_index import GIVEN, given
@@ -45,11 +45,13 @@ class SqliteView:
             {_hop("nodes.key", labels, reverse)} CROSS JOIN nodes AS reached ON reached.key = far"""
         return _grouped(self._read(query, given(uids)))
 
-    def reach(self, uids: Collection[Uid], labels: Labels, reverse: bool = False) -> set[Uid]:
+    def reach(
+        self, uids: Collection[Uid], labels: Labels, reverse: bool = False, limit: int = ALL
+    ) -> set[Uid]:
         query = f"""
             WITH RECURSIVE reached (key) AS (
                 SELECT far FROM {GIVEN} {_hop("nodes.key", labels, reverse)}
-                UNION SELECT far FROM reached {_hop("reached.key", labels, reverse)}
+                UNION SELECT far FROM reached {_hop("reached.key", labels, reverse)} LIMIT {limit:d}
             ) SELECT json_group_array(uid) FROM reached CROSS JOIN nodes USING (key)"""
         return set(self._read(query, given(uids)))
 
