@@ -55,43 +55,39 @@ class Accesses:
 
     @cached_property
     def undated(self) -> set[Uid]:
-        return self._listed(UNDATED, UNDATED, size=1)
+        return Kind.STEP.among(hit.uid for hit in self._listed(None, UNDATED, size=1) if hit.time == UNDATED)
 
-    def time_before(self, moment: Time, pages: int) -> Time:
-        """A time so many pages of steps before the moment or, if there are not so many, the beginning of time."""
-        count = pages * PAGE
-        hits = self._graph.hits(self._indexes, count, None if moment == NEVER else Hit(moment + 1, 0, ""))
-        return max(hits[-1].time, ALWAYS[0]) if len(hits) == count else ALWAYS[0]
-
-    def time_after(self, moment: Time, pages: int = 1) -> Time:
-        count = pages * PAGE
-        hits = (
-            []
-            if moment == NEVER
-            else self._graph.hits(self._indexes, count, Hit(moment + 1, 0, ""), "oldest")
-        )
-        return hits[-1].time if len(hits) == count else NEVER
+    def around(self, start: Time, end: Time, pages: int) -> tuple[Time, Time, set[Uid]]:
+        """A time that goes some pages of steps beyond this one either way, and the dated steps `during` it."""
+        size, cursor = pages * PAGE, None if start == NEVER else Hit(start + 1, 0, "")
+        before = self._graph.hits(self._indexes, size, cursor)
+        after = self._listed(cursor, end, size) if cursor else []
+        since = max(before[-1].time, ALWAYS[0]) if len(before) == size else ALWAYS[0]
+        until = after[-1].time if len(after) >= size and after[-1].time > end else NEVER
+        return since, until, self._with_those_running(before + after, since, until)
 
     def during(self, since: Time, until: Time) -> set[Uid]:
-        """At least those that were running at some time from `since` to `until`, and those without a time.
+        """At least the dated steps that were running at some time from `since` to `until`."""
+        listed = [] if since == NEVER else self._listed(Hit(since, 0, ""), until, PAGE)
+        return self._with_those_running([hit for hit in listed if hit.time <= until], since, until)
 
-        A step is listed at just one time. If that is outside, its activity was running at one of the two ends.
-        """
-        ends = [moment for moment in (since, until) if moment not in ALWAYS]
-        outside: set[Uid] = self._graph.meter.cheapest([lambda: self._running_at(ends), self.everything])
-        found = self._listed(since, until, 2 * PAGE) | outside | self.undated
-        self._spent += _STEPS_WORTH_A_SEARCH + len(found)
-        return found
-
-    def _listed(self, since: Time, until: Time, size: int) -> set[Uid]:
-        found: set[Uid] = set()
-        after = None if since == UNDATED else Hit(since, 0, "")
+    def _listed(self, after: Hit | None, until: Time, size: int) -> list[Hit]:
+        """Oldest first, in growing pages, as far as one that ends beyond `until`."""
+        found: list[Hit] = []
         while hits := self._graph.hits(self._indexes, size, after, "oldest"):
-            found.update(hit.uid for hit in hits if hit.time <= until)
+            found += hits
             if len(hits) < size or hits[-1].time > until:
                 break
             after, size = hits[-1], 4 * size
-        return Kind.STEP.among(found)
+        return found
+
+    def _with_those_running(self, listed: list[Hit], since: Time, until: Time) -> set[Uid]:
+        """A step is listed at just one time. If that is not within, its activity was running at one of the ends."""
+        ends = [moment for moment in (since, until) if moment not in ALWAYS]
+        found: set[Uid] = self._graph.meter.cheapest([lambda: self._running_at(ends), self.everything])
+        found = found | Kind.STEP.among(hit.uid for hit in listed)
+        self._spent += _STEPS_WORTH_A_SEARCH + len(found)
+        return found
 
     def _running_at(self, moments: list[Time]) -> set[Uid]:
         graph = self._graph

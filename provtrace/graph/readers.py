@@ -60,7 +60,7 @@ def _candidates(timeline: Timeline, uid: Uid, write: Write | None) -> set[Uid] |
     ):
         return None
     if not is_version(uid):
-        return timeline.readers.during(NEVER, NEVER)
+        return timeline.readers.during(NEVER, NEVER) | timeline.readers.undated
     since, until = _lifetime(timeline, write)
     if timeline.names_content and len(timeline.around(since - 1, since - 1)) <= 1:
         since = ALWAYS[0]  # the earliest also stands for the time before it

@@ -11,7 +11,7 @@ from provtrace.graph.flow import Flow
 from provtrace.graph.recalled import recalled, touched_by
 from provtrace.graph.subgraph import Subgraph, places_in
 from provtrace.graph.timeline import name_of
-from provtrace.graph.versions import Doubt, Links, first, joined, writes_of, written_by
+from provtrace.graph.versions import Doubt, Links, first, joined, written_by
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage, Walk
 from provtrace.schema.identity import Kind, Uid
@@ -191,16 +191,7 @@ class _Spread:
 
 
 def _as_they_stand(graph: Graph, uids: set[Uid]) -> dict[Uid, Links]:
-    """The current version shares its data with any attempt that has come since."""
+    """The current version stands for the data as it is now, of which attempts and rival versions may be part."""
     now = versions.standing(graph, {*map(name_of, uids)})
-    found: dict[Uid, Links] = {}
-    for uid in uids:
-        there = now[name_of(uid)]
-        if uid == name_of(uid):
-            found[uid] = there
-        elif uid == first(there):
-            attempts = (each for each, (_, write) in writes_of(graph, there).items() if not write.is_version)
-            found[uid] = {each: there[each] for each in (uid, *attempts)}
-        else:
-            found[uid] = {uid: None}
-    return found
+    is_now = {uid for uid in uids if uid in (name_of(uid), first(now[name_of(uid)]))}
+    return {uid: now[name_of(uid)] if uid in is_now else {uid: None} for uid in uids}

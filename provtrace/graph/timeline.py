@@ -118,7 +118,8 @@ class Timeline:
         """The names that give the others as theirs. If there are several, the table has moved between them."""
         self.names: Uids = distinct(entity.uid for entity in entities)
         self.entity = max(entities, key=lambda each: (each.is_generated, bool(each.values), each.id))
-        self._is_short = is_short or not self.entity.is_generated
+        has_undated = any(each.has_undated_write for each in entities)
+        self._is_short = is_short or has_undated or not self.entity.is_generated
         self.before = f"{self.entity.uid}@{BEFORE}"
         self.names_content = names_content(self.entity.id, self.entity.value("checksum"))
         self._writers = Accesses(graph, self.names, WRITING)
@@ -142,7 +143,7 @@ class Timeline:
 
     @cached_property
     def undated(self) -> list[Write]:
-        self.around(NEVER, NEVER)  # which reads all the writes, if any has no time
+        self.around(NEVER, NEVER)  # which reads all the writes, if any of them may have no time
         return [write for write in self.writes if write.end == UNDATED] if self._is_whole else []
 
     @cached_property
@@ -165,15 +166,12 @@ class Timeline:
                     since = stretch.back_to(start, is_enough or (lambda write: write.is_version))
                     if since is not None:
                         return [*stretch.between(since, end)]
-            if self._is_worth_searching():
-                self._search(self._writers.time_before(start, pages), self._writers.time_after(end))
-            else:
-                self._read_all()
+            self._read_more(start, end, pages)
             pages *= 4
 
     def next_version(self, moment: Time) -> Write | None:
         """The first that was finished after the moment."""
-        pages, until = 1, moment
+        pages = 1
         while True:
             for stretch in self._stretches:
                 if stretch.since <= moment <= stretch.until:
@@ -181,10 +179,7 @@ class Timeline:
                     found = next(later, None)
                     if stretch.until == NEVER or (found and found.end <= stretch.until):
                         return found
-            if self._is_worth_searching():
-                self._search(moment, until := self._writers.time_after(until, pages))
-            else:
-                self._read_all()
+            self._read_more(moment, moment, pages)
             pages *= 4
 
     def write_by(self, step: Uid) -> Write | None:
@@ -215,15 +210,13 @@ class Timeline:
         self._graph.derived(_outputs, steps := set[Uid]().union(*self._graph.having(terms).values()))
         return steps
 
-    def _is_worth_searching(self) -> bool:
-        return not self._is_short and self._writers.is_worth_searching() and not self._writers.undated
-
-    def _search(self, since: Time, until: Time) -> None:
-        writes = self._read(self._writers.during(since, until), is_all=False)
-        if writes and (since, until) != ALWAYS:
-            self._stretches.append(_Stretch(since, until, writes))
-        else:
-            self._read_all()
+    def _read_more(self, start: Time, end: Time, pages: int) -> None:
+        if not self._is_short and self._writers.is_worth_searching():
+            since, until, steps = self._writers.around(start, end, pages)
+            if (since, until) != ALWAYS and (writes := self._read(steps, is_all=False)):
+                self._stretches.append(_Stretch(since, until, writes))
+                return
+        self._read_all()
 
     def _read_all(self) -> None:
         writes = (

@@ -118,7 +118,7 @@ class _Facts:
         message, stated = self.message, self.activity
         attributes = (message.all_attributes() or {}) | (stated.all_attributes() or {})
         inputs = [self._port(used, generated=False) for used in (*message.input, *message.inputs)]
-        if self.time is None:  # then nothing else would tell two writes of one activity apart
+        if self.time is None:
             self.generation["inputs"] = None, crc32("".join(port.entity for port in inputs).encode())
         outputs = [self._port(made, generated=True) for made in (*message.output, *message.outputs)]
         setups = [self._port(setup, generated=False) for setup in message.setups]

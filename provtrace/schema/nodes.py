@@ -133,6 +133,11 @@ class Entity(Described, frozen=True):
         return "generator" in self.values
 
     @property
+    def has_undated_write(self) -> bool:
+        """Such a write leaves a checksum of its inputs, since nothing else would tell two of one activity apart."""
+        return "inputs" in self.values
+
+    @property
     def content(self) -> str:
         """The checksum, if this is a file that is not empty, and otherwise "". Copies are matched by it."""
         checksum = (self.value("checksum") or "").lower()

@@ -52,8 +52,9 @@ def rewritten_summary(summary: S, edit: Rewriter) -> S:
                 edit.id(old) if key in _NAMING_VALUES else edit.value(old) if key in _TEXT_VALUES else old,
             )
             for key, (time, old) in summary.values.items()
-            if key != "inputs"  # a checksum of their old uids
         }
+        if "inputs" in summary.values:  # a checksum of their old uids, with which guesses could be tested
+            fields["values"]["inputs"] = None, 0
     return replace(summary, **fields)
 
 

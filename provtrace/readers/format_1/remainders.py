@@ -63,10 +63,16 @@ class Remainder(msgspec.Struct):
         if isinstance(whole, Activity):
             fields |= {"status": step.status, **lone_ports(step)}
         share = replace(bare(whole), **fields)
-        if isinstance(share, Entity) and share.value("generator") != step.activity:
-            is_output = any(port.entity == share.uid for port in step.outputs)
-            return replace(unwritten(share), has_versions=is_output)
-        return share
+        if not isinstance(share, Entity):
+            return share
+        is_output = any(port.entity == share.uid for port in step.outputs)
+        if share.value("generator") != step.activity:
+            share = replace(unwritten(share), has_versions=is_output)
+        return (
+            replace(share, values=share.values | {"inputs": (None, 0)})
+            if is_output and step.time is None
+            else share
+        )
 
     def take_away(self, summary: Summary) -> None:
         self.is_mentioned, rest, fields = True, self.rest, dict[str, Any]()
