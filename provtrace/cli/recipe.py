@@ -67,7 +67,7 @@ def diff(lab: Provenance, a: str, b: str, shows_all: bool, as_json: bool) -> Non
         return
     labels = [side.label for side in answer.subjects]
     if labels[0] == labels[1]:  # two versions of one file
-        labels = [f"{side.label} of {when(side.time)}" for side in answer.subjects]
+        labels = [f"{side.label} ({side.key:.11}, of {when(side.time)})" for side in answer.subjects]
     heading(f"A is {labels[0]}, and B is {labels[1]}")
     for step in answer.steps:
         runs = f"A has {counted(step.runs_a, 'run')}, B {step.runs_b:,}"
