@@ -9,7 +9,7 @@ from itertools import count
 from provtrace.api.executor import Executor
 from provtrace.demo import PLANS
 from provtrace.graph.lookup import lookup
-from provtrace.graph.versioned import VersionedGraph
+from provtrace.graph.versions.nodes import VersionedGraph
 from provtrace.graph.walk import Walk
 from provtrace.ingest.messages import ingest
 from provtrace.library.hosting import Host

@@ -87,6 +87,22 @@ def rewritten_table(store, size):
     record(store, *loads, *reports)
 
 
+def frozen_table(store, size):
+    """Every reader names the first of two versions."""
+    loads = (message(f"load.l{n}", timestamp=START + n, output={"id": "table", "version": n}) for n in (1, 2))
+    first = {"id": "table", "version": 1}
+    record(
+        store,
+        *loads,
+        *(message(f"fit.f{n}", timestamp=START + 9 + n, input=first, output=n) for n in range(size)),
+    )
+
+
+def undated_table(store, size):
+    loads = (message(f"load.l{n}", input=f"in-{n}", output="table") for n in range(size))
+    record(store, *loads, *(message(f"fit.f{n}", input="table", output=n) for n in range(size)))
+
+
 def recalled_chain(store, size):
     """A chain that ends in `last`, each of whose links is recalled."""
     names = [*map(str, range(size)), "last"]

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from provtrace.graph import paging, picture, recalls
+from provtrace.graph import paging, picture
+from provtrace.graph.recalls import marks
 from provtrace.questions import extent, show
 from provtrace.questions.portrait import View
 from provtrace.store import open_store
@@ -33,7 +34,7 @@ def _small_pages(monkeypatch):
     monkeypatch.setattr(extent, "FIRST_PAGE", 20)
     monkeypatch.setattr(show, "_CALL_TREE_VISITS", 100)
     monkeypatch.setattr(picture, "_HUB", 100)
-    monkeypatch.setattr(recalls, "_MANY_STEPS", 100)
+    monkeypatch.setattr(marks, "_MANY_STEPS", 100)
 
 
 def read_by(question, store):
@@ -56,6 +57,9 @@ SMALL_ANSWERS = {
     "count": (shapes.hub, lambda lab: lab.count(status="failed").total),
     "a plain list": (shapes.hub, '{ entity(id: "hub") { wasUsedBy(first: 5) { id } } }'),
     "derivatives": (shapes.hub, '{ entity(id: "hub") { derivatives(first: 5) { id } } }'),
+    "a table's upstream": (shapes.rewritten_table, lambda lab: lab.upstream("table").activities),
+    "a table's page": (shapes.rewritten_table, lambda lab: lab.context(lab.drawn("table", View()).node)),
+    "one night's readers": (shapes.rewritten_table, lambda lab: lab.downstream("l200").activities),
     "steps": (shapes.process, '{ activity(id: "one") { steps(first: 5) { totalCount nodes { uid } } } }'),
 }
 
@@ -105,6 +109,9 @@ LARGE_ANSWERS = {
     ),
     "find, identical files": (shapes.identical_files, lambda lab: list(lab.find(kind="entity").entities)),
     "infer, a rewritten table": (shapes.rewritten_table, lambda lab: lab.infer_template()),
+    "versions": (shapes.rewritten_table, lambda lab: lab.versions("table").versions),
+    "downstream, a pinned version": (shapes.frozen_table, lambda lab: list(lab.downstream("l1").entities)),
+    "table, with no times": (shapes.undated_table, lambda lab: lab.table(service="fit").rows),
     "a result": (shapes.results, lambda lab: lab.downstream(result="ok=true").activities),
     "recalls": (shapes.recalled_chain, lambda lab: lab.show("last").recalls),
     "a page under recalls": (shapes.recalled_chain, lambda lab: lab.context("last").ways),

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from provtrace.graph import accesses
+from provtrace.graph.versions import accesses
 from provtrace.store import open_store
 from tests.graphs import library, record
 from tests.simulator import TROUBLES, Step, World, delivered, iso, random_pipeline

@@ -13,7 +13,7 @@ from provtrace.graph.chronology import rank
 from provtrace.graph.lists import NodeList, list_of
 from provtrace.graph.paging import LONG, LongAnswers, Page, Window
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import Mark, marks_of
+from provtrace.graph.recalls.marks import Mark, marks_of
 from provtrace.graph.view import Question
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Node

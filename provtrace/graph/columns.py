@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from provtrace.errors import NotFound
 from provtrace.graph.flow import Flow
-from provtrace.graph.timeline import is_version, name_of, timelines_of, versioned
-from provtrace.graph.versioned import as_stated
-from provtrace.graph.versions import Doubt, Links, joined, writes_of
+from provtrace.graph.versions.nodes import as_stated
+from provtrace.graph.versions.rule import Doubt, Links, joined, writes_of
+from provtrace.graph.versions.timeline import timelines_of, versioned
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Columns, Lineage, Walk
 from provtrace.schema.facets import column_sources, column_types

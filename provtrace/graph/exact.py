@@ -6,11 +6,12 @@ from functools import partial
 
 from provtrace.graph import relations
 from provtrace.graph.lists import Doubts, NodeList
-from provtrace.graph.readers import readers_of
 from provtrace.graph.relations import Hop
 from provtrace.graph.runs import members, twins
-from provtrace.graph.timeline import is_version, timelines_of, versioned
-from provtrace.graph.versions import NO_TIME, Links, current, joined, reads_of, written_by
+from provtrace.graph.versions.readers import readers_of
+from provtrace.graph.versions.rule import NO_TIME, Links, current, joined, reads_of, written_by
+from provtrace.graph.versions.timeline import timelines_of, versioned
+from provtrace.graph.versions.writes import is_version
 from provtrace.graph.view import Graph, Question
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.terms import VERSIONED

@@ -7,8 +7,9 @@ from provtrace.graph import exact, relations, runs
 from provtrace.graph.copies import copied_from
 from provtrace.graph.ports import with_versions
 from provtrace.graph.steps import RecordedStep, load_steps
-from provtrace.graph.timeline import is_version, name_of, timelines_of, versioned
-from provtrace.graph.versions import reads_of
+from provtrace.graph.versions.rule import reads_of
+from provtrace.graph.versions.timeline import timelines_of, versioned
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.identity import Kind, Uid

@@ -7,11 +7,10 @@ from itertools import chain
 
 from provtrace.graph import relations
 from provtrace.graph.copies import copies, originals, same_sources
-from provtrace.graph.places import overwrites
-from provtrace.graph.readers import keepers_of, readers_of
 from provtrace.graph.runs import twins
-from provtrace.graph.timeline import Timeline, Write, is_version, name_of, timelines_of, versioned
-from provtrace.graph.versions import (
+from provtrace.graph.versions.places import overwrites
+from provtrace.graph.versions.readers import keepers_of, readers_of
+from provtrace.graph.versions.rule import (
     NO_TIME,
     Links,
     Use,
@@ -25,6 +24,8 @@ from provtrace.graph.versions import (
     writes_of,
     written_by,
 )
+from provtrace.graph.versions.timeline import Timeline, timelines_of, versioned
+from provtrace.graph.versions.writes import Write, is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import DEPENDENCE, Label, Labels
 from provtrace.schema.identity import Kind, Uid

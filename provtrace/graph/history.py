@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from provtrace.graph import exact
-from provtrace.graph.periods import NEVER
-from provtrace.graph.timeline import Timeline, timelines_of
-from provtrace.graph.versions import every_version, writes_of
+from provtrace.graph.versions.periods import NEVER
+from provtrace.graph.versions.rule import every_version, writes_of
+from provtrace.graph.versions.timeline import Timeline, timelines_of
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Entity

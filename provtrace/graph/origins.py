@@ -8,8 +8,9 @@ from provtrace.graph.copies import originals
 from provtrace.graph.flow import Flow
 from provtrace.graph.runs import twins
 from provtrace.graph.steps import RecordedStep, load_steps
-from provtrace.graph.timeline import is_version, name_of, timelines_of, writer_of
-from provtrace.graph.versions import NO_TIME, Links, kept_by, last_but, reads_of, writes_of, written_by
+from provtrace.graph.versions.rule import NO_TIME, Links, kept_by, last_but, reads_of, writes_of, written_by
+from provtrace.graph.versions.timeline import timelines_of
+from provtrace.graph.versions.writes import is_version, name_of, writer_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.edges import Label

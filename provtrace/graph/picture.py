@@ -8,8 +8,8 @@ from provtrace.errors import UsageError
 from provtrace.graph.ports import copies_among, with_versions
 from provtrace.graph.relations import along, associates, step_activity
 from provtrace.graph.steps import load_steps
-from provtrace.graph.timeline import name_of
-from provtrace.graph.versions import Doubt, Links, joined, kept_by, standing, writes_of
+from provtrace.graph.versions.rule import Doubt, Links, joined, kept_by, standing, writes_of
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.edges import Label

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from provtrace.graph.flow import Flow
 from provtrace.graph.steps import RecordedStep
-from provtrace.graph.timeline import is_version, name_of
-from provtrace.graph.versions import NO_TIME, Doubt, Links, joined, reads_of, written_by
+from provtrace.graph.versions.rule import NO_TIME, Doubt, Links, joined, reads_of, written_by
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Port

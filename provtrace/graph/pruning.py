@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from provtrace.graph import exact, relations, runs
-from provtrace.graph.accesses import ALWAYS
 from provtrace.graph.copies import copy_candidates
 from provtrace.graph.jobs import jobs
-from provtrace.graph.places import present
-from provtrace.graph.recalled import touched_by
-from provtrace.graph.recalls import standing
-from provtrace.graph.timeline import name_of, timelines_of
+from provtrace.graph.recalls.marks import standing
+from provtrace.graph.recalls.targets import touched_by
+from provtrace.graph.versions.accesses import ALWAYS
+from provtrace.graph.versions.places import present
+from provtrace.graph.versions.timeline import timelines_of
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.graph.witnesses import Witnesses

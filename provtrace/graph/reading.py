@@ -12,7 +12,7 @@ from provtrace import turn
 from provtrace.errors import Abandoned, StoreUnavailable
 from provtrace.graph import plans
 from provtrace.graph.meter import Meter
-from provtrace.graph.versioned import VersionedGraph
+from provtrace.graph.versions.nodes import VersionedGraph
 from provtrace.schema.access import OWNER, Caller
 from provtrace.schema.nodes import Plan, Removal
 from provtrace.schema.terms import UNFINISHED, Span

@@ -17,9 +17,9 @@ from provtrace.graph.calls import delegated_to
 from provtrace.graph.copies import made_before, with_content
 from provtrace.graph.lookup import KINDS, kinds_named, lookup
 from provtrace.graph.reading import Reading
-from provtrace.graph.timeline import BEFORE, is_version, writer_of
-from provtrace.graph.versioned import version_labelled
-from provtrace.graph.versions import Doubt, Links, first, standing, writes_of
+from provtrace.graph.versions.nodes import version_labelled
+from provtrace.graph.versions.rule import Doubt, Links, first, standing, writes_of
+from provtrace.graph.versions.writes import BEFORE, is_version, writer_of
 from provtrace.graph.view import Graph
 from provtrace.schema.files import as_text, path_of
 from provtrace.schema.identity import Kind, Uid, is_uid

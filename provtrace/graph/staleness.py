@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from provtrace.graph import relations
 from provtrace.graph.flow import Flow
-from provtrace.graph.places import dropped, left_by_failures, present, same_as_present
 from provtrace.graph.subgraph import Subgraph, places_in
-from provtrace.graph.timeline import name_of, versioned
-from provtrace.graph.versions import Doubt, Links, first
+from provtrace.graph.versions.places import dropped, left_by_failures, present, same_as_present
+from provtrace.graph.versions.rule import Doubt, Links, first
+from provtrace.graph.versions.timeline import versioned
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.identity import Kind, Uid

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from provtrace.graph.flow import Flow
-from provtrace.graph.periods import periods_of
 from provtrace.graph.selection import Criteria
-from provtrace.graph.versions import Links, joined
+from provtrace.graph.versions.periods import periods_of
+from provtrace.graph.versions.rule import Links, joined
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.times import UNDATED

@@ -10,8 +10,9 @@ from propcache.api import cached_property
 
 from provtrace.graph.order import in_order
 from provtrace.graph.relations import step_activity
-from provtrace.graph.timeline import is_version, name_of, versioned, writer_of
-from provtrace.graph.versions import Links
+from provtrace.graph.versions.rule import Links
+from provtrace.graph.versions.timeline import versioned
+from provtrace.graph.versions.writes import is_version, name_of, writer_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage
 from provtrace.schema.edges import Label

@@ -14,8 +14,9 @@ from provtrace.graph.lists import Doubts
 from provtrace.graph.relations import step_activity
 from provtrace.graph.runs import members
 from provtrace.graph.steps import RecordedStep, load_steps
-from provtrace.graph.timeline import is_version, name_of, versioned
-from provtrace.graph.versions import Doubt, Links, joined, reads_of
+from provtrace.graph.versions.rule import Doubt, Links, joined, reads_of
+from provtrace.graph.versions.timeline import versioned
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid

@@ -11,19 +11,19 @@ from typing import Literal, NamedTuple
 from propcache.api import cached_property
 
 from provtrace.errors import NotFound
-from provtrace.graph import plans, recalls
+from provtrace.graph import plans
 from provtrace.graph.chronology import Order, rank
 from provtrace.graph.cohort import Cohort
-from provtrace.graph.consequences import Consequences
 from provtrace.graph.lists import Doubts, Indexed, doubts_of
 from provtrace.graph.neighbours import NEIGHBOURS
 from provtrace.graph.paging import LongAnswers, Page, Window
 from provtrace.graph.picture import Relation, picture
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import Mark
+from provtrace.graph.recalls.consequences import Consequences
+from provtrace.graph.recalls.marks import Mark, all_recalls
 from provtrace.graph.references import Reference, resolve_one
 from provtrace.graph.selection import Criteria, Matching
-from provtrace.graph.versioned import Version, as_it_stands
+from provtrace.graph.versions.nodes import Version, as_it_stands
 from provtrace.graph.view import Graph, Question
 from provtrace.graph.walk import Part, PartName, Parts, Walk
 from provtrace.library.options import Where, selection
@@ -193,7 +193,7 @@ class Browser:
 
     def recalls(self, order: Order = "newest") -> list[Recall]:
         """Every recall, standing or withdrawn."""
-        return recalls.all_recalls(self._graph, order)
+        return all_recalls(self._graph, order)
 
     def targets(self, recall: Recall, window: Window) -> Listing:
         return self._nobody()._listing(_Given(tuple(recall.targets)), window)

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from provtrace.graph.copies import candidates
 from provtrace.graph.jobs import jobs_of
-from provtrace.graph.recalls import marks_of
+from provtrace.graph.recalls.marks import marks_of
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Activity, Agent, Answer, Entity, Recall, describe, describe_recall
 from provtrace.questions.paged import Nodes

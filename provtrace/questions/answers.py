@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar, overload
 
 import msgspec
 
-from provtrace.graph import versioned
+from provtrace.graph.versions import nodes as versions
 from provtrace.questions import display
 from provtrace.schema import nodes
 from provtrace.schema.files import as_text, from_here, names_content, path_of
@@ -229,7 +229,7 @@ def describe(node: nodes.Described) -> Node:
     common = node.uid, node.id, value("name"), value("type"), unstamped(node.attributes), dated
     if isinstance(node, nodes.Entity):
         entity = Entity(*common, value("uri"), value("checksum"), value("size"), moment(value("created")))
-        if isinstance(node, versioned.Version):
+        if isinstance(node, versions.Version):
             entity.uid = node.shown_uid
             entity.version = Version(
                 node.uid, f"{node.id}@{node.label}", node.is_current, node.status != "succeeded"

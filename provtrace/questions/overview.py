@@ -7,7 +7,7 @@ from provtrace.graph import relations
 from provtrace.graph.latest import latest, latest_activities
 from provtrace.graph.plans import template_steps_of
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import standing
+from provtrace.graph.recalls.marks import standing
 from provtrace.questions.answers import (
     Activity,
     Answer,

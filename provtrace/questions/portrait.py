@@ -9,10 +9,11 @@ from provtrace.graph.history import history
 from provtrace.graph.latest import latest
 from provtrace.graph.picture import Picture, is_hub, neighbourhood, picture
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import marks_of, way_from
+from provtrace.graph.recalls.marks import marks_of, way_from
 from provtrace.graph.references import ENTITY, Reference, resolve_one
-from provtrace.graph.timeline import name_of, timelines_of
-from provtrace.graph.versions import current
+from provtrace.graph.versions.rule import current
+from provtrace.graph.versions.timeline import timelines_of
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import (
     Activity,

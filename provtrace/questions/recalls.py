@@ -6,9 +6,9 @@ from typing import Any
 from msgspec.structs import asdict
 
 from provtrace.graph.chronology import Order
-from provtrace.graph.consequences import Consequences
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import standing
+from provtrace.graph.recalls.consequences import Consequences
+from provtrace.graph.recalls.marks import standing
 from provtrace.questions.answers import Activity, Entity, Node, Recall, describe_recall
 from provtrace.questions.extent import Extent, as_ordered, in_time_order
 from provtrace.questions.paged import Nodes

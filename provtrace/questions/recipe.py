@@ -14,8 +14,9 @@ from provtrace.graph.origins import Origins, Source
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.steps import RecordedStep, load_steps
-from provtrace.graph.timeline import is_version, name_of, timelines_of
-from provtrace.graph.versions import Links, first, standing
+from provtrace.graph.versions.rule import Links, first, standing
+from provtrace.graph.versions.timeline import timelines_of
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe, doubted
 from provtrace.questions.served import served

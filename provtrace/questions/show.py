@@ -13,8 +13,8 @@ from provtrace.graph.neighbours import NEIGHBOURS
 from provtrace.graph.plans import template_steps_of
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Reference, resolve_one
-from provtrace.graph.timeline import is_version
-from provtrace.graph.versioned import as_it_stands
+from provtrace.graph.versions.nodes import as_it_stands
+from provtrace.graph.versions.writes import is_version
 from provtrace.questions.answers import Activity, Agent, Answer, Entity, Node, describe
 from provtrace.questions.extent import Extent, front_of
 from provtrace.questions.paged import Again, Nodes

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from provtrace.graph.picture import Picture
-from provtrace.graph.recalls import recalled_among
+from provtrace.graph.recalls.marks import recalled_among
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import describe
 from provtrace.schema.edges import Label

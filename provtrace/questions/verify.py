@@ -12,8 +12,8 @@ from typing import Literal
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, resolve
 from provtrace.graph.staleness import Staleness, stale_among, suspects
-from provtrace.graph.timeline import name_of
-from provtrace.graph.versions import joined
+from provtrace.graph.versions.rule import joined
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Answer, Entity, Report, describe, doubted

@@ -5,12 +5,13 @@ from typing import Any
 
 from provtrace.graph import exact, relations
 from provtrace.graph.history import history
-from provtrace.graph.places import at_place_of, left_by_failures
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, resolve_one
-from provtrace.graph.timeline import BEFORE, Timeline, Write, name_of, timelines_of
-from provtrace.graph.versioned import as_stated
-from provtrace.graph.versions import writes_of
+from provtrace.graph.versions.nodes import as_stated
+from provtrace.graph.versions.places import at_place_of, left_by_failures
+from provtrace.graph.versions.rule import writes_of
+from provtrace.graph.versions.timeline import Timeline, timelines_of
+from provtrace.graph.versions.writes import BEFORE, Write, name_of
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
 from provtrace.questions.extent import Extent
 from provtrace.questions.served import served

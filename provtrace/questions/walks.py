@@ -18,8 +18,9 @@ from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, St
 from provtrace.graph.selection import Criteria, Selection
 from provtrace.graph.starts import selected_steps
 from provtrace.graph.subgraph import Subgraph
-from provtrace.graph.timeline import is_version, name_of, timelines_of
-from provtrace.graph.versions import joined
+from provtrace.graph.versions.rule import joined
+from provtrace.graph.versions.timeline import timelines_of
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage as Walked
 from provtrace.graph.walk import Parts, Walk

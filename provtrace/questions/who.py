@@ -7,7 +7,7 @@ from provtrace.graph.flow import Flow
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.steps import load_steps
-from provtrace.graph.versions import Links, joined
+from provtrace.graph.versions.rule import Links, joined
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Agent, Answer, Node, Report, describe, doubted
 from provtrace.questions.served import served

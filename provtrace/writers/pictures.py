@@ -4,7 +4,7 @@ from typing import IO
 
 from provtrace.graph.flow import Flow
 from provtrace.graph.picture import picture_of
-from provtrace.graph.timeline import is_version, name_of
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.questions.sketch import Sketch, sketch
 from provtrace.writers.writer import Subject, Writer
 

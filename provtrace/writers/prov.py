@@ -17,9 +17,9 @@ from provtrace.graph.calls import aliases_of, callers, calls_among
 from provtrace.graph.extract import Extract
 from provtrace.graph.ports import copies_among
 from provtrace.graph.steps import RecordedStep
-from provtrace.graph.timeline import is_version, name_of
-from provtrace.graph.versioned import Version
-from provtrace.graph.versions import joined, kept_by, standing, succeeded_by, writes_of
+from provtrace.graph.versions.nodes import Version
+from provtrace.graph.versions.rule import joined, kept_by, standing, succeeded_by, writes_of
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid

@@ -9,7 +9,7 @@ import msgspec
 
 from provtrace.graph.extract import Extract
 from provtrace.graph.steps import RecordedStep
-from provtrace.graph.versioned import Version
+from provtrace.graph.versions.nodes import Version
 from provtrace.schema.controls import escape_controls, json_escape
 from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid

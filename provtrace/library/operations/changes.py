@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from provtrace.errors import NotFound, UsageError
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalled import up_to_now
-from provtrace.graph.recalls import standing
+from provtrace.graph.recalls.marks import standing
+from provtrace.graph.recalls.targets import up_to_now
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.selection import Selection
 from provtrace.graph.starts import selected_steps
-from provtrace.graph.timeline import name_of
+from provtrace.graph.versions.writes import name_of
 from provtrace.ingest import recalls, writer
 from provtrace.questions.answers import Recall, Report, describe_recall
 from provtrace.questions.recalls import RecallReport, report_on

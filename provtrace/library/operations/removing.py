@@ -11,10 +11,10 @@ from provtrace.graph.flow import Flow
 from provtrace.graph.lookup import lookup
 from provtrace.graph.pruning import prunable
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import standing
+from provtrace.graph.recalls.marks import standing
 from provtrace.graph.references import Effort, Reference
-from provtrace.graph.timeline import name_of
-from provtrace.graph.versioned import VersionedGraph
+from provtrace.graph.versions.nodes import VersionedGraph
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.ingest import removal
 from provtrace.ingest.writer import remove

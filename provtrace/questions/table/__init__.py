@@ -10,7 +10,7 @@ from provtrace.graph import exact, relations
 from provtrace.graph.conditions import Condition
 from provtrace.graph.origins import Origins
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls import recalls_of
+from provtrace.graph.recalls.marks import recalls_of
 from provtrace.graph.selection import Criteria, Selection
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from provtrace.graph import relations
 from provtrace.graph.origins import Origins
-from provtrace.graph.places import dropped, left_by_failures, present, same_as_present
 from provtrace.graph.steps import RecordedStep, load_steps
-from provtrace.graph.timeline import name_of
-from provtrace.graph.versions import Links, first
+from provtrace.graph.versions.places import dropped, left_by_failures, present, same_as_present
+from provtrace.graph.versions.rule import Links, first
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Entity

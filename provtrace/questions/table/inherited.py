@@ -8,7 +8,7 @@ from provtrace.graph import relations
 from provtrace.graph.order import in_order
 from provtrace.graph.origins import Origins
 from provtrace.graph.steps import RecordedStep
-from provtrace.graph.timeline import is_version
+from provtrace.graph.versions.writes import is_version
 from provtrace.graph.view import Graph
 from provtrace.questions.table.currency import Currency
 from provtrace.questions.table.runs import Run, cells_of

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from provtrace.graph.order import in_order
-from provtrace.graph.timeline import name_of
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.questions.table.currency import Currency
 from provtrace.questions.table.runs import Run, cells_of

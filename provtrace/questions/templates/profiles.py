@@ -6,7 +6,7 @@ from typing import NamedTuple
 from provtrace.chunks import chunks
 from provtrace.graph import exact, relations
 from provtrace.graph.copies import copied_from
-from provtrace.graph.timeline import name_of
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import CachedGraph, Graph
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Activity, Entity, unstamped

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from provtrace.graph import relations
-from provtrace.graph.periods import periods_of
-from provtrace.graph.timeline import is_version, name_of, timelines_of
-from provtrace.graph.versions import Links, first, joined, standing, writes_of
+from provtrace.graph.versions.periods import periods_of
+from provtrace.graph.versions.rule import Links, first, joined, standing, writes_of
+from provtrace.graph.versions.timeline import timelines_of
+from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid

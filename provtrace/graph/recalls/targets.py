@@ -10,13 +10,14 @@ from provtrace.graph.calls import delegated_to
 from provtrace.graph.columns import ColumnWalk
 from provtrace.graph.copies import same_sources
 from provtrace.graph.flow import Flow
-from provtrace.graph.periods import NEVER
 from provtrace.graph.runs import members
 from provtrace.graph.selection import Criteria
 from provtrace.graph.starts import selected_steps
-from provtrace.graph.timeline import Timeline, Write, is_version, name_of, timelines_of, writer_of
-from provtrace.graph.versioned import version_labelled
-from provtrace.graph.versions import NO_TIME, Links, every_version, joined, writes_of
+from provtrace.graph.versions.nodes import version_labelled
+from provtrace.graph.versions.periods import NEVER
+from provtrace.graph.versions.rule import NO_TIME, Links, every_version, joined, writes_of
+from provtrace.graph.versions.timeline import Timeline, timelines_of
+from provtrace.graph.versions.writes import Write, is_version, name_of, writer_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage, Walk
 from provtrace.schema.identity import Kind, Uid

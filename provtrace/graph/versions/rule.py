@@ -1,4 +1,4 @@
-"""The rule that tells which version of an entity a step read, and which stood at some time. docs/versions.md has it.
+"""The rule in docs/versions.md: which version of an entity a step read, and which stood at some time.
 
 It is applied on reading, so a late message changes the answer and nothing that is stored. Where any version may be
 meant, the answer is the entity's own uid.
@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from provtrace.graph import relations
-from provtrace.graph.periods import NEVER, Period, periods_of
-from provtrace.graph.timeline import Timeline, Write, is_version, name_of, timelines_of, writer_of
+from provtrace.graph.versions.periods import NEVER, Period, periods_of
+from provtrace.graph.versions.timeline import Timeline, timelines_of
+from provtrace.graph.versions.writes import Write, is_version, name_of, writer_of
 from provtrace.graph.view import Graph
 from provtrace.schema.facets import agree
 from provtrace.schema.identity import Kind, Uid

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from provtrace.graph import relations
-from provtrace.graph.accesses import ALWAYS
-from provtrace.graph.periods import NEVER
-from provtrace.graph.timeline import Timeline, Write, is_version, timelines_of
-from provtrace.graph.versions import Links, is_vague, joined, kept_by, reads_of, writes_of
+from provtrace.graph.versions.accesses import ALWAYS
+from provtrace.graph.versions.periods import NEVER
+from provtrace.graph.versions.rule import Links, is_vague, joined, kept_by, reads_of, writes_of
+from provtrace.graph.versions.timeline import Timeline, timelines_of
+from provtrace.graph.versions.writes import Write, is_version
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.times import UNDATED, Time

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from propcache.api import cached_property
 
 from provtrace.graph import relations
-from provtrace.graph.periods import NEVER
 from provtrace.graph.relations import Hop
+from provtrace.graph.versions.periods import NEVER
 from provtrace.graph.view import Graph
 from provtrace.schema.datasets import NO_RUN
 from provtrace.schema.identity import Kind, Uid

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from provtrace.graph import relations, versions
+from provtrace.graph import relations
 from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.flow import Flow
-from provtrace.graph.recalled import recalled, touched_by
+from provtrace.graph.recalls.targets import recalled, touched_by
 from provtrace.graph.subgraph import Subgraph, places_in
-from provtrace.graph.timeline import name_of
-from provtrace.graph.versions import Doubt, Links, first, joined, written_by
+from provtrace.graph.versions import rule
+from provtrace.graph.versions.rule import Doubt, Links, first, joined, written_by
+from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage, Walk
 from provtrace.schema.identity import Kind, Uid
@@ -95,18 +96,16 @@ class _Spread:
         self._graph, self._recalls, self._flow = graph, recalls, Flow(lasting=recalls[0].is_lasting)
         self._activities = Kind.ACTIVITY.among(asked)
         self._parts = _as_they_stand(graph, asked - self._activities)
-        graph.load(
-            {name_of(uid) for recall in recalls for uid in recall.targets}, Described
-        )  # fills the cache
+        targets = {name_of(uid) for recall in recalls for uid in recall.targets}
+        graph.load(targets, Described)  # fills the cache
         self._steps: dict[Uid, list[Uid]] = {}
         self._doubts: dict[int, Links] = {}
         if recalls[0].column:
             self._follow_column(touched_by(graph, recalls[0]))
         else:
             self._follow(Subgraph(graph, self._between()))
-        for step, (activity,) in relations.step_activity.of_each(
-            graph, Kind.STEP.among(self._reached)
-        ).items():
+        activities = relations.step_activity.of_each(graph, Kind.STEP.among(self._reached))
+        for step, (activity,) in activities.items():
             if activity in self._activities:
                 self._parts.setdefault(activity, {})[step] = None
 
@@ -192,6 +191,6 @@ class _Spread:
 
 def _as_they_stand(graph: Graph, uids: set[Uid]) -> dict[Uid, Links]:
     """The current version stands for the data as it is now, of which attempts and rival versions may be part."""
-    now = versions.standing(graph, {*map(name_of, uids)})
+    now = rule.standing(graph, {*map(name_of, uids)})
     is_now = {uid for uid in uids if uid in (name_of(uid), first(now[name_of(uid)]))}
     return {uid: now[name_of(uid)] if uid in is_now else {uid: None} for uid in uids}

@@ -10,12 +10,13 @@ from provtrace.graph import exact, relations
 from provtrace.graph.calls import callees
 from provtrace.graph.flow import Flow
 from provtrace.graph.lists import Doubts
-from provtrace.graph.places import dropped, left_by_failures, overwrites, present
-from provtrace.graph.recalled import named_by, touched_by
+from provtrace.graph.recalls.targets import named_by, touched_by
 from provtrace.graph.steps import load_steps
 from provtrace.graph.subgraph import Subgraph
-from provtrace.graph.timeline import BEFORE, name_of, timelines_of, writer_of
-from provtrace.graph.versions import Links, first, joined, writes_of
+from provtrace.graph.versions.places import dropped, left_by_failures, overwrites, present
+from provtrace.graph.versions.rule import Links, first, joined, writes_of
+from provtrace.graph.versions.timeline import timelines_of
+from provtrace.graph.versions.writes import BEFORE, name_of, writer_of
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Recall

@@ -6,8 +6,9 @@ from typing import Any, TypeVar, cast
 from msgspec.structs import asdict
 
 from provtrace.graph import relations
-from provtrace.graph.timeline import BEFORE, Timeline, Write, name_of, timelines_of, writer_of
-from provtrace.graph.versions import current, current_in, standing_in, writes_of
+from provtrace.graph.versions.rule import current, current_in, standing_in, writes_of
+from provtrace.graph.versions.timeline import Timeline, timelines_of
+from provtrace.graph.versions.writes import BEFORE, Write, name_of, writer_of
 from provtrace.graph.view import CachedGraph, Graph
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Kind, Uid, is_uid

@@ -1,0 +1,1 @@
+"""Works out what recalls affect."""

@@ -1,0 +1,1 @@
+"""Works out which version each step read. Nothing of it is stored."""
