@@ -91,7 +91,9 @@ def test_what_openlineage_runs_said_of_their_data(sqlite):
     for n, name in enumerate("ab"):
         start = told(n, name, state="START", inputs=[table("raw", version={"datasetVersion": n})])
         take(sqlite, start, told(n + 2, name, facets={"sql": {"query": name}}, outputs=[table(name)]))
+    newer, older = (each.entity.version.ref for each in library(sqlite).versions("db/raw").versions)
     assert differences(sqlite, "db/a", "db/b") == {
+        "input": ([older], [newer]),
         "input version.datasetVersion": ([0], [1]),
         "sql.query": (["a"], ["b"]),
     }

@@ -201,3 +201,125 @@ def test_each_night_is_run_again_in_turn(lab):
     recall = lab.invalidate("stock", "bad")
     assert [each.id for each in recall.rerun] == ["load-1", "sum-1", "load-2", "sum-2"]
     assert names(recall.unreplaced) == "stock"
+
+
+def numbered(version):
+    return {"id": "s", "version": version}
+
+
+@pytest.mark.parametrize("event", ["an earlier reader", "a retraction", "a first write", "a redaction"])
+def test_a_recall_of_a_sources_version_holds_whatever_comes(lab, event):
+    lab.tell(
+        step("r-1", 10, numbered(7), "x", note="hunter2secret"),
+        step("r-2", 15, numbered(7), "y"),
+        step("r-3", 20, numbered(8), "z"),
+    )
+    lab.invalidate("s@7", "bad")
+    happen, affected = {
+        "an earlier reader": (lambda: lab.tell(step("r-0", 5, numbered(7), "w")), "w x y"),
+        "a retraction": (lambda: lab.retract("r-1"), "y"),
+        "a first write": (lambda: lab.tell(step("w", 30, "a", numbered(9))), "x y z?"),
+        "a redaction": (lambda: lab.redact("hunter2secret"), "x y"),
+    }[event]
+    happen()
+    assert state(lab)[0] == affected
+    assert [each.id for each in lab.recalls()[0].targets] == ["s"]
+    assert lab.show("y").recalls[0].uncertain is None
+
+
+def test_the_only_version_so_far_can_be_named(lab):
+    lab.tell(step("r-1", 10, numbered(7), "x"))
+    lab.invalidate("s@7", "bad")
+    lab.tell(step("r-2", 20, numbered(8), "y"))
+    assert state(lab)[0] == "x"
+
+
+def test_readers_from_before_the_only_write_are_downstream(lab):
+    lab.tell(step("r", 10, numbered(7), "x"), step("w", 20, "a", numbered(8)))
+    assert names(lab.downstream("s").entities) == names(lab.invalidate("s", "bad").affected) == "x"
+
+
+@pytest.mark.parametrize(
+    ("selection", "stated"),
+    [
+        ({"parameter": "key=hunter2secret"}, {"activity": {"parameters": {"key": "hunter2secret"}}}),
+        ({"name": "a hunter2secret"}, {"activity": {"name": "a hunter2secret"}}),
+        ({"code": "hunter2secret 2"}, {"agent": {"id": "x", "name": "hunter2secret 2"}}),
+        ({"agent": "hunter2secret"}, {"agent": "hunter2secret"}),
+    ],
+)
+def test_a_selection_survives_a_redaction(lab, selection, stated):
+    lab.tell(step("w", 10, "a", "t", **stated), step("other", 20, "a", "u"))
+    lab.invalidate(reason="bad", **selection)
+    lab.redact("hunter2secret")
+    assert state(lab)[0] == "t"
+
+
+def test_a_selection_says_what_it_cannot_tell_or_leaves_out(lab):
+    called = {"parent": {"id": "dag", "service": "dag"}, "parameters": {"password": "opensesame"}}
+    lab.tell(step("dag", (10, 20)), step("w", 11, "a", "t", activity=called))
+    (remark,) = lab.invalidate(reason="bad", parameter="password=opensesame").remarks
+    assert "Secrets are not stored" in remark
+    assert "leaves out 1" in lab.invalidate(reason="bad", service="dag").remarks[0]
+
+
+def test_a_run_with_no_state_rebuilds_nothing(lab):
+    lab.tell(run("load-1", 10, ["bad"], ["t"]))
+    lab.invalidate("db/bad", "bad")
+    *started, other = run("load-2", 20, ["good"], ["t"], "OTHER")
+    for told in (other, started):
+        lab.tell(told)
+        assert state(lab)[:2] == ("db/t", "")
+
+
+@pytest.mark.parametrize(
+    ("ending", "rerun"), [("succeeded", []), ("failed", ["test-1"]), ("running", ["test-1"])]
+)
+def test_a_test_is_repeated_only_by_one_that_passes(lab, ending, rerun):
+    lab.tell(step("w-1", 10, "bad", "t"), step("test-1", 15, "t"))
+    lab.tell(step("w-2", 20, "good", "t"), step("test-2", 25, "t", status=ending))
+    lab.invalidate("bad", "bad")
+    assert state(lab)[2] == rerun
+
+
+def test_a_cleared_recall_stays_clear(lab):
+    for night, source in enumerate(["bad", "good", "good"], 1):
+        lab.tell(step(f"w-{night}", 10 * night, source, "t"), step(f"test-{night}", 10 * night + 5, "t"))
+    lab.tell(step("w-4", 40, "good", "t"))
+    assert lab.invalidate("bad", "bad").is_clear
+    lab.prune(before=when(50))
+    assert lab.recalls()[0].is_clear
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "status", "affected"),
+    [
+        ("s", "s", None, "y"),
+        ("s", "s", "failed", "x? y?"),
+        (summed("s", 1), summed("s", 2), None, "y"),
+        (summed("s", 1), summed("s", 1), None, "x y"),
+    ],
+)
+def test_a_source_is_repaired_by_its_first_write(lab, read, written, status, affected):
+    lab.tell(step("r-1", 10, read, ["x", "y"]))
+    lab.invalidate("s", "bad")
+    lab.tell(step("fix", 20, "good", written, status), step("r-2", 30, "s", "x"))
+    assert state(lab)[0] == affected
+    assert [id for id in "xy" if lab.show(id).recalls] == affected.replace("?", "").split()
+
+
+@pytest.mark.parametrize("change", ["DROP", "TRUNCATE"])
+def test_no_rows_outlive_an_emptying_that_lists_its_table_as_an_input(lab, change):
+    emptied, added = (
+        table("t", lifecycleStateChange={"lifecycleStateChange": x}) for x in (change, "APPEND")
+    )
+    lab.tell(run("load-1", 10, ["bad"], ["t"]), run("empty", 20, ["t"], [emptied]))
+    assert names(lab.invalidate("db/bad", "bad").affected) == ""
+    lab.tell(run("load-2", 30, ["good"], [added]))
+    assert (names(lab.upstream("db/t").entities), state(lab)[0]) == ("db/good", "")
+
+
+def test_a_dropped_staging_table_is_made_again_for_its_reader(lab):
+    gone = table("tmp", lifecycleStateChange={"lifecycleStateChange": "DROP"})
+    lab.tell(run("stage", 10, ["a"], ["tmp"]), run("mart", 20, ["tmp"], ["t"]), run("tidy", 30, [], [gone]))
+    assert [each.id for each in lab.invalidate("stage", "bad").rerun] == ["stage", "mart"]

@@ -262,3 +262,31 @@ def test_a_read_of_an_old_version_does_not_change_the_current_one(lab):
         ("md5:1", "md5:0")
     ]
     assert stale(lab) == {"out": ("t", "")}
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_both_directions_agree_on_a_step_that_a_reused_process_left_open(lab, count):
+    lab.tell(
+        step("main", 1, "x", "first", "succeeded"),
+        step("main", 12, "stock", "out", "running"),
+        *nights(count),
+    )
+    versions = [each.entity.version.ref for each in lab.versions("stock").versions]
+    read = [each.version.ref for each in lab.upstream("out", depth=1).entities]
+    assert read == [ref for ref in versions if "out" in [each.id for each in lab.downstream(ref).entities]]
+    assert read == versions[-1:]
+
+
+def test_a_failure_undoes_only_the_writes_of_its_own_run(lab):
+    told = [("t", None), ((), "succeeded"), ("t", None), ((), "failed"), ("t", None)]
+    lab.tell(*(step("main", minute, (), output, status) for minute, (output, status) in enumerate(told)))
+    assert [each.how for each in lab.versions("t").versions] == ["written", "failed", "written"]
+
+
+def test_pruning_keeps_what_tells_a_sources_versions_apart(lab):
+    one, two = ({"id": "s", "version": n} for n in (1, 2))
+    lab.tell(step("r-1", 1, one, "x"), step("r-2", 2, "s", "kept"), step("r-3", 3, two, "x"))
+    lab.tell(step("r-4", 4, "y", "x"), step("late", 9, "kept", "z"))
+    lab.prune(before=when(5))
+    assert names(lab.upstream("z").entities) == "kept s? s~?"
+    assert [each.result.id for each in lab.verify().stale] == ["kept", "z"]

@@ -5,10 +5,11 @@ from typing import NamedTuple
 from provtrace.graph import exact, relations, runs
 from provtrace.graph.copies import copy_candidates
 from provtrace.graph.jobs import jobs
+from provtrace.graph.recalls.consequences import Consequences
 from provtrace.graph.recalls.marks import standing
-from provtrace.graph.recalls.targets import touched_by
 from provtrace.graph.versions.accesses import ALWAYS
 from provtrace.graph.versions.places import present
+from provtrace.graph.versions.rule import writes_of
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
@@ -41,8 +42,9 @@ def prunable(graph: Graph, before: Time, lasting_service: str) -> Prunable:
             kept.add(activity.uid)
     roots = kept | _latest_builds(graph)
     for recall in standing(graph):
-        touched = touched_by(graph, recall)
-        roots |= graph.load(recall.targets, Described).keys() | touched.entities | touched.activities
+        found = Consequences(graph, recall)
+        roots |= graph.load(recall.targets, Described).keys() | found.checks.repeats
+        roots |= found.touched.entities | found.touched.activities
     needed = _with_all_they_rest_on(graph, roots, set())
     witnesses = Witnesses(Graph(graph.store), old.keys() - needed)
     while more := witnesses.needed_for(needed):
@@ -68,6 +70,7 @@ def _with_all_they_rest_on(graph: Graph, frontier: set[Uid], needed: set[Uid]) -
             | jobs(graph, activities)
             | copy_candidates(graph, entities)  # without its rivals, one of them would pass for the original
             | _successors(graph, entities)
+            | _finders(graph, entities)
         ) - needed
     return needed
 
@@ -77,6 +80,11 @@ def _successors(graph: Graph, entities: set[Uid]) -> set[Uid]:
     timelines = timelines_of(graph, entities)
     firsts = (each.next_version(ALWAYS[0]) for uid, each in timelines.items() if uid == each.before)
     return {write.uid for write in firsts if write}.union(*present(graph, entities).values())
+
+
+def _finders(graph: Graph, entities: set[Uid]) -> set[Uid]:
+    """A source has its versions only by the activities that first read each."""
+    return {write.ports[0][0].activity for _, write in writes_of(graph, entities).values() if write.is_found}
 
 
 def _latest_builds(graph: Graph) -> set[Uid]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from provtrace.graph import relations
+from provtrace.graph.calls import delegated_to
 from provtrace.graph.flow import Flow
 from provtrace.graph.selection import Criteria
 from provtrace.graph.versions.periods import periods_of
@@ -28,6 +30,11 @@ def selected_steps(
     periods = periods_of(graph, steps)
     timed = {uid: doubt for uid, doubt in steps.items() if criteria.overlaps(periods[uid][:2])}
     return timed | {uid: "it has no time of its own" for uid in steps if periods[uid].start == UNDATED}
+
+
+def callees_left_out(graph: Graph, criteria: Criteria) -> set[Uid]:
+    """The activities that did the work of selected ones, and do not meet the criteria themselves."""
+    return delegated_to(graph, relations.step_activity(graph, selected_steps(graph, criteria)))
 
 
 def _versions(graph: Graph, entities: Collection[Uid]) -> Links:

@@ -118,11 +118,10 @@ class Redaction:
             assert isinstance(recall, Recall)
             new, old = (
                 redirected(recall, moved),
-                recall if keeping_old else replace(recall, targets=[], until={}),
+                recall if keeping_old else replace(recall, targets=[], until={}, pins={}),
             )
-            return replace(
-                new, targets=list(distinct(new.targets + old.targets)), until=old.until | new.until
-            )
+            targets = list(distinct(new.targets + old.targets))
+            return replace(new, targets=targets, until=old.until | new.until, pins=old.pins | new.pins)
 
         for page in pages_of_kind(self._store, Kind.RECALL):
             rewrite(self._store, page, retargeted)

@@ -161,7 +161,8 @@ class _Record:
                     key = aspect, f"{role} from {maker}" if role else f"from {maker}"
                     run.values[key] = run.values.get(key, 0) + 1
                 is_compared = not maker and (checksum or aspect != "output")
-                (run.data if is_compared else run.ids)[aspect, role][checksum or entity.uid] = entity.id
+                name = entity.version.ref if entity.version and is_compared and not checksum else entity.id
+                (run.data if is_compared else run.ids)[aspect, role][checksum or entity.uid] = name
                 facts = {"type": told.value("type"), "size": None if checksum else told.value("size")}
                 details.append(({} if maker else facts) | unstamped(told.attributes))
             run.values.update(_pooled(aspect, details))

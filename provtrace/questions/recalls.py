@@ -9,6 +9,7 @@ from provtrace.graph.chronology import Order
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.consequences import Consequences
 from provtrace.graph.recalls.marks import standing
+from provtrace.graph.recalls.targets import targets_of
 from provtrace.questions.answers import Activity, Entity, Node, Recall, describe_recall
 from provtrace.questions.extent import Extent, as_ordered, in_time_order
 from provtrace.questions.paged import Nodes
@@ -63,7 +64,7 @@ def report_on(reading: Reading, recall: nodes.Recall, order: Order = "newest") -
 
     return RecallReport(
         **asdict(describe_recall(recall)),
-        targets=listed(recall.targets),
+        targets=listed(targets_of(reading.graph, recall)),
         affected=listed(found.entities),
         unreplaced=listed(found.unreplaced),
         rebuilt=listed(found.rebuilt),

@@ -16,7 +16,7 @@ from provtrace.graph.plans import is_run_of, steps_depending_on
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, Start, resolve
 from provtrace.graph.selection import Criteria, Selection
-from provtrace.graph.starts import selected_steps
+from provtrace.graph.starts import callees_left_out, selected_steps
 from provtrace.graph.subgraph import Subgraph
 from provtrace.graph.versions.rule import joined
 from provtrace.graph.versions.timeline import timelines_of
@@ -111,6 +111,11 @@ class Journey:
         if references and not walk.downstream:
             raise UsageError("Give either ids and paths, or options that select steps.")
         read = (structs.replace(each, scenario=None, service=None) for each in references)
+        if not references and (left_out := callees_left_out(reading.graph, criteria)):
+            reading.remarks.append(
+                f"Some selected runs only called others, of which the selection leaves out {len(left_out):,}. "
+                "Name such a run to take in all that it called."
+            )
         return cls(walk, tuple(resolve(reading, each, ENTITY, every_version=True) for each in read), criteria)
 
     def __call__(self, graph: Graph, _start: object = ()) -> Parts:

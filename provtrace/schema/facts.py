@@ -244,14 +244,8 @@ class _Facts:
         pins = (
             () if names_content(entity.id, entity.checksum) else facets.pins_of(entity.checksum, attributes)
         )
-        return Port(
-            uid,
-            entity.role,
-            sources,
-            pins,
-            appends,
-            appends is False and facets.lifecycle_change(attributes) == "DROP",
-        )
+        change = facets.lifecycle_change(attributes) if appends is False else None
+        return Port(uid, entity.role, sources, pins, appends, change == "DROP", change == "TRUNCATE")
 
     def _sources(self, output: wire.Output) -> Uids:
         """The inputs that an output lists under `wasDerivedFrom`."""

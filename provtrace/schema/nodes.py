@@ -225,6 +225,8 @@ class Port(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Whether a write keeps what was there. None if the message does not say."""
     drops: bool = False
     """Whether a write leaves nothing there."""
+    truncates: bool = False
+    """Whether it first takes out all the rows."""
 
 
 class Record(Node, frozen=True):
@@ -488,9 +490,11 @@ class Recall(Node, frozen=True):
     is_lasting: bool = False
     """Whether a rewrite that does not say that it replaces the data is taken to keep it."""
     until: dict[Uid, Time] = {}
-    """For an entity among the targets, when its last version so far was finished. By default, that is `time`."""
+    """For an entity among the targets, when it had last been written or, as a source, read. By default, `time`."""
     undated: list[Uid] = []
     """The steps without a time that had written those entities."""
+    pins: dict[Uid, tuple[str, ...]] = {}
+    """For a source's version among the targets, what its readers call it. Its uid changes with its first reader."""
 
     def listed_at(self) -> Time:
         return self.time

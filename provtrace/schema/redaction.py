@@ -38,6 +38,7 @@ PSEUDONYM = re.compile("redacted-[0-9a-f]{10}")
 _LISTS = {"input", "inputs", "output", "outputs", "setups", "describes", "wasderivedfrom", "wasattributedto"}
 _NAMING = {*NAMING_KEYS, *ID_KEYS, "checksum"}
 _DESCRIBING = {"name", "type", "role", "alias", "size", "status", "attributes", "parameters", "results"}
+_CRITERIA_OF_IDS = {"id", "scenario", "service", "agent"}
 _DATES = {"timestamp", "startdate", "enddate", "creationdate"}
 _JSON_ESCAPE = re.compile(r'(\\(u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 
@@ -130,16 +131,23 @@ class Redactor:
                 file = ImportedFile(self.id(node.file.uri), node.file.tag, self.id(node.file.scenario))
                 return Import.of(file, node.records)
             case Recall():
-                return replace(
-                    self._with_values(node, "reason", "by", "withdrawn_by", "column"),
-                    selection={key: [*map(self.id, texts)] for key, texts in node.selection.items()},
-                )
+                return self._recall(node)
             case Removal():
                 return self._with_values(node, "subject", "reason", "by", "readmitted_by")
         return node
 
     def _with_values(self, node: Node, *names: str) -> Node:
         return replace(node, **{name: self.value(getattr(node, name)) for name in names})
+
+    def _recall(self, recall: Recall) -> Node:
+        """Its criteria change as the steps that they select do, so that it goes on selecting them."""
+        selection = {
+            key: [*map(self.id if key in _CRITERIA_OF_IDS else self.value, texts)]
+            for key, texts in recall.selection.items()
+        }
+        pins = {uid: (*map(self.value, own),) for uid, own in recall.pins.items()}
+        recall = replace(recall, selection=selection, pins=pins)
+        return self._with_values(recall, "reason", "by", "withdrawn_by", "column")
 
     def _step(self, step: Step) -> Node:
         from provtrace.schema.facts import envelope_of, read_message  # it loads pydantic, which is slow

@@ -1,19 +1,16 @@
 """What one recall has touched, how much of that has been rebuilt, and what is left to run again."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Collection
 
 from propcache.api import cached_property
 
 from provtrace.graph import exact, relations
-from provtrace.graph.calls import callees
-from provtrace.graph.flow import Flow
 from provtrace.graph.lists import Doubts
+from provtrace.graph.recalls.checks import Checks
 from provtrace.graph.recalls.targets import named_by, touched_by
-from provtrace.graph.steps import load_steps
 from provtrace.graph.subgraph import Subgraph
-from provtrace.graph.versions.places import dropped, left_by_failures, overwrites, present
+from provtrace.graph.versions.places import emptied, left_by_failures, overwrites, present
 from provtrace.graph.versions.rule import Links, first, joined, writes_of
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import BEFORE, name_of, writer_of
@@ -63,7 +60,7 @@ class Consequences:
     @cached_property
     def rebuilt(self) -> set[Uid]:
         """The affected versions in whose place there is now clean data."""
-        touched = self.touched.passed - self._dropped
+        touched = self.touched.passed - self._emptied
         replaced = {uid for uid, there in self._present.items() if touched.isdisjoint(there)} - self._standing
         unread = {
             uid for uid in replaced if writer_of(uid) == BEFORE and not exact.readers(self._graph, [uid])
@@ -92,16 +89,32 @@ class Consequences:
     @cached_property
     def to_rerun(self) -> list[Activity]:
         """In order. Each that made bad data comes before what was done with that."""
-        graph, subgraph, rebuilt = self._graph, Subgraph(self._graph, self.touched), self.rebuilt
+        graph, subgraph = self._graph, self._subgraph
+        # What has been dropped is to be made again, if a step that read it is to run.
+        rebuilt = self.rebuilt - self._gone
 
         def causes(uids: Collection[Uid]) -> set[Uid]:
             return {cause for uid in uids for cause in subgraph.causes(uid)} - rebuilt
 
-        needed = self._standing | closure(self._standing, causes) | self._unrepeated(subgraph)
+        needed = self._standing | closure(self._standing, causes) | self.checks.unrepeated
         makers = relations.latest_generator(graph, needed & self.touched.seeds.keys() & self.touched.entities)
         earliest = sorted(graph.load(makers, Activity).values(), key=lambda each: (each.listed_at(), each.id))
         later = (each for each in subgraph.activities_in_order(needed) if each.uid not in makers)
         return [*heapq.merge(earliest, later, key=Activity.listed_at)]
+
+    @cached_property
+    def checks(self) -> Checks:
+        replaced = {uid: first(there) for uid, there in self._present.items() if uid not in self._standing}
+        return Checks(self._graph, self.touched, self._subgraph, replaced)
+
+    @cached_property
+    def _subgraph(self) -> Subgraph:
+        return Subgraph(self._graph, self.touched)
+
+    @cached_property
+    def _gone(self) -> set[Uid]:
+        empty = emptied(self._graph, {*map(first, self._present.values())})
+        return {uid for uid, there in self._present.items() if first(there) in empty}
 
     @cached_property
     def _named(self) -> set[Uid]:
@@ -109,11 +122,11 @@ class Consequences:
 
     @cached_property
     def _present(self) -> dict[Uid, Links]:
-        return present(self._graph, self.touched.entities - self._dropped)
+        return present(self._graph, self.touched.entities - self._emptied)
 
     @cached_property
-    def _dropped(self) -> set[Uid]:
-        return dropped(self._graph, self.touched.entities)
+    def _emptied(self) -> set[Uid]:
+        return emptied(self._graph, self.touched.entities)
 
     @cached_property
     def _half_replaced(self) -> set[Uid]:
@@ -126,29 +139,3 @@ class Consequences:
     def _standing(self) -> set[Uid]:
         there = {uid for uid, there in self._present.items() if uid in there or name_of(uid) in there}
         return there | self._half_replaced
-
-    def _unrepeated(self, subgraph: Subgraph) -> set[Uid]:
-        """The steps of runs that made nothing, such as tests, unless their like has read the new data since."""
-        steps = load_steps(self._graph, self.touched.steps)
-        makers = {each.activity.uid for each in steps if each.step.outputs}
-        makers |= callees.of_each(
-            self._graph, self.touched.activities - makers
-        ).keys()  # their calls did the work
-        idle = [each for each in steps if each.activity.uid not in makers]
-        read = {each.step.uid: Kind.ENTITY.among(subgraph.causes(each.step.uid)) for each in idle}
-        kinds = self._kinds_that_read_anew(set[Uid]().union(*read.values()))
-        repeated: dict[Uid, list[bool]] = defaultdict(list)
-        for step, activity, _ in idle:
-            repeated[activity.uid] += (activity.step_name in kinds.get(uid, ()) for uid in read[step.uid])
-        done = {uid for uid, inputs in repeated.items() if inputs and all(inputs)}
-        return {each.step.uid for each in idle if each.activity.uid not in done}
-
-    def _kinds_that_read_anew(self, uids: set[Uid]) -> dict[Uid, set[str]]:
-        """For each of these that has been replaced, the kinds of step that have read what stands there now."""
-        graph = self._graph
-        now = {uid: first(self._present[uid]) for uid in uids & self._present.keys() - self._standing}
-        readers = Flow().links(graph, set(now.values()), downstream=True)
-        steps = load_steps(graph, Kind.STEP.among(set[Uid]().union(*readers.values())))
-        kind_of = {each.step.uid: each.activity.step_name for each in steps}
-        kinds = {uid: {kind_of[step] for step in links if step in kind_of} for uid, links in readers.items()}
-        return {old: kinds.get(new, set()) for old, new in now.items()}

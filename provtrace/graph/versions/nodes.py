@@ -84,6 +84,8 @@ def version_labelled(graph: Graph, entity: Uid, label: str) -> Uid | None:
         writers = relations.generations(graph, names)
         writers |= {writer_of(each.uid) for each in timeline.writes} if timeline and not writers else set()
         stating = graph.having([pin_term(name, f"version:{label}") for name in names]).values()
+        if timeline is None or not timeline.is_written:  # it has just one
+            return entity if stating or label.lower() in map(_label, writers) else None
         steps = {step for step in writers if _label(step) == label.lower()} or writers & set().union(*stating)
     if timeline is None:
         return None if steps.isdisjoint(relations.generations(graph, names)) else entity

@@ -48,9 +48,10 @@ def _periods(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Period]:
         if is_openlineage(activity.service, step.attributes.get("namespace")):
             periods[step.uid] = _of_run(runs.get(activity.uid, [activity]))
             continue
-        periods[step.uid] = Period(*step.interval, _status(step, activity), activity.uid)
+        periods[step.uid] = Period(*step.interval, status := _status(step, activity), activity.uid)
+        may_have_failed = status == "failed" and not step.status
         may_close = step.status and step.start is None and activity.start != step.time
-        if step.time is not None and (step.status == "running" or may_close):
+        if step.time is not None and (step.status == "running" or may_close or may_have_failed):
             partial[activity.uid].append(step)
     for uid, siblings in _siblings(graph, partial):
         periods |= {step.uid: _joined(step, siblings) for step in partial[uid]}
@@ -63,7 +64,7 @@ def _of_run(parts: list[Activity]) -> Period:
         return Period(UNDATED, UNDATED, "succeeded", run.uid, "definition")
     times = [time for part in parts for time in (part.start, part.end) if time is not None] or [UNDATED]
     statuses = {part.status for part in parts} - {None}
-    if statuses == {"running"}:
+    if statuses <= {"running"}:
         return Period(min(times), NEVER, "running", run.uid, "event")
     return Period(min(times), max(times), "failed" if "failed" in statuses else "succeeded", run.uid, "event")
 
@@ -78,6 +79,11 @@ def _status(step: Step, activity: Activity) -> Status:
 def _joined(step: Step, siblings: list[Step]) -> Period:
     """A `running` message and the one that closes it tell of one period."""
     start, end = step.interval
+    if not step.status:  # it shares the fate of the run that it was part of
+        since = bisect_left(siblings, start, key=Step.listed_at)
+        endings = (siblings[each].status for each in range(since, len(siblings)))
+        has_failed = next((each == "failed" for each in endings if each != "running"), False)
+        return Period(start, end, "failed" if has_failed else "succeeded", step.activity)
     place = bisect_left(siblings, _order(step), key=_order)
     if step.status != "running":
         while place and siblings[place - 1].status == "running":
@@ -115,7 +121,7 @@ def _nearby(graph: Graph, activity: Uid, steps: list[Step]) -> set[Uid] | None:
     for step in steps:
         here = Hit(step.listed_at(), 0, "")
         before, after = (graph.hits([index], _FEW, here, order) for order in ("newest", "oldest"))
-        needed = [hit.uid for hit in (after if step.status == "running" else before)]
+        needed = [hit.uid for hit in (after if step.status in (None, "running") else before)]
         is_closed = (each.status in ("succeeded", "failed") for each in graph.load(needed, Step).values())
         if len(needed) == _FEW and not any(is_closed):
             return None

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from provtrace.graph import relations
 from provtrace.graph.versions.periods import periods_of
-from provtrace.graph.versions.rule import Links, first, joined, standing, writes_of
+from provtrace.graph.versions.rule import Links, every_version, first, joined, standing, writes_of
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
@@ -35,6 +35,19 @@ def left_by_failures(graph: Graph, entities: Collection[Uid]) -> set[Uid]:
 def dropped(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
     """Those of these versions that are the absence of any data."""
     return {uid for uid, (_, write) in writes_of(graph, uids).items() if write.drops}
+
+
+def emptied(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
+    """Likewise, with those that are a table with no rows."""
+    return {uid for uid, timeline in timelines_of(graph, uids).items() if timeline.is_empty(uid)}
+
+
+def succession(graph: Graph, entity: Uid) -> list[Uid]:
+    """Every version that has been at its place, oldest first."""
+    timelines = timelines_of(graph, names := at_place_of(graph, entity))
+    return [
+        uid for name in names for uid in (every_version(timelines[name]) if name in timelines else [name])
+    ]
 
 
 def at_place_of(graph: Graph, entity: Uid) -> list[Uid]:

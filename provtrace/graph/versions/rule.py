@@ -14,7 +14,7 @@ from provtrace.graph.versions.writes import Write, is_version, name_of, writer_o
 from provtrace.graph.view import Graph
 from provtrace.schema.facets import agree
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Step
+from provtrace.schema.nodes import Activity, Step
 from provtrace.schema.times import UNDATED, Time
 
 Doubt = str | None
@@ -117,14 +117,15 @@ def last_but(timeline: Timeline, step: Uid | None) -> Uid | None:
 
 def every_version(timeline: Timeline) -> list[Uid]:
     """With the attempts, and with the one from before the record if there can be one."""
-    has_before = timeline.is_written and not timeline.names_content and not _is_timeless(timeline, ())
+    is_alone = is_timeless(timeline, ()) and not timeline.writes[0].pins  # a reader may name other pins
+    has_before = timeline.is_written and not timeline.names_content and not is_alone
     return [timeline.before] * has_before + [write.uid for write in timeline.writes]
 
 
 def read_in(timeline: Timeline, use: Use) -> Links:
     if not timeline.is_written:
         return {timeline.entity.uid: None}
-    if (only := timeline.only_write) and _is_timeless(timeline, use.pins) and not use.excludes(only):
+    if (only := timeline.only_write) and is_timeless(timeline, use.pins) and not use.excludes(only):
         return {only.uid: doubt_about(timeline, only)}
 
     def precedes(write: Write) -> bool:
@@ -152,12 +153,13 @@ def kept_by(timeline: Timeline, write: Write, unless_said: bool = False) -> Link
     """What a write added to or edited. With `unless_said`, it is taken to unless it says that it replaces."""
     keeps = timeline.keeps(write)
     is_kept = (keeps or (unless_said and keeps is None)) and not timeline.names_content
-    return succeeded_by(timeline, write) if is_kept else {}
+    earlier = succeeded_by(timeline, write) if is_kept else {}
+    return {uid: doubt for uid, doubt in earlier.items() if not timeline.is_empty(uid)}
 
 
 def succeeded_by(timeline: Timeline, write: Write) -> Links:
     """What stood when a write was finished."""
-    if _is_timeless(timeline, ()):
+    if is_timeless(timeline, ()):
         return {}
     if write.end == UNDATED or is_vague(timeline):
         return {timeline.entity.uid: None}
@@ -214,14 +216,20 @@ def _elsewhere(timeline: Timeline, name: Uid) -> set[Uid]:
 
 
 def _given_up(graph: Graph, period: Period) -> Time:
-    """A run that never ended counts as running until all that it was writing has a later version."""
+    """A run that never ended counts as running until all that it was writing has a later version.
+
+    If its activity has an end, as a process id that is used again does, it is not taken to outlast that.
+    """
+    interval = graph.load([period.run], Activity)[period.run].interval
+    last = NEVER if interval is None or interval[1] is None else max(period.start, interval[1])
     outputs = (~relations.generators)(graph, [period.run])
     timelines = timelines_of(graph, outputs)
     later = [timelines[uid].next_version(period.start) if uid in timelines else None for uid in outputs]
-    return max((write.end if write and write.run != period.run else NEVER for write in later), default=NEVER)
+    ends = (write.end if write and write.run != period.run else NEVER for write in later)
+    return min(last, max(ends, default=NEVER))
 
 
-def _is_timeless(timeline: Timeline, pins: tuple[str, ...]) -> bool:
+def is_timeless(timeline: Timeline, pins: tuple[str, ...]) -> bool:
     """One step generated it and none rewrites it. Then times never cut its edges, since clocks differ."""
     only = timeline.only_write
     return not (only is None or only.is_event or timeline.keeps(only) or agree(only.pins, pins) is False)

@@ -19,6 +19,7 @@ from provtrace.graph.versions.writes import (
     is_version,
     name_of,
     outputs_of,
+    writer_of,
     written_in,
 )
 from provtrace.graph.view import Graph
@@ -150,6 +151,14 @@ class Timeline:
             any(not each.isdisjoint(self.names) for each in inputs_of(self._graph, write.steps).values())
             or None
         )
+
+    def is_empty(self, version: Uid) -> bool:
+        """Whether its write dropped it, or truncated it and read nothing else."""
+        step = writer_of(version)
+        if not step.startswith(Kind.STEP) or (write := self.write_by(step)) is None or not write.is_version:
+            return False
+        read = inputs_of(self._graph, write.steps).values() if write.ports[-1][1].truncates else None
+        return write.drops or (read is not None and all(each <= set(self.names) for each in read))
 
     def with_pins(self, pins: tuple[str, ...]) -> list[Write]:
         """The writes that have this version or checksum, oldest first. Thousands of readers may ask the same."""

@@ -7,7 +7,7 @@ from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import standing
 from provtrace.graph.recalls.targets import up_to_now
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
-from provtrace.graph.selection import Selection
+from provtrace.graph.selection import Criteria, Selection
 from provtrace.graph.starts import selected_steps
 from provtrace.graph.versions.writes import name_of
 from provtrace.ingest import recalls, writer
@@ -55,7 +55,11 @@ def invalidate(
         targets, mask(reason, reading.settings.not_secret), reading.caller.name_or(person)
     )
     if criteria := journey.criteria:
-        if not selected_steps(reading.graph, criteria, targets):
+        if (masked := mask(selection, reading.settings.not_secret)) != selection:
+            reading.remarks.append(
+                "Secrets are not stored, so this recalls the steps with any secret in that place."
+            )
+        if not selected_steps(reading.graph, Criteria.parse(reading.settings.zone, masked), targets):
             reading.remarks.append(
                 "No recorded step meets this selection. The recall covers any that comes later."
             )
@@ -64,7 +68,7 @@ def invalidate(
             for key in ("since", "until")
             if (time := getattr(criteria, key)) is not None
         }
-        recall = replace(recall, selection=mask(selection, reading.settings.not_secret) | times)
+        recall = replace(recall, selection=masked | times)
     else:
         recall = up_to_now(reading.graph, recall)
     recall = replace(recall, is_lasting=is_lasting, column=column)
