@@ -144,3 +144,27 @@ def test_a_column_can_be_recalled(shop):
         for id in ("sums", "skus", "backup")
     }
     assert marks == {"sums": [False], "skus": [], "backup": [True]}
+
+
+def changed(name, change, **more):
+    return table(name, lifecycleStateChange={"lifecycleStateChange": change, **more})
+
+
+def test_a_renamed_table_keeps_its_columns(lab):
+    renamed = changed("t", "RENAME", previousIdentifier={"namespace": "db", "name": "tmp"})
+    lab.tell(run("load", 10, ["s"], [made("tmp", a="s.x", b="s.y")]), run("move", 20, [], [renamed]))
+    lab.tell(run("use", 30, ["t"], [made("u", c="t.a", d="t.b")]))
+    assert columns(lab.upstream("db/u", column="c")) == "s.x t.a tmp~.a"
+    reached = columns(lab.downstream("db/s", column="x")).split()
+    assert [each for each in reached if not each.startswith("tmp")] == ["t.a", "u.c"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "written", "reached"),
+    [([], changed("t", "APPEND"), "t.a t~.a u.c"), (["t"], "t", "t.*? t.a t~.a u.c u.d?")],
+)
+def test_a_write_that_names_no_columns_mixes_them_only_if_it_reads_them(lab, inputs, written, reached):
+    lab.tell(run("load", 10, ["s"], [made("t", a="s.x", b="s.y")]), run("more", 20, inputs, [written]))
+    lab.tell(run("use", 30, ["t"], [made("u", c="t.a", d="t.b")]))
+    assert columns(lab.downstream("db/s", column="x")).replace("?.", ".") == reached
+    assert ("s.*?" in columns(lab.upstream("db/u", column="c"))) == bool(inputs)

@@ -11,10 +11,10 @@ from provtrace.graph.flow import Flow
 from provtrace.graph.versions.nodes import as_stated
 from provtrace.graph.versions.rule import Doubt, Links, joined, writes_of
 from provtrace.graph.versions.timeline import timelines_of, versioned
-from provtrace.graph.versions.writes import is_version, name_of
+from provtrace.graph.versions.writes import inputs_of, is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Columns, Lineage, Walk
-from provtrace.schema.facets import column_sources, column_types
+from provtrace.schema.facets import column_sources, column_types, old_names
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity, unstamped
 from provtrace.wording import some
@@ -32,7 +32,9 @@ class _Making(NamedTuple):
     steps: Links
     """With the activities that join them."""
     kept: set[Uid]
-    """Those of the sources that are its own earlier versions."""
+    """Those of the sources that are its own earlier versions, under this name or an old one."""
+    read: set[Uid]
+    """Those that it may have computed from. The others it only added to, or renamed."""
     columns: list[str]
     fields: dict[str | None, list[_Field]]
     """What each column was made from, by its folded name, if the run tells all of that."""
@@ -111,15 +113,18 @@ class _Search:
             for column, doubt in frontier[uid].items():
                 self._pass(making.steps, doubt)
                 spelled = self._spellings.get((uid, column), column)
+                yield from (((far, spelled), doubt or making.sources[far]) for far in making.kept)
                 yield from ((field, doubt or its) for field, its in self._sources(making, spelled))
 
     def _effects(self, frontier: Columns) -> Iterator[tuple[_Field, Doubt]]:
         next_to = Walk(True, 1, self._flow)(self._graph, _exact(self._graph, frontier))
         makings = self._made(next_to.reached)
         for uid, making in makings.items():
-            carried = {name for far in making.kept & frontier.keys() for name in frontier[far]}
-            columns = {*making.columns, *carried, *([] if making.fields else [None])}
-            for column in columns:
+            for far in making.kept & frontier.keys():
+                for name, doubt in frontier[far].items():
+                    self._pass(making.steps, doubt or making.sources[far])
+                    yield (uid, self._spellings.get((far, name), name)), doubt or making.sources[far]
+            for column in {*making.columns, *([] if making.fields else [None])}:
                 for (far, name), its in self._sources(making, column):
                     reached = frontier.get(far, {})
                     for near in reached.keys() & {_folded(name), None} if name else reached:
@@ -131,12 +136,10 @@ class _Search:
                 self._pass({step: None}, self._untold(min(tables)))
 
     def _sources(self, making: _Making, column: str | None) -> Iterator[tuple[_Field, Doubt]]:
-        yield from (((uid, column), making.sources[uid]) for uid in making.kept)
         if (fields := making.fields.get(_folded(column))) is not None:
             yield from ((field, making.sources[field[0]]) for field in fields)
         else:
-            others = (uid for uid in making.sources if uid not in making.kept)
-            yield from (((uid, None), making.sources[uid] or self._untold(uid)) for uid in others)
+            yield from (((uid, None), making.sources[uid] or self._untold(uid)) for uid in making.read)
 
     def _pass(self, steps: Links, doubt: Doubt) -> None:
         for uid, its in steps.items():
@@ -178,7 +181,10 @@ def _making(graph: Graph, uid: Uid, attributes: dict[str, Any], made_from: Linea
     untold = [name for name in column_types(attributes) if "." not in name and _folded(name) not in outermost]
     steps = {each: doubts.get(each) for each in made_from.steps | Kind.ACTIVITY.among(made_from.reached)}
     kept = {each for each in sources if each in timelines and timelines[each] is timelines.get(uid)}
-    return _Making(sources, steps, kept, [*told, *untold], fields)
+    renamed = {each for id in old_names(attributes) for each in by_name.get(Kind.ENTITY.uid(id), ())}
+    inputs = set[Uid]().union(*inputs_of(graph, made_from.steps).values())
+    read = {each for each in sources if each not in kept or not inputs.isdisjoint(timelines[each].names)}
+    return _Making(sources, steps, kept | renamed, read - renamed, [*told, *untold], fields)
 
 
 def _exact(graph: Graph, uids: Collection[Uid]) -> set[Uid]:

@@ -82,6 +82,13 @@ def other_names(attributes: Mapping[str, Any]) -> list[str]:
     return [id for id, _ in _datasets(symlinks.get("identifiers"))] if isinstance(symlinks, dict) else []
 
 
+def old_names(attributes: Mapping[str, Any]) -> list[str]:
+    """The one that it was renamed from, if there is one."""
+    if lifecycle_change(attributes) != "RENAME":
+        return []
+    return [id for id, _ in _datasets([attributes["lifecycleStateChange"].get("previousIdentifier")])]
+
+
 def _input_fields(fields: object) -> set[tuple[str, str]]:
     return {(id, str(field.get("field"))) for id, field in _datasets(fields)}
 
