@@ -81,7 +81,8 @@ def test_bad_messages_among_good_ones(brokered, empty_store):
     scenario = brokered.settings.scenario
     collector = brokered.collect()
     bad = [Envelope(scenario, "s.p.provenance", body) for body in BAD_BODIES.values()]
-    good = [message(scenario=scenario, input=[id], output="out") for id in [*ODD_IDS, *"abcdefg"]]
+    sources = {f"out-{n}": id for n, id in enumerate([*ODD_IDS, *"abcdefg"])}
+    good = [message(scenario=scenario, input=[id], output=output) for output, id in sources.items()]
     brokered.publish([envelope for pair in zip(bad, good, strict=True) for envelope in pair])
     stored(brokered, len(good))
     collector.stop()
@@ -90,7 +91,7 @@ def test_bad_messages_among_good_ones(brokered, empty_store):
     assert len(reasons) == len(bad)
     assert all(any(cause in reason for reason in reasons) for cause in BAD_BODIES)
     with brokered.store() as store:
-        assert upstream(store, "out") == {*ODD_IDS, *"abcdefg"}
+        assert [upstream(store, output) for output in sources] == [{id} for id in sources.values()]
     assert brokered.queue().waiting == 0
 
 

@@ -34,6 +34,7 @@ def visit(browser):
 
     def visit(root, path="", expected=()):
         page = context.new_page()
+        expected = (*expected, "Autofocus processing")  # a test may reach a field before the browser does
         page.on(
             "console", lambda said: any(text in said.text for text in expected) or faults.append(said.text)
         )
