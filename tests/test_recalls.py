@@ -323,3 +323,8 @@ def test_a_dropped_staging_table_is_made_again_for_its_reader(lab):
     gone = table("tmp", lifecycleStateChange={"lifecycleStateChange": "DROP"})
     lab.tell(run("stage", 10, ["a"], ["tmp"]), run("mart", 20, ["tmp"], ["t"]), run("tidy", 30, [], [gone]))
     assert [each.id for each in lab.invalidate("stage", "bad").rerun] == ["stage", "mart"]
+
+
+def test_a_run_that_truncates_may_load_from_what_it_does_not_name(lab):
+    lab.tell(run("load", 10, [], [table("t", lifecycleStateChange={"lifecycleStateChange": "TRUNCATE"})]))
+    assert names(lab.invalidate("load", "bad").affected) == "db/t"

@@ -153,12 +153,14 @@ class Timeline:
         )
 
     def is_empty(self, version: Uid) -> bool:
-        """Whether its write dropped it, or truncated it and read nothing else."""
+        """Whether its write dropped it, or truncated it and read just that. One with no inputs may also load it."""
         step = writer_of(version)
         if not step.startswith(Kind.STEP) or (write := self.write_by(step)) is None or not write.is_version:
             return False
-        read = inputs_of(self._graph, write.steps).values() if write.ports[-1][1].truncates else None
-        return write.drops or (read is not None and all(each <= set(self.names) for each in read))
+        if not write.ports[-1][1].truncates:
+            return write.drops
+        read = set[Uid]().union(*inputs_of(self._graph, write.steps).values())
+        return bool(read) and read.issubset(self.names)
 
     def with_pins(self, pins: tuple[str, ...]) -> list[Write]:
         """The writes that have this version or checksum, oldest first. Thousands of readers may ask the same."""
