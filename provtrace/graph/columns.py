@@ -14,7 +14,7 @@ from provtrace.graph.versions.timeline import timelines_of, versioned
 from provtrace.graph.versions.writes import inputs_of, is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Columns, Lineage, Walk
-from provtrace.schema.facets import column_sources, column_types, old_names
+from provtrace.schema.facets import column_sources, column_types, dataset_id, renamed_from
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity, unstamped
 from provtrace.wording import some
@@ -181,7 +181,8 @@ def _making(graph: Graph, uid: Uid, attributes: dict[str, Any], made_from: Linea
     untold = [name for name in column_types(attributes) if "." not in name and _folded(name) not in outermost]
     steps = {each: doubts.get(each) for each in made_from.steps | Kind.ACTIVITY.among(made_from.reached)}
     kept = {each for each in sources if each in timelines and timelines[each] is timelines.get(uid)}
-    renamed = {each for id in old_names(attributes) for each in by_name.get(Kind.ENTITY.uid(id), ())}
+    old_name = renamed_from(attributes)
+    renamed = set(by_name.get(Kind.ENTITY.uid(dataset_id(*old_name)), ()) if old_name else ())
     inputs = set[Uid]().union(*inputs_of(graph, made_from.steps).values())
     read = {each for each in sources if each not in kept or not inputs.isdisjoint(timelines[each].names)}
     return _Making(sources, steps, kept | renamed, read - renamed, [*told, *untold], fields)

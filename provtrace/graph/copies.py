@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from provtrace.graph.versions.writes import is_version
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity
@@ -82,7 +83,7 @@ def copies(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
 def same_sources(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Uid]]:
     """The files with no generation that have the content of any such file here, under one of those."""
     sources = [
-        file for file in _files(graph, [uid for uid in uids if "@" not in uid]) if not file.is_generated
+        file for file in _files(graph, [uid for uid in uids if not is_version(uid)]) if not file.is_generated
     ]
     alike = graph.derived(_found, {file.content for file in sources})
     first = {file.content: file.uid for file in sorted(sources, key=lambda file: file.uid, reverse=True)}

@@ -31,7 +31,7 @@ from provtrace.schema.edges import DEPENDENCE, Label, Labels
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Entity, Step
 from provtrace.schema.terms import VERSIONED
-from provtrace.schema.times import UNDATED
+from provtrace.schema.times import or_undated
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ class Flow:
         timelines = timelines_of(graph, made) if self.tells_versions_apart(graph) else {}
         links = {}
         for uid, copy in graph.load(found, Entity).items():
-            seen = UNDATED if copy.seen is None else copy.seen
+            seen = or_undated(copy.seen)
             links[uid] = joined(
                 read_in(timelines[file.uid], Use(seen, seen, (copy.content,)))
                 if file.uid in timelines

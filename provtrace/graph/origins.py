@@ -6,7 +6,7 @@ from typing import NamedTuple
 from provtrace.graph import relations
 from provtrace.graph.copies import originals
 from provtrace.graph.flow import Flow
-from provtrace.graph.runs import twins
+from provtrace.graph.runs import members, twins
 from provtrace.graph.steps import RecordedStep, load_steps
 from provtrace.graph.versions.rule import NO_TIME, Links, kept_by, last_but, reads_of, writes_of, written_by
 from provtrace.graph.versions.timeline import timelines_of
@@ -80,8 +80,8 @@ class Origins:
             yield from self._read(step, self.pairs(step)[name])
             return
         is_part_of_its_activity = not step.inputs or (output is None and self.pairs(step))
-        run = [each.uid for each in twins(self._graph, [step.activity]).get(step.activity, ())]
-        feeding = self._graph.follow(run or [step.activity], Label.FED_BY) if is_part_of_its_activity else ()
+        run = members(self._graph, [step.activity])
+        feeding = self._graph.follow(run, Label.FED_BY) if is_part_of_its_activity else ()
         for part in (step, *self._graph.load(sorted(feeding), Step).values()):
             yield from self._read(part, [port.entity for port in part.inputs])
 

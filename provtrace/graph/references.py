@@ -26,7 +26,7 @@ from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.masking import mask_id
 from provtrace.schema.nodes import Described, Entity, Removal, distinct
 from provtrace.schema.terms import Span
-from provtrace.schema.times import UNDATED, Time, iso, now, parse_time, time_given_as, to_time
+from provtrace.schema.times import UNDATED, Time, iso, now, or_undated, parse_time, time_given_as, to_time
 
 ENTITY = (Kind.ENTITY,)
 ENTITY_OR_ACTIVITY = (Kind.ENTITY, Kind.ACTIVITY)
@@ -165,7 +165,7 @@ def _as_of(reading: Reading, entities: list[Entity], moment: Time) -> Start:
         ):  # it may be older than the record
             return UNDATED, False, entity.id
         time = entity.made if entity.is_generated else entity.seen
-        return UNDATED if time is None else time, entity.is_generated, entity.id
+        return or_undated(time), entity.is_generated, entity.id
 
     if not (there := [entity for entity in entities if arrival(entity)[0] <= moment]):
         earliest = min(entities, key=arrival)

@@ -7,7 +7,9 @@ from provtrace.graph.view import Graph
 from provtrace.schema.datasets import DELETED
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Agent, Step, unstamped
+from provtrace.schema.merge import merge_all
+from provtrace.schema.nodes import Activity, Agent, Node, Step, unstamped
+from provtrace.schema.records import summaries_of
 from provtrace.schema.terms import as_search_text
 from provtrace.schema.times import Time
 
@@ -116,3 +118,12 @@ def latest_agent(graph: Graph, activities: Collection[Uid]) -> set[Uid]:
 
 def step_agents(graph: Graph, steps: Collection[Uid]) -> set[Uid]:
     return {agent for step in load_steps(graph, steps) for agent in step.agents}
+
+
+def said_by(graph: Graph, steps: Collection[Uid]) -> dict[Uid, dict[Uid, Node]]:
+    """For each step, what its message alone says of each node. A message is read only once."""
+    return graph.derived(_said, steps)
+
+
+def _said(graph: Graph, uids: Collection[Uid]) -> dict[Uid, dict[Uid, Node]]:
+    return {uid: merge_all(summaries_of(step)) for uid, step in graph.load(uids, Step).items()}

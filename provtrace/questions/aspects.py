@@ -1,12 +1,12 @@
 """Lists all that is recorded of each step of a recipe, in the form in which `diff` compares it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from provtrace.graph import calls, relations, runs
 from provtrace.graph.jobs import jobs_of
-from provtrace.graph.steps import RecordedStep, load_steps
+from provtrace.graph.steps import RecordedStep, load_steps, said_by
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Entity
 from provtrace.questions.recipe import Recipe, RecipeStep
@@ -16,7 +16,6 @@ from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.merge import merge_all
 from provtrace.schema.nodes import Activity, Agent, Step, encode, unstamped
-from provtrace.schema.records import summaries_of
 from provtrace.schema.terms import flattened
 from provtrace.schema.times import iso
 
@@ -71,7 +70,6 @@ class _Record:
 
     def __init__(self, graph: Graph, history: Recipe) -> None:
         self._graph = graph
-        self._said: dict[Uid, Sequence[nodes.Summary]] = {}
         self._steps = {each.step.uid: each for each in load_steps(graph, {s.message for s in history.steps})}
         activities = {step.activity.uid for step in history.steps}
         self._jobs = jobs_of(graph, activities)
@@ -143,7 +141,8 @@ class _Record:
     def _add_data(self, run: Run, step: RecipeStep, own: Step) -> None:
         parts = self._parts(step, own)
         # An entity keeps only the latest claims, so those of this run come from its own messages.
-        merged = merge_all(summary for part in parts for summary in self._summaries(part))
+        by_part = said_by(self._graph, [part.uid for part in parts])
+        merged = merge_all(node for own in by_part.values() for node in own.values())
         said = {uid: node for uid, node in merged.items() if isinstance(node, nodes.Entity)}
         groups: dict[Aspect, tuple[list[Entity], list[nodes.Port]]] = {
             "input": (step.inputs, [port for part in parts for port in part.inputs]),
@@ -174,11 +173,6 @@ class _Record:
             return self._messages(own.activity)
         feeding = () if own.inputs else self._graph.follow([own.activity], Label.FED_BY)
         return [own, *self._graph.load(feeding, Step).values()]
-
-    def _summaries(self, step: Step) -> Sequence[nodes.Summary]:
-        if step.uid not in self._said:  # many output-only steps may share one that lists their inputs
-            self._said[step.uid] = summaries_of(step)
-        return self._said[step.uid]
 
     def _messages(self, activity: Uid) -> list[Step]:
         return [

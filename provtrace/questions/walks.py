@@ -162,10 +162,11 @@ def lineage(
             for part in PARTS.values()
         )
     )
-    if column is not None:
-        answer.columns = described_columns(graph, journey.from_any(graph), parts.entities)
-    if why:
+    if column is not None or why:
         walked = parts if isinstance(parts, Walked) else journey.from_any(graph)
+    if column is not None:
+        answer.columns = described_columns(graph, walked, parts.entities)
+    if why:
         if why is True:
             answer.paths = _paths(graph, walked, downstream, parts.entities, hops=1)
         elif ends := _among(reading, why, parts.entities):

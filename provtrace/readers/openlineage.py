@@ -11,7 +11,7 @@ from provtrace.errors import BadMessage
 from provtrace.readers.envelopes import read_each
 from provtrace.readers.reader import Lines, line_reader
 from provtrace.schema.datasets import DELETED, NO_RUN
-from provtrace.schema.facets import dataset_id, lifecycle_change, qualified
+from provtrace.schema.facets import dataset_id, lifecycle_change, qualified, renamed_from
 from provtrace.schema.facts import described_in
 from provtrace.schema.items import Facts, Item
 from provtrace.schema.masking import mask_id
@@ -142,14 +142,10 @@ def _parts(event: _Event, settings: Settings) -> list[Json]:
 
 def _old_name(entity: Json, settings: Settings) -> Json | None:
     """The data set that it says it was renamed from."""
-    match entity["attributes"].get(_LIFECYCLE):
-        case {
-            "lifecycleStateChange": str(change),
-            "previousIdentifier": {"namespace": str(namespace), "name": str(name)},
-        } if change.upper() == "RENAME" and name:
-            old = _entity(_Named(namespace, name), settings)
-            return None if old["id"] == entity["id"] else old
-    return None
+    if not (named := renamed_from(entity["attributes"])):
+        return None
+    old = _entity(_Named(*named), settings)
+    return None if old["id"] == entity["id"] else old
 
 
 def _entity(dataset: _Named, settings: Settings) -> Json:

@@ -82,11 +82,12 @@ def other_names(attributes: Mapping[str, Any]) -> list[str]:
     return [id for id, _ in _datasets(symlinks.get("identifiers"))] if isinstance(symlinks, dict) else []
 
 
-def old_names(attributes: Mapping[str, Any]) -> list[str]:
-    """The one that it was renamed from, if there is one."""
-    if lifecycle_change(attributes) != "RENAME":
-        return []
-    return [id for id, _ in _datasets([attributes["lifecycleStateChange"].get("previousIdentifier")])]
+def renamed_from(attributes: Mapping[str, Any]) -> tuple[str, str] | None:
+    """The namespace and the name that it had before."""
+    match attributes.get("lifecycleStateChange"):
+        case {"previousIdentifier": {"namespace": str(namespace), "name": str(name)}} if name:
+            return (namespace, name) if lifecycle_change(attributes) == "RENAME" else None
+    return None
 
 
 def _input_fields(fields: object) -> set[tuple[str, str]]:

@@ -26,7 +26,7 @@ from provtrace.schema.terms import (
     term,
     value_terms,
 )
-from provtrace.schema.times import UNDATED, Time, now
+from provtrace.schema.times import UNDATED, Time, now, or_undated
 
 Status = Literal["running", "succeeded", "failed"]
 
@@ -56,10 +56,6 @@ def call_term(caller: Uid, callee: Uid) -> str:
 def pin_term(entity: Uid, pin: str) -> str:
     """The term of the steps that read or write an entity, and say this of its version."""
     return term(Kind.STEP, "pin", Kind.ENTITY.uid(entity, pin))
-
-
-def _or_undated(time: Time | None) -> Time:
-    return UNDATED if time is None else time
 
 
 def _derived(effect: Uid, cause: Uid) -> list[Edge]:
@@ -152,7 +148,7 @@ class Entity(Described, frozen=True):
 
     def listed_at(self) -> Time:
         created: Claim | None = self.values.get("created")
-        return _or_undated(created[1] if created else self.seen)
+        return or_undated(created[1] if created else self.seen)
 
     def terms(self) -> list[str]:
         terms = super().terms()
@@ -273,14 +269,14 @@ class Step(Record, frozen=True):
     @property
     def interval(self) -> tuple[Time, Time]:
         """Its start and end, going by this message alone."""
-        time = _or_undated(self.time)
+        time = or_undated(self.time)
         start, end = time if self.start is None else self.start, time if self.end is None else self.end
         return (start, end) if start <= end else (end, start)
 
     def listed_at(self) -> Time:
         """A time at which it was running, even if the message was stamped later."""
         start, end = self.interval
-        return max(start, min(_or_undated(self.time), end))
+        return max(start, min(or_undated(self.time), end))
 
     def terms(self) -> list[str]:
         """Index the values here, because the activity keeps only the latest of each."""

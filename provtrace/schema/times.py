@@ -56,6 +56,10 @@ def time_given_as(option: str, text: str, zone: tzinfo) -> Time:
         raise UsageError(f"{option}: {error}.") from error
 
 
+def or_undated(time: Time | None) -> Time:
+    return UNDATED if time is None else time
+
+
 def now() -> Time:
     return to_time(datetime.now(UTC))
 

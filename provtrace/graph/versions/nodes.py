@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 from msgspec.structs import asdict
 
 from provtrace.graph import relations
+from provtrace.graph.steps import said_by
 from provtrace.graph.versions.rule import current, current_in, standing_in, writes_of
 from provtrace.graph.versions.timeline import Timeline, timelines_of
 from provtrace.graph.versions.writes import BEFORE, Write, name_of, writer_of
@@ -13,9 +14,8 @@ from provtrace.graph.view import CachedGraph, Graph
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.merge import merge_all
-from provtrace.schema.nodes import Claim, Claims, Entity, Node, Status, Step, pin_term
-from provtrace.schema.records import summaries_of
-from provtrace.schema.times import UNDATED, Time
+from provtrace.schema.nodes import Claim, Claims, Entity, Node, Status, pin_term
+from provtrace.schema.times import UNDATED, Time, or_undated
 
 N = TypeVar("N", bound=Node)
 
@@ -32,7 +32,7 @@ class Version(Entity, frozen=True, kw_only=True):
     """Of the write. Anything else makes it an attempt."""
 
     def listed_at(self) -> Time:
-        return _time(self.seen)
+        return or_undated(self.seen)
 
     @property
     def shown_uid(self) -> Uid:
@@ -101,7 +101,7 @@ def as_it_stands(graph: Graph, node: N) -> N:
 
 def as_stated(graph: Graph, write: Write) -> Entity:
     """What the messages of one write say of the entity, and nothing else."""
-    said, name = graph.derived(_summaries, [step.uid for step, _ in write.ports]).values(), name_of(write.uid)
+    said, name = said_by(graph, [step.uid for step, _ in write.ports]).values(), name_of(write.uid)
     return cast(Entity, merge_all(each[name] for each in said if name in each)[name])
 
 
@@ -169,8 +169,8 @@ def _is_of(write: Write, claim: Claim) -> bool:
 def _from_before(timeline: Timeline) -> Version:
     entity, uid = timeline.entity, timeline.before
     values = {key: claim for key, claim in entity.values.items() if key not in _OF_ONE_WRITE}
-    attributes = _known_by(entity.attributes, _time(entity.made) - 1)
-    seen = entity.seen if _time(entity.seen) < _time(entity.made) else None
+    attributes = _known_by(entity.attributes, or_undated(entity.made) - 1)
+    seen = entity.seen if or_undated(entity.seen) < or_undated(entity.made) else None
     return Version(
         uid, entity.id, values, attributes, seen, label=BEFORE, is_current=current_in(timeline) == uid
     )
@@ -178,11 +178,3 @@ def _from_before(timeline: Timeline) -> Version:
 
 def _known_by(claims: Claims, moment: Time) -> Claims:
     return {key: claim for key, claim in claims.items() if claim[0] is not None and claim[0] <= moment}
-
-
-def _time(time: Time | None) -> Time:
-    return UNDATED if time is None else time
-
-
-def _summaries(graph: Graph, uids: Collection[Uid]) -> dict[Uid, dict[Uid, Node]]:
-    return {uid: merge_all(summaries_of(step)) for uid, step in graph.load(uids, Step).items()}

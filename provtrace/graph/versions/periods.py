@@ -84,7 +84,7 @@ def _joined(step: Step, siblings: list[Step]) -> Period:
         endings = (siblings[each].status for each in range(since, len(siblings)))
         has_failed = next((each == "failed" for each in endings if each != "running"), False)
         return Period(start, end, "failed" if has_failed else "succeeded", step.activity)
-    place = bisect_left(siblings, _order(step), key=_order)
+    place = bisect_left(siblings, in_turn(step), key=in_turn)
     if step.status != "running":
         while place and siblings[place - 1].status == "running":
             start = min(start, siblings[place := place - 1].interval[0])
@@ -130,8 +130,9 @@ def _nearby(graph: Graph, activity: Uid, steps: list[Step]) -> set[Uid] | None:
 
 
 def _with_status(steps: Iterable[Step]) -> list[Step]:
-    return sorted((step for step in steps if step.status and step.time is not None), key=_order)
+    return sorted((step for step in steps if step.status and step.time is not None), key=in_turn)
 
 
-def _order(step: Step) -> tuple[Time, bool, Uid]:
+def in_turn(step: Step) -> tuple[Time, bool, Uid]:
+    """A sort key for a run's messages. At one time, a `running` one comes first."""
     return step.listed_at(), step.status != "running", step.uid

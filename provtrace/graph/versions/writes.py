@@ -9,7 +9,7 @@ from propcache.api import cached_property
 
 from provtrace.graph import relations
 from provtrace.graph.runs import twins
-from provtrace.graph.versions.periods import NEVER, Period, periods_of
+from provtrace.graph.versions.periods import NEVER, Period, in_turn, periods_of
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import MAX_PAIRS, Label
 from provtrace.schema.facets import agree
@@ -130,7 +130,7 @@ def inputs_of(graph: Graph, steps: Collection[Uid]) -> dict[Uid, set[Uid]]:
 
 
 def _write(ports: list[tuple[Step, Port]], periods: list[Period], is_one_content: bool) -> Write:
-    ports.sort(key=lambda each: (each[0].listed_at(), each[0].status != "running", each[0].uid))
+    ports.sort(key=lambda each: in_turn(each[0]))
     periods = [each for each in periods if each.start != UNDATED] or periods
     start, last = min(each.start for each in periods), max(periods, key=_finality)
     status: Status = "succeeded" if is_one_content else last.status
