@@ -236,7 +236,7 @@ def test_collection_goes_on_under_50_clients_and_the_costliest_query(brokered):
             done.set()
     assert {answer["errors"][0]["extensions"]["code"] for answer in heavy.result()} == {"LIMIT"}
     right = [{"data": {"entity": {"upstream": {"entities": {"totalCount": 101}}}}}]
-    assert all(other.result() == right for other in others)
+    assert [wrong for other in others if (wrong := other.result()) != right] == []
     eventually(lambda: "provtrace_messages_stored_total 30000.0" in service.get("/metrics").text)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
 
 LARGE_BYTES = 256 * 2**20
 """A larger file is identified by its size and modification time, so that no job waits to hash terabytes."""
@@ -15,6 +15,10 @@ _SHORTEST_DIGEST = 16
 
 SETUP_TYPE = "provtrace:Setup"
 """The type of a setup that a step built under a name, and that is no file."""
+PIPE_TYPE = "provtrace:Pipe"
+"""The type of what one wrapped command passed to another through a pipe."""
+LINK_TYPE = "provtrace:Link"
+"""The type of a symbolic link by which a step reached a file."""
 
 
 class Stamp(NamedTuple):
@@ -75,6 +79,18 @@ def folder_version(folder: Path, members: Iterable[Path]) -> Version:
     return Version(
         folder.resolve(), total, f"listing={hashlib.sha256(listing.encode()).hexdigest()}", None, True
     )
+
+
+def link_entity(link: Path) -> dict[str, Any]:
+    """A symbolic link as it appears in a message. Pointing it elsewhere gives it a new id."""
+    uri, target = (link.parent.resolve() / link.name).as_uri(), os.readlink(link)
+    return {
+        "id": f"{uri}?link={quote_from_bytes(os.fsencode(target))}",
+        "uri": uri,
+        "name": as_text(link.name),
+        "type": LINK_TYPE,
+        "target": as_text(target),
+    }
 
 
 def files_in(folder: Path, leaving_out: Iterable[Path] = ()) -> list[Path]:
