@@ -1,6 +1,6 @@
 FROM python:3.11.13-slim-bookworm AS build
 RUN python -m venv /opt/provtrace
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml hatch_build.py README.md /source/
 COPY provtrace /source/provtrace
 RUN /opt/provtrace/bin/pip install --no-cache-dir '/source[hdf5,neo4j,prov-xml,sparql,turtle]'
 

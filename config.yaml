@@ -95,6 +95,14 @@ send_seconds: 2
 # Whether files over 256 MiB get a checksum, once their step is recorded.
 checksum_large_files: true
 
+# Whether to watch which files a job reads and writes. If not, only declared files are recorded.
+watch: true
+
+# Paths to record although they look like the system's or private, and paths to leave out. A folder means all that is
+# in it, globs work, and a pattern with no slash is a name in any folder: [/usr/share/dict], ["*.tmp", ~/scratch]
+watched_paths: []
+unwatched_paths: []
+
 # Environment variables to record, besides a few such as OMP_NUM_THREADS. Patterns like QUDA_* work.
 recorded_variables: []
 

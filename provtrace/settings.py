@@ -69,6 +69,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     person: Name | None = None
     send_seconds: Annotated[float, msgspec.Meta(ge=0, le=600)] = 2
     checksum_large_files: bool = True
+    watch: bool = True
+    watched_paths: tuple[Name, ...] = ()
+    unwatched_paths: tuple[Name, ...] = ()
     recorded_variables: tuple[Name, ...] = ()
     without_provenance: tuple[Name, ...] = ()
     with_provenance: tuple[Name, ...] = ()

@@ -26,8 +26,10 @@ def libraries_of(name, extras=()):
 def install_plain(provtrace, source):
     """Build provtrace, and install it in a new venv with links to the libraries that it requires."""
     copy, venv = provtrace.folder / "the source", provtrace.folder / "venv"
-    shutil.copytree(ROOT / "provtrace", copy / "provtrace", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    shutil.copytree(
+        ROOT / "provtrace", copy / "provtrace", ignore=shutil.ignore_patterns("__pycache__", "*.so")
+    )
+    for name in ("pyproject.toml", "hatch_build.py", "README.md"):
         shutil.copy(ROOT / name, copy)
     pip = [sys.executable, "-m", "pip"]
     offline = ["--no-deps", "--no-build-isolation", "--no-index"]

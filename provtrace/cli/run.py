@@ -55,6 +55,9 @@ def _unread(flags: Any) -> Any:
     "--pair-with", multiple=True, metavar="NAME", help="Like --pair, but match only the input with this name."
 )
 @click.option("--verify-checksum", is_flag=True, help="Refuse an input that changed since it was produced.")
+@click.option(
+    "--no-watch", is_flag=True, help="Record only the declared files, and load nothing into the job."
+)
 @click.option("--skip-large-checksums", is_flag=True, help="Take no checksums of files over 256 MiB.")
 @click.option(
     "--with-provenance/--without-provenance",
@@ -62,8 +65,13 @@ def _unread(flags: Any) -> Any:
     default=None,
     help="Record this command or not, whatever the settings say.",
 )
-def run(flags: dict[str, Any], words: Texts, skip_large_checksums: bool, **options: Any) -> None:
+def run(
+    flags: dict[str, Any], words: Texts, skip_large_checksums: bool, no_watch: bool = False, **options: Any
+) -> None:
     """Run a command, and record what it read and wrote.
+
+    It watches which files the command opens, so none has to be declared. A declaration adds a role, a kind
+    or a check.
 
     \b
     FILES is a path, a folder, a URL, a glob or a comma list, optionally behind [NAME][:KIND][+|*]=
@@ -76,6 +84,7 @@ def run(flags: dict[str, Any], words: Texts, skip_large_checksums: bool, **optio
     can append NAME=VALUE or output=PATH lines to the file $PROVTRACE_REPORT.
     """
     flags |= {"checksum_large_files": False} if skip_large_checksums else {}
+    flags |= {"watch": False} if no_watch else {}
     wrap(words, lambda: _declaration(words, **options), flags)
 
 
@@ -93,6 +102,7 @@ def _declaration(
 ) -> Declaration:
     if code and not os.path.exists(code):
         warn(f"the code has no checksum: {code} does not exist.")
+    is_guessed = code is None
     with tolerated("the program is not found"):
         code = code or real_program(words)
     stated, gaps = dict[str, Any](), Gaps()
@@ -107,6 +117,8 @@ def _declaration(
     return Declaration(
         name or details["service"] or (code or Path(words[0])).name,
         code=code,
+        is_command=True,
+        is_code_guessed=is_guessed,
         inputs=[*map(Slot.parse, inputs), *(Slot((file,), "parameters") for file in files)],
         outputs=[*map(Slot.parse, outputs)],
         parameters=stated,

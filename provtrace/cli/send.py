@@ -51,11 +51,14 @@ def emit(
 @library_command()
 @click.option("--watch", is_flag=True, help="Keep sending what arrives, until interrupted.")
 @click.option("--meant-for", metavar="URL", help="Send what waits for this mistyped or former server too.")
-def flush(lab: Provenance, watch: bool, meant_for: str | None) -> None:
-    """Send what waits in the spool to the broker or the server."""
+@click.option("--all-killed", is_flag=True, help="Take the open steps on other hosts to have been killed.")
+def flush(lab: Provenance, watch: bool, meant_for: str | None, all_killed: bool) -> None:
+    """Finish the steps that were killed, and send what waits in the spool."""
     reported: list[str] = []
     while True:
-        report = lab.flush(meant_for=meant_for)
+        report = lab.flush(meant_for=meant_for, all_killed=all_killed)
+        if report.finished:
+            click.echo(f"{counted(report.finished, 'killed step')} finished.")
         sent, problems = report.sent, report.problems
         if problems != reported:
             for problem in (reported := problems):

@@ -14,6 +14,7 @@ from provtrace.library.options import Which
 from provtrace.library.sighting import Ref, look_closer, reference
 from provtrace.questions.served import SERVED
 from provtrace.settings import without_password
+from provtrace.transport.spool import WATCHING
 
 A = TypeVar("A")
 P = ParamSpec("P")
@@ -81,6 +82,17 @@ class Connected(Client):
     """A client of a store or a server that a user has connected to."""
 
     _backend: Backend
+
+    def _catch_up(self) -> list[str]:
+        return super()._catch_up() + self._remarked(self._open_steps())
+
+    def _open_steps(self) -> list[str]:
+        """What a watched step has read and written reaches no store before it ends."""
+        if not any((self.settings.spool_folder / WATCHING).glob("*")):
+            return []
+        from provtrace.recording.killed import OpenSteps  # few questions need the recorder
+
+        return OpenSteps(self.settings).remarks()
 
     def __enter__(self) -> Self:
         return self

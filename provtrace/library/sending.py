@@ -28,6 +28,8 @@ class Sent(Report):
 
     sent: int
     problems: list[str]
+    finished: int = 0
+    """How many killed steps were finished from their logs."""
 
 
 class Sending(Connected):
@@ -71,16 +73,25 @@ class Sending(Connected):
                 if problems := flush(spool, [path], sender).problems():
                     raise ProvtraceError("\n".join(problems))
 
-    def flush(self, *, meant_for: str | None = None) -> Sent:
-        """Send what waits in the spool to the broker or the server, with what was `meant_for` another server's URL."""
-        settings, spool = self.settings, Spool.of(self.settings)
+    def flush(self, *, meant_for: str | None = None, all_killed: bool = False) -> Sent:
+        """Finish the watched steps that were killed, and send what waits in the spool to the broker or the server.
+
+        It also sends what was `meant_for` another server's URL. With `all_killed`, a step on another host counts as
+        killed even if Slurm cannot confirm that.
+        """
+        from provtrace.recording.killed import OpenSteps  # other calls have no use for the recorder
+
+        settings, spool, steps = self.settings, Spool.of(self.settings), OpenSteps(self.settings)
+        finished = steps.finish(all_killed)
         if not (settings.broker or settings.server):
+            if spool.for_store(waiting := spool.waiting()) == waiting and (waiting or steps.remarks()):
+                return Sent(len(waiting), [], finished, remarks=self._catch_up())
             raise UsageError(
                 "No broker is set, and no server. Pass --broker amqp://HOST or --server https://HOST."
             )
         routes = _routes(settings, spool, waiting := spool.waiting(), meant_for)
         others = sorted(set(waiting).difference(*routes.values()))
-        report = Sent(0, [], remarks=self._remarked(spool.describe(others)))
+        report = Sent(0, [], finished, remarks=self._remarked(spool.describe(others) + steps.remarks()))
         for route, paths in routes.items():
             with open_sender(route) as sender:
                 flushed = flush(spool, paths, sender)

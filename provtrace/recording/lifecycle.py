@@ -1,13 +1,13 @@
 """Records one step from its start to its end, for both the wrapper and the Python recorder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from provtrace.errors import ProvtraceError, Refused
-from provtrace.recording import artifacts, surroundings
+from provtrace.recording import artifacts, slurm, surroundings
 from provtrace.recording.artifacts import Artifact
 from provtrace.recording.calls import Callers, CallTree, Frame, is_recorded
 from provtrace.recording.checks import check_input
@@ -15,12 +15,20 @@ from provtrace.recording.code import code_version, describe_code
 from provtrace.recording.outbox import outbox_for
 from provtrace.recording.outputs import Outputs
 from provtrace.recording.pairing import pair
+from provtrace.recording.ports import CODE, Ports
 from provtrace.recording.receipts import Receipt, Receipts, file_name
 from provtrace.recording.slots import Slot
+from provtrace.recording.surroundings import Rank
 from provtrace.recording.warn import Gaps, describe, tolerated, warn
+from provtrace.recording.watch.contents import found, version
+from provtrace.recording.watch.findings import Findings, how_sure
+from provtrace.recording.watch.ledger import Found
+from provtrace.recording.watch.survey import Survey
+from provtrace.recording.watch.watcher import Watcher
 from provtrace.schema.files import (
     LARGE_BYTES,
     SETUP_TYPE,
+    Version,
     as_text,
     file_version,
     files_in,
@@ -53,6 +61,10 @@ class Declaration:
     pair: Sequence[str] | None = None
     """The inputs to pair outputs with, by name. Empty is all of them, and None is no pairing."""
     verify_checksum: bool = False
+    watch: bool = True
+    is_command: bool = False
+    is_code_guessed: bool = False
+    """Whether the code was picked out of a command, so that what is seen to run may correct it."""
     parameters: dict[str, Any] = field(default_factory=dict)
     attributes: dict[str, Any] = field(default_factory=dict)
     gaps: Gaps = field(default_factory=Gaps)
@@ -73,17 +85,25 @@ class Recording:
         self.parameters, self.attributes = dict(declaration.parameters), dict(declaration.attributes)
         self.results: dict[str, Any] = {}
         self.gaps = Gaps(declaration.gaps)
+        self.is_watched = declaration.watch and settings.watch
+        self.watcher: Watcher | None = None
+        self.unwatched: str | None = (
+            "it could not be watched" if self.is_watched else "watching is turned off"
+        )
+        """What the record says if nothing is seen. None for a step that has no files to watch."""
         name = as_text(declaration.name) if declaration.name.strip() else "unnamed"
         service = (
             as_text(declaration.service) if declaration.service and declaration.service.strip() else name
         )
         self.is_recorded = is_recorded(declaration.name, declaration.provenance, callers, settings)
 
-        self._rank, token = None, os.urandom(8).hex()
+        self._rank, shared = None, None
         with self.gaps.tolerating("the launch that this rank is part of"):
             self._rank = surroundings.rank()
-            token = self._token_of_ranks() or token
-        self.frame = Frame(settings.scenario, service, f"{name}-{token}", name)
+            shared = self._token_of_ranks()
+        self.is_shared = shared is not None
+        """Whether other ranks are part of its activity."""
+        self.frame = Frame(settings.scenario, service, f"{name}-{shared or os.urandom(8).hex()}", name)
         self.callers_inside = callers.inside(
             name, declaration.provenance, self.frame if self.is_recorded else None
         )
@@ -91,10 +111,11 @@ class Recording:
         self._receipts = Receipts(settings.spool_folder)
         self._own_folders = settings.spool_folder.resolve(), Path(settings.home).expanduser().resolve()
 
-        self._start = now()
+        self.started = now()
         self._inputs: dict[str, Artifact] = {}
         self._setups: dict[str, Json] = {}
         self._made: list[Artifact] = []
+        self._large: list[Version] = []
         self._outputs = Outputs(self.frame.id, self._receipts, self._own_folders)
         for slot in declaration.inputs:
             with self.gaps.tolerating("an input", unless=Refused):
@@ -108,13 +129,17 @@ class Recording:
             raise Refused(f"No input is named {min(unknown)!r}, so outputs cannot be paired with it.")
 
     def add_input(self, slot: Slot) -> None:
-        found = artifacts.find(slot, self._own_folders)
-        if fault := slot.fault(len(found)):
+        members = artifacts.find(slot, self._own_folders)
+        if fault := slot.fault(len(members)):
             raise Refused(f"The input {fault}.")
         if self.is_recorded or slot.kind or self.declaration.verify_checksum:
-            for artifact in artifacts.read(found, self._settings.not_secret, self.gaps):
+            for artifact in artifacts.read(members, self._settings.not_secret, self.gaps):
                 check_input(artifact, self._receipts, self.declaration.verify_checksum)
                 self._inputs.setdefault(artifact.id, artifact)
+
+    def watch_with(self, watcher: Watcher) -> None:
+        self.watcher = watcher
+        watcher.baseline.known += _files(self._inputs.values())
 
     def add_setup(self, name: str) -> None:
         """Add a setup, given its path or the name under which a step built it."""
@@ -135,6 +160,16 @@ class Recording:
             raise Refused(f"The output {slot.fault(0)}.")
         self._outputs.expect(slot, **how)
 
+    def add_code(self, code: Version | None) -> None:
+        """Add a program or script as a setup, unless it is an installed one that no recorded step built."""
+        is_own = code and (
+            self.watcher is None or self.watcher.baseline.scope().owner(str(code.path)) == "user"
+        )
+        if code and ((is_own and self.is_watched) or self._receipts.get(code.uri)):
+            self._setups[code.id] = code.entity() | CODE
+            if self.watcher:
+                self.watcher.baseline.known.append(found(code))
+
     def add_error(self, error: BaseException) -> None:
         """Record an exception. Its text is masked before it is cut, since masking could miss half a URL."""
         self.attributes["error"] = mask(self._plain(describe(error)), self._settings.not_secret)[:_MAX_ERROR]
@@ -151,49 +186,109 @@ class Recording:
         with self.gaps.tolerating("the place"):
             self.attributes |= surroundings.surroundings(self._settings)
             self.attributes |= self._outputs.missing_folders()
+            if self.is_shared and self._rank:
+                self.attributes |= {"launcher": self._rank.launcher} | (
+                    {"ranks": self._rank.size} if self._rank.size else {}
+                )
         with self.gaps.tolerating("the code"):
-            code = code_version(self.declaration.code)
-            self.attributes["code"] = describe_code(self.declaration.code, code)
-            if code and self._receipts.get(code.uri):  # a recorded step built the program
-                self._setups[code.id] = code.entity()
+            notebook = self.attributes.get("notebook")  # saving its outputs changes it, so it has no checksum
+            path = Path(notebook) if notebook else self.declaration.code
+            self.attributes["code"] = describe_code(path, code := None if notebook else code_version(path))
+            self.add_code(code)
+        with self.gaps.tolerating("the batch script"):
+            self.add_code(slurm.batch_script(self._receipts) if self.watcher else None)
         with tolerated("the step's start is not recorded"):
-            self._start = now()
-            self._send({"status": "running"}, [])
+            self.started = now()
+            self._put(self.opening())
+
+    def opening(self) -> Json:
+        """The message that reports the step as running."""
+        inputs = [artifact.entity() for artifact in self._inputs.values()]
+        return self._common({"status": "running"}) | {
+            "setups": list(self._setups.values()),
+            "inputs": inputs,
+            "outputs": [],
+        }
 
     def finish(self, succeeded: bool) -> str | None:
         """Record the step's end and outputs. Returns what is wrong with the outputs, if that fails the step."""
         if not self.is_recorded:
             return None
-        end, fault, outputs = now(), None, list[Json]()
+        end, fault, survey, findings = now(), None, None, None
+        ports = Ports(self.started, end)
+        with self.gaps.tolerating("what was seen"):
+            survey = self.watcher.survey() if self.watcher else None
+        with self.gaps.tolerating("an input"):
+            ports.add("inputs", (artifact.entity() for artifact in self._inputs.values()))
+            ports.add("setups", self._setups.values())
         with self.gaps.tolerating("an output"):
-            written = self._outputs.written(self._settings.not_secret, self.gaps)
-            self._made = [made for made in written if made.id not in self._inputs]
-            outputs += self._describe_outputs(end)
+            self._add_declared_outputs(ports, survey)
+        with self.gaps.tolerating("what was seen"):
+            self.attributes |= how_sure([self.unwatched]) if self.unwatched else {}
+            findings = survey and self._add_findings(ports, survey)
         with tolerated("the outputs are not checked"):
             if self._tree.leave(self._rank and self._rank.number) and succeeded:
                 fault = self._outputs.fault()
         if fault:
             self.attributes["error"], succeeded = fault, False
-        with self.gaps.tolerating("a redirection"):
-            self.attributes |= artifacts.redirections(self._inputs.values(), self._made)
         with self.gaps.tolerating("the setup that it built"):
-            outputs += self._built(self.declaration.builds) if succeeded else []
+            ports.add("outputs", self._built(self.declaration.builds) if succeeded else [])
         with tolerated("the step's end is not recorded"):
-            self._send({"status": "succeeded" if succeeded else "failed", "endDate": iso(end)}, outputs)
+            common = self._common({"status": "succeeded" if succeeded else "failed", "endDate": iso(end)})
+            for body in ports.bodies(
+                common, set(self._inputs), self.is_shared and _shares_data(self._rank, survey)
+            ):
+                self._put(body)
         with tolerated("later steps cannot check this one's outputs"):
-            self._outputs.leave_receipts(self._made, tuple(frame.id for frame in self._callers.frames))
+            callers = tuple(frame.id for frame in self._callers.frames)
+            if findings and self.watcher:
+                findings.leave_receipts(callers)
+                self.watcher.report_to_caller(findings)
+            self._outputs.leave_receipts(self._made, callers)
         return fault
+
+    def _add_declared_outputs(self, ports: Ports, survey: Survey | None) -> None:
+        writes = survey.ledger.writes if survey and not survey.doubts() else None
+        written = self._outputs.written(
+            self._settings.not_secret,
+            self.gaps,
+            lambda path: not writes or bool(writes.get(os.path.realpath(path))),
+        )
+        self._made = [made for made in written if made.id not in self._inputs]
+        ports.add("outputs", self._describe_outputs(ports))
+
+    def _add_findings(self, ports: Ports, survey: Survey) -> Findings:
+        survey.baseline.known += _files(self._inputs.values())
+        findings = Findings(survey, self._receipts, _files(self._made))
+        if self.watcher:
+            self.watcher.add_streams(findings)
+        ports.add_findings(findings)
+        if self._rank and not self.is_shared and survey.software.communicates:
+            survey.doubt("what other ranks passed to it was not seen")
+        guess = self.declaration.code
+        may_be_a_launcher = self.declaration.is_code_guessed and not (
+            guess and survey.is_own(str(guess.resolve()))
+        )
+        if may_be_a_launcher and (ran := findings.program_named_in(self.attributes["command"])):
+            self.attributes["code"] = describe_code(ran.path, ran)
+        self._large = [version(file) for file, _ in findings.made if file.stamp.size > LARGE_BYTES]
+        self.attributes.pop("notWatched", None)
+        self.attributes |= findings.attributes()
+        return findings
 
     def add_large_checksums(self) -> None:
         """Report the checksums of large files, which `finish` left out so as to record the step sooner."""
         with tolerated("large files get no checksum"):
             versions = [artifact.version for artifact in (*self._inputs.values(), *self._made)]
             large = [v for v in versions if v and v.stamp.size > LARGE_BYTES and not v.is_folder]
+            large = list({version.id: version for version in (*large, *self._large)}.values())
             if large and self.is_recorded and self._settings.checksum_large_files:
                 from provtrace.recording.large_files import checksums
 
-                if found := checksums(large, self._receipts):
-                    self._put({"describes": [{"id": id, "checksum": digest} for id, digest in found.items()]})
+                if digests := checksums(large, self._receipts):
+                    self._put(
+                        {"describes": [{"id": id, "checksum": digest} for id, digest in digests.items()]}
+                    )
 
     def _token_of_ranks(self) -> str | None:
         """The id suffix shared by the MPI ranks that run one command on the same files, so that they are one activity.
@@ -201,7 +296,8 @@ class Recording:
         None outside a parallel launch. Secrets are masked before they go into this hash.
         """
         declaration = self.declaration
-        if not (self._rank and (declaration.inputs or declaration.outputs)):
+        is_a_watched_command = self.is_watched and declaration.is_command
+        if not (self._rank and (declaration.inputs or declaration.outputs or is_a_watched_command)):
             return None
         # Converted one by one, since a large value is cut short, which could hide a difference between ranks.
         parts = *vars(declaration).values(), *declaration.inputs, *declaration.outputs
@@ -210,7 +306,7 @@ class Recording:
             :16
         ]
 
-    def _describe_outputs(self, end: int) -> list[Json]:
+    def _describe_outputs(self, ports: Ports) -> list[Json]:
         sources: dict[str, list[str]] = {}
         if self.declaration.pair is not None and self._made:
             with self.gaps.tolerating("the pairing"):
@@ -218,12 +314,7 @@ class Recording:
                     warn("no output's name matches an input's, so each output derives from every input.")
         described = []
         for made in self._made:
-            written = made.version.stamp.mtime_ns // 1000 if made.version else end
-            details = {
-                "type": made.kind,
-                "creationDate": iso(min(max(written, self._start), end)),
-                "wasDerivedFrom": sources.get(made.id),
-            }
+            details = {"type": made.kind, **ports.dated(made.version), "wasDerivedFrom": sources.get(made.id)}
             described.append(made.entity() | {key: value for key, value in details.items() if value})
         return described
 
@@ -236,13 +327,13 @@ class Recording:
             self._receipts.put(f"setup:{name}", Receipt(id, now()))
         return [{"id": id, "name": as_text(name), "type": SETUP_TYPE}]
 
-    def _send(self, state: Json, outputs: list[Json]) -> None:
-        """Send a message with the step's present state."""
+    def _common(self, state: Json) -> Json:
+        """The part of a message that has the step's present state."""
         values = {"parameters": self.parameters, "results": self.results, "attributes": self.attributes}
         activity = {
             "name": self.frame.name,
             "type": plain(self.declaration.type),
-            "startDate": iso(self._start),
+            "startDate": iso(self.started),
             "alias": plain(self.declaration.alias),
             **state,
         }
@@ -257,15 +348,10 @@ class Recording:
             agent["actedOnBehalfOf"] = {"id": as_text(surroundings.person(self._settings)), "type": "Person"}
         if self.gaps:
             activity["attributes"] = (activity.get("attributes") or {}) | {"notRecorded": sorted(self.gaps)}
-        self._put(
-            {
-                "activity": {key: value for key, value in activity.items() if value is not None},
-                "agent": agent,
-                "setups": list(self._setups.values()),
-                "inputs": [artifact.entity() for artifact in self._inputs.values()],
-                "outputs": outputs,
-            }
-        )
+        return {
+            "activity": {key: value for key, value in activity.items() if value is not None},
+            "agent": agent,
+        }
 
     def _plain_values(self, values: Json) -> Json:
         converted = self._plain(values)
@@ -288,3 +374,14 @@ class Recording:
         ):
             with tolerated("a message may be lost"):
                 outbox_for(settings).put(message.masked(settings.not_secret))
+
+
+def _files(declared: Iterable[Artifact]) -> list[Found]:
+    return [found(each.version) for each in declared if each.version and not each.version.is_folder]
+
+
+def _shares_data(rank: Rank | None, survey: Survey | None) -> bool:
+    """Whether what one rank wrote may derive from what another read. The tasks of a farm keep to themselves."""
+    return bool(
+        survey and rank and (rank.launcher == "mpirun" or survey.software.communicates or survey.doubts())
+    )

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from provtrace.errors import ProvtraceError
+from provtrace.recording.preload import paused
 from provtrace.recording.warn import tolerated, warn
 from provtrace.schema.envelope import Envelope
 from provtrace.settings import Settings
@@ -29,6 +30,9 @@ class Outbox:
         self._fault: str | None = None
         self._retry_at = 0.0
         self._courier: threading.Thread | None = None
+
+    def address(self) -> str:
+        return self._spool.address()
 
     def put(self, envelope: Envelope) -> None:
         """Write a message to the spool, and have it sent if a broker or server is set."""
@@ -78,6 +82,7 @@ class Outbox:
         self._changed.notify_all()
 
     @tolerated("the record waits in the spool")
+    @paused()
     def _deliver(self) -> None:
         """Send messages as they come. The thread ends when idle, as its connection would not outlast a long job."""
         with self._changed:  # importing a client now would compete with the step's start

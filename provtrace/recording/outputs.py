@@ -5,7 +5,7 @@ An untouched file does not count, nor does one that a call inside the step has r
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,13 +45,15 @@ class Outputs:
         missing = sorted(str(f) for f in folders if not os.path.exists(f) and os.path.exists(f.parent))
         return {"newFolders": missing} if missing else {}
 
-    def written(self, exempt: Exempt, gaps: Gaps) -> list[Artifact]:
-        """Return the outputs that this step wrote."""
+    def written(self, exempt: Exempt, gaps: Gaps, may_be_own: Callable[[Path], bool]) -> list[Artifact]:
+        """Return the outputs that this step wrote. Of a glob or a folder, a neighbour may have written some."""
         self._expected = [(slot.reread(), before) for slot, before in self._expected]
         found, ours = [], set[Path]()
         for slot, before in self._expected:
+            named = {str(Path(path)) for path in slot.named_paths()}
             found += (members := artifacts.find(slot, self._leaving_out))
-            ours |= before.written(path for member in members for path in member.files)
+            changed = before.written(path for member in members for path in member.files)
+            ours |= {path for path in changed if str(path) in named or may_be_own(path)}
         claimed = {
             path for path, stamp in artifacts.stamps(ours).items() if self._by_a_callee(path, stamp.mtime_ns)
         }
@@ -68,9 +70,7 @@ class Outputs:
             if version is None:
                 self._receipts.put(artifact.id, Receipt(artifact.id, now(), artifact.kind))
                 continue
-            receipt = Receipt(
-                version.id, now(), artifact.kind, version.checksum, version.stamp.mtime_ns, callers
-            )
+            receipt = Receipt.of(version, artifact.kind, callers)
             self._receipts.put(version.uri, receipt)
             if artifact.kind and version.checksum and version.stamp.size:  # so that a copy keeps its kind
                 self._receipts.put(version.checksum, receipt)

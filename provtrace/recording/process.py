@@ -14,11 +14,13 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from provtrace.recording.preload import not_watching
 from provtrace.recording.warn import tolerated, warn
 
 _NAMES = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGURG")
 _FORWARDED = [signal.Signals[name] for name in _NAMES]
 _GROUP_SIGNAL_SECONDS = 0.05
+_CONSULTING_SECONDS = 2
 _OUT_OF_RESOURCES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
@@ -39,9 +41,12 @@ class Process:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which the command must inherit
                 signal.signal(number, self._receive)
 
-    def run(self) -> int:
+    def run(self, overheard: bytearray | None = None) -> int:
+        """What the command prints is added to `overheard` too."""
         try:
-            self._child = _spawn(self.command, self.environment)
+            self._child = _spawn(
+                self.command, self.environment, None if overheard is None else subprocess.PIPE
+            )
         except OSError as error:
             if error.errno in _OUT_OF_RESOURCES:  # `end` then execs it, which needs no new process
                 raise
@@ -52,6 +57,10 @@ class Process:
             self._child.send_signal(early)
         with tolerated("a signal may reach the command twice"):
             self._witness = _Witness()
+        while overheard is not None and self._child.stdout and (line := self._child.stdout.readline()):
+            overheard += line
+            with suppress(OSError):
+                os.write(1, line)
         if hasattr(os, "waitid"):  # it is reaped only afterwards, so no signal goes to a new owner of its pid
             os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)
         self.status = self._child.wait()
@@ -96,7 +105,7 @@ class _Witness:
             with suppress(OSError):
                 quiet = subprocess.DEVNULL
                 self._idler = subprocess.Popen(
-                    ["/bin/cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+                    ["/bin/cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}
                 )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
@@ -117,6 +126,19 @@ class _Witness:
         idler, self._idler = self._idler, None
         if idler:
             idler.communicate()
+
+
+def output_of(command: Sequence[str]) -> bytes | None:
+    """What a program that we consult prints, or None if it fails or is slow. It is no part of the job."""
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.check_output(
+            command,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=not_watching(os.environ),
+            timeout=_CONSULTING_SECONDS,
+        )
+    return None
 
 
 def inherited_environment() -> dict[str, str]:
@@ -147,7 +169,9 @@ def _end_like(status: int) -> NoReturn:
     os._exit(status if status >= 0 else 128 - status)
 
 
-def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+def _spawn(
+    command: Sequence[str], environment: Mapping[str, str], stdout: int | None
+) -> subprocess.Popen[bytes]:
     """Start the command as a shell would: open files are inherited, and a script with no `#!` is run by sh.
 
     make's jobserver relies on the open files.
@@ -157,7 +181,7 @@ def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> subprocess
     restore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN) if was_ignored else None
 
     def start(words: Sequence[str]) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(words, env=environment, close_fds=False, preexec_fn=restore)
+        return subprocess.Popen(words, stdout=stdout, env=environment, close_fds=False, preexec_fn=restore)
 
     try:
         return start(command)

@@ -6,10 +6,13 @@ Later steps check their inputs against them, and so need no broker, server or st
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
 from provtrace.disk import make_folder_within, write_atomically
+from provtrace.schema.files import Stamp, Version
+from provtrace.schema.times import now
 
 
 class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -22,6 +25,16 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
     mtime_ns: int = 0
     callers: tuple[str, ...] = ()
     """The activities that the writer ran inside."""
+    size: int = 0
+
+    @classmethod
+    def of(cls, version: Version, kind: str | None = None, callers: tuple[str, ...] = ()) -> Self:
+        stamp = version.stamp
+        return cls(version.id, now(), kind, version.checksum, stamp.mtime_ns, callers, stamp.size)
+
+    def is_of(self, stamp: Stamp) -> bool:
+        """Whether the file has not been written since."""
+        return self.mtime_ns == stamp.mtime_ns and self.size in (0, stamp.size)
 
 
 class Receipts:
@@ -37,6 +50,11 @@ class Receipts:
         path = self._path(key)
         make_folder_within(self._spool, path.parent)
         write_atomically(path, msgspec.json.encode(receipt), durable=False)
+
+    def take(self, key: str) -> Receipt | None:
+        receipt = self.get(key)
+        self.delete(self._path(key))
+        return receipt
 
     def before(self, time: int) -> dict[Path, str]:
         """The file of each receipt from before a time, and the id that it tells of."""

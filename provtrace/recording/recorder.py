@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from contextvars import ContextVar, Token
 from dataclasses import replace
 from functools import wraps
@@ -19,9 +19,11 @@ from provtrace.recording import calls
 from provtrace.recording.calls import Callers
 from provtrace.recording.job_settings import job_settings
 from provtrace.recording.lifecycle import Declaration, Recording
+from provtrace.recording.preload import paused
 from provtrace.recording.slots import Arity, Slot
 from provtrace.recording.threads import off_the_loop
 from provtrace.recording.warn import tolerated, warn
+from provtrace.recording.watch.python import PythonWatcher
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -45,6 +47,7 @@ class Step:
         self._recording: Recording | None = None
         self._token: Token[Step | None] | None = None
         self._outer_callers: str | None = None
+        self._listening = ExitStack()
 
     def input(
         self, paths: Paths, *, name: str | None = None, kind: str | None = None, arity: Arity | None = None
@@ -159,13 +162,14 @@ class Step:
         return Step(declaration, self._scenario)
 
     def _add(self, part: str, add: Callable[[Recording], None]) -> None:
-        with _boundary(part):
+        with _boundary(part), paused():
             if self._recording:
                 with self._recording.gaps.tolerating(part, unless=Refused):
                     add(self._recording)
             elif self._declaration:
                 warn(f"{part} is not recorded: its step is not being recorded.")
 
+    @paused()
     def _begin(self) -> None:
         self._recording = None
         if self._declaration:
@@ -173,11 +177,14 @@ class Step:
             callers = (
                 outer._recording.callers_inside if outer and outer._recording else Callers.from_environment()
             )
-            self._recording = Recording(
-                self._declaration, job_settings({"scenario": self._scenario}), callers
-            )
-            self._recording.start()
+            settings = job_settings({"scenario": self._scenario})
+            self._recording = recording = Recording(self._declaration, settings, callers)
+            if recording.is_recorded and recording.is_watched:
+                with recording.gaps.tolerating("what was seen"):
+                    recording.watch_with(PythonWatcher(recording.frame, settings, _runs_alone()))
+            recording.start()
 
+    @paused()
     def _end(self, error: BaseException | None) -> None:
         if (recording := self._recording) is None:
             return
@@ -193,6 +200,8 @@ class Step:
 
     def _make_current(self) -> None:
         self._token = _current.set(self)
+        if self._recording and isinstance(watcher := self._recording.watcher, PythonWatcher):
+            self._listening.enter_context(watcher.listening())
         # Subprocesses and new threads see the environment. It is the whole process's, so only steps
         # that cannot interleave may use it.
         if self._recording and _runs_alone():
@@ -205,6 +214,7 @@ class Step:
             os.environ[calls.VARIABLE] = outer_callers
         if token:
             _current.reset(token)
+        self._listening.close()
 
 
 @overload
@@ -225,6 +235,7 @@ def step(
     builds: str | None = None,
     pair: bool | Iterable[str] = False,
     verify_checksum: bool = False,
+    watch: bool = True,
 ) -> Step: ...
 def step(
     name: Any = "",
@@ -264,9 +275,22 @@ def current_step() -> Step:
 
 
 def _program() -> dict[str, object]:
-    """The attributes that say how to run this program again. A notebook or a prompt has none."""
+    """The attributes that say how to run this program again. A notebook has only its path."""
     is_script = hasattr(sys.modules["__main__"], "__file__") and "ipykernel" not in sys.modules
-    return {"command": sys.orig_argv, "process": os.getpid()} if is_script else {}
+    if is_script:
+        return {"command": sys.orig_argv, "process": os.getpid()}
+    return {"notebook": notebook} if "ipykernel" in sys.modules and (notebook := _notebook()) else {}
+
+
+def _notebook() -> str | None:
+    """The path of the notebook that this kernel runs, as its editor tells it, or its runner's command."""
+    told = vars(sys.modules["__main__"])
+    names = [told.get("__vsc_ipynb_file__"), told.get("__session__"), os.environ.get("JPY_SESSION_NAME")]
+    with suppress(OSError):
+        runner = Path(f"/proc/{os.getppid()}")
+        words = os.fsdecode((runner / "cmdline").read_bytes()).split("\0")
+        names += [str(runner / "cwd" / word) for word in words]
+    return next((os.path.realpath(name) for name in names if name and name.endswith(".ipynb")), None)
 
 
 def _slot(

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from provtrace.recording.preload import paused
+
 T = TypeVar("T")
 
 _HELPERS = 3
@@ -15,7 +17,7 @@ def for_each(function: Callable[[T], None], items: Sequence[T]) -> None:
     waiting = list(reversed(items))
 
     def work() -> None:
-        with suppress(IndexError):
+        with suppress(IndexError), paused():
             while True:
                 function(waiting.pop())
 

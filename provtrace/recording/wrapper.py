@@ -2,20 +2,26 @@
 
 import os
 import signal
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
 from provtrace.errors import Refused
-from provtrace.recording import report
+from provtrace.recording import report, slurm
 from provtrace.recording.calls import Callers
+from provtrace.recording.code import code_version
 from provtrace.recording.job_settings import job_settings
+from provtrace.recording.killed import Begun
 from provtrace.recording.lifecycle import Declaration, Recording
 from provtrace.recording.outbox import outbox_for
+from provtrace.recording.preload import not_watching, paused
 from provtrace.recording.process import Process, inherited_environment
 from provtrace.recording.warn import tolerated, warn
+from provtrace.recording.watch.command import CommandWatcher
+from provtrace.schema.masking import mask
 from provtrace.settings import Settings
 
 _STOPPING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGXCPU}
@@ -31,7 +37,8 @@ def wrap(command: Sequence[str], declare: Callable[[], Declaration], flags: Mapp
             process.environment = {report.VARIABLE: os.devnull, **inherited_environment()}
         declaration = declare()
         process.command = declaration.attributes["command"] = _with_paths(command, declaration)
-        _record(process, declaration, job_settings(flags))
+        with paused():
+            _record(process, declaration, job_settings(flags))
     process.end()
 
 
@@ -42,24 +49,64 @@ def _record(process: Process, declaration: Declaration, settings: Settings) -> N
     process.environment |= recording.callers_inside.environment()
     if recording.is_recorded:
         process.hold_signals()
-        recording.start()
-        with tolerated("the step's end is not recorded"):  # from here on, nothing may refuse
-            _run(process, recording)
+        with ExitStack() as stack:
+            watcher = _watcher(process, recording, settings, stack)
+            recording.start()
+            with tolerated("the step's end is not recorded"):  # from here on, nothing may refuse
+                if watcher:
+                    _begin_watching(process, recording, watcher, settings)
+                _run(process, recording, watcher)
+        with tolerated("the record may still wait in the spool"):
             _see_off(process, recording, settings)
 
 
-def _run(process: Process, recording: Recording) -> None:
+def _watcher(
+    process: Process, recording: Recording, settings: Settings, stack: ExitStack
+) -> CommandWatcher | None:
+    with recording.gaps.tolerating("what was seen"):
+        process.environment = not_watching(process.environment)
+        if _submits(process):  # the job would inherit the watch, and begin long after it has ended
+            recording.unwatched = None
+            recording.add_code(code_version(slurm.script_in(process.command)))
+        elif recording.is_watched and sys.platform == "linux":
+            watcher = stack.enter_context(closing(CommandWatcher(process.command, recording.frame, settings)))
+            recording.watch_with(watcher)
+            return watcher
+    return None
+
+
+def _begin_watching(
+    process: Process, recording: Recording, watcher: CommandWatcher, settings: Settings
+) -> None:
+    with tolerated("the command is not watched"):
+        watcher.read_named_files()
+        process.environment = watcher.environment(process.environment)
+    with tolerated("the step cannot be finished if it is killed"):
+        body, address = mask(recording.opening(), settings.not_secret), outbox_for(settings).address()
+        step = Begun(recording.frame, recording.started, body, watcher.baseline, address, recording.is_shared)
+        step.save(watcher.log.folder)
+
+
+def _submits(process: Process) -> bool:
+    return os.path.basename(process.command[0]) == "sbatch"
+
+
+def _run(process: Process, recording: Recording, watcher: CommandWatcher | None) -> None:
+    answer = bytearray() if _submits(process) else None
     with _report_file() as report_file:
-        process.environment[report.VARIABLE] = str(report_file)
+        process.environment[report.VARIABLE] = str(report_file) if answer is None else os.devnull
         try:
-            status = process.run()
+            status = process.run(answer)
         finally:  # if starting failed, `Process.end` runs the command after this file is deleted
             process.environment[report.VARIABLE] = os.devnull
         with recording.gaps.tolerating("the exit code"):
             _note_end(recording, status, process.signals)
         with recording.gaps.tolerating(f"what ${report.VARIABLE} holds"):
             _take_report(recording, report_file)
-    if fault := recording.finish(succeeded=status == 0):
+    if answer and (job := slurm.submitted(bytes(answer))):
+        recording.attributes["submitted"] = job
+    was_cut_off = watcher and watcher.streams.piped and status in (-signal.SIGPIPE, 128 + signal.SIGPIPE)
+    if fault := recording.finish(succeeded=status == 0 or bool(was_cut_off)):
         process.status = 1
         warn(fault)
 

@@ -44,6 +44,12 @@ class Version(NamedTuple):
     checksum: str | None = None
     is_folder: bool = False
 
+    @classmethod
+    def of(cls, path: Path, stamp: Stamp, checksum: str | None) -> Self:
+        """A file's version. With no checksum, its size and modification time tell it apart."""
+        tag = checksum.replace(":", "=") if checksum else f"size={stamp.size}&mtime={stamp.mtime_ns}"
+        return cls(path, stamp, tag, checksum)
+
     @property
     def uri(self) -> str:
         return folder_uri(self.path) if self.is_folder else self.path.as_uri()
@@ -54,7 +60,8 @@ class Version(NamedTuple):
 
     def entity(self) -> dict[str, Any]:
         """The entity as it appears in a message."""
-        described = {"id": self.id, "uri": self.uri, "name": as_text(self.path.name), "size": self.stamp.size}
+        uri, name = self.uri, as_text(self.path.name)
+        described = {"id": f"{uri}?{self.tag}", "uri": uri, "name": name, "size": self.stamp.size}
         return described | ({"checksum": self.checksum} if self.checksum else {})
 
 
@@ -64,9 +71,8 @@ def file_version(path: Path) -> Version:
     stamp = Stamp.of(path)
     if stamp.size <= LARGE_BYTES:
         with suppress(PermissionError), path.open("rb") as file:
-            digest = checksum(file)
-            return Version(path, stamp, digest.replace(":", "="), digest)
-    return Version(path, stamp, f"size={stamp.size}&mtime={stamp.mtime_ns}")
+            return Version.of(path, stamp, checksum(file))
+    return Version.of(path, stamp, None)
 
 
 def folder_version(folder: Path, members: Iterable[Path]) -> Version:

@@ -22,6 +22,9 @@ from provtrace.transport.batch import Batch, batched
 from provtrace.transport.destination import UNKNOWN_STORE, Destination
 from provtrace.wording import counted
 
+WATCHING = "watching"
+"""The folder in the spool that has the log of each watched step, until the step is recorded."""
+
 _FOR_BROKER = ".broker.json"
 _FOR_STORE = ".store.json"
 _FOR_SERVER = ".server.json"
@@ -42,11 +45,11 @@ class Spool:
     def of(cls, settings: Settings) -> Self:
         return cls(settings.spool_folder, settings)
 
-    def put(self, envelope: Envelope) -> Path:
-        """Write a message durably, addressed to the broker, or else the server, or else the store."""
+    def put(self, envelope: Envelope, address: str | None = None) -> Path:
+        """Write a message durably. By default it is addressed to the broker, or else the server, or else the store."""
         try:
             make_private_folder(self.folder)
-            path = self.folder / f"{time.time_ns()}-{os.urandom(8).hex()}{self._address()}"
+            path = self.folder / f"{time.time_ns()}-{os.urandom(8).hex()}{address or self.address()}"
             write_atomically(path, envelope.to_json())
         except OSError as error:
             raise self._unusable(error) from error
@@ -122,7 +125,7 @@ class Spool:
             with suppress(FileNotFoundError, PermissionError):
                 path.unlink()
 
-    def _address(self) -> str:
+    def address(self) -> str:
         """The end of a new file's name. The destination's description is written first, if it is missing."""
         if self._settings.broker:
             return _FOR_BROKER

@@ -1,0 +1,147 @@
+"""Finishes the steps whose wrappers were killed, from the logs that outlive them."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import msgspec
+from propcache.api import cached_property
+
+from provtrace.disk import write_atomically
+from provtrace.recording import slurm
+from provtrace.recording.calls import Callers, Frame
+from provtrace.recording.ports import Ports
+from provtrace.recording.receipts import Receipts
+from provtrace.recording.watch import processes
+from provtrace.recording.watch.events import Log
+from provtrace.recording.watch.findings import Findings
+from provtrace.recording.watch.survey import Baseline, Survey
+from provtrace.schema.splitting import Json, messages_for
+from provtrace.schema.times import Time, iso
+from provtrace.settings import Settings
+from provtrace.transport.spool import WATCHING, Spool
+from provtrace.wording import counted, some
+
+_FILE = "step"
+
+
+class Begun(msgspec.Struct):
+    """What the wrapper leaves beside its log, for whoever may have to finish the step."""
+
+    frame: Frame
+    start: Time
+    body: Json
+    """The message that reported it as running, with its secrets masked."""
+    baseline: Baseline
+    address: str
+    is_shared: bool
+    """Whether it is one rank of an activity."""
+    place: str = msgspec.field(default_factory=processes.place)
+    process: int = msgspec.field(default_factory=os.getpid)
+    process_ticks: int | None = msgspec.field(default_factory=lambda: processes.start_ticks(os.getpid()))
+
+    def save(self, folder: Path) -> None:
+        # Unlike msgspec, json can hold a path that is not UTF-8.
+        write_atomically(folder / _FILE, json.dumps(msgspec.to_builtins(self)).encode(), durable=False)
+
+    @property
+    def attributes(self) -> Json:
+        attributes: Json = self.body["activity"].get("attributes", {})
+        return attributes
+
+
+class _Open(NamedTuple):
+    log: Log
+    step: Begun
+    last_sign_ns: int
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """None if it is another user's, or has just ended."""
+        with suppress(OSError, ValueError):
+            if folder.stat().st_uid == os.getuid():
+                step = msgspec.convert(json.loads((folder / _FILE).read_bytes()), Begun)
+                return cls(log := Log(folder), step, log.last_written_ns())
+        return None
+
+
+class OpenSteps:
+    """This user's watched steps that have not ended, apart from those that this process runs in."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        around = Callers.from_environment().frames
+        folders = sorted((settings.spool_folder / WATCHING).glob("*"), reverse=True)
+        self._open = [each for each in map(_Open.read, folders) if each and each.step.frame not in around]
+
+    def remarks(self) -> list[str]:
+        if not self._open:
+            return []
+        hosts = some(sorted({str(each.step.attributes.get("host")) for each in self._open}))
+        return [
+            f"The files of {counted(len(self._open), 'step')} on {hosts} are not recorded yet. "
+            "If a step was killed, `provtrace flush` finishes it."
+        ]
+
+    def finish(self, even_elsewhere: bool) -> int:
+        """Finish those that were killed, and return their number. The latest go first, as they may have read on."""
+        going_on: list[_Open] = []
+        for each in self._open:
+            # A later step may be writing the same files.
+            waits = any(
+                later.step.baseline.directory == each.step.baseline.directory
+                and later.step.baseline.began_ns > each.last_sign_ns
+                for later in going_on
+            )
+            if not waits and self._was_killed(each, even_elsewhere):
+                self._finish(each)
+            else:
+                going_on.append(each)
+        finished, self._open = len(self._open) - len(going_on), going_on
+        return finished
+
+    @cached_property
+    def _queue(self) -> slurm.Queue:
+        return slurm.Queue()
+
+    def _was_killed(self, each: _Open, even_elsewhere: bool) -> bool:
+        step = each.step
+        if step.place == processes.place():
+            is_over = processes.start_ticks(step.process) != step.process_ticks and not processes.running(
+                each.log.folder
+            )
+        else:
+            is_over = even_elsewhere or (
+                "job" in step.attributes and self._queue.has_ended(step.attributes["job"])
+            )
+        return (
+            is_over and (each.log.folder / _FILE).exists()
+        )  # it may have ended by itself since it was listed
+
+    def _finish(self, each: _Open) -> None:
+        step, settings = each.step, self._settings
+        survey = Survey(step.baseline)
+        survey.read(each.log)
+        survey.doubt("it was killed, and its files were read later")
+        findings = Findings(survey, Receipts(settings.spool_folder), killed_ns=each.last_sign_ns)
+        end = (
+            max(each.last_sign_ns, max((made.file.stamp.mtime_ns for made in findings.made), default=0))
+            // 1000
+        )
+        ports = Ports(step.start, end := max(end, step.start))
+        ports.add("inputs", step.body["inputs"])
+        ports.add("setups", step.body["setups"])
+        ports.add_findings(findings)
+        attributes = step.attributes | findings.attributes() | {"killed": True}
+        activity = step.body["activity"] | {"status": "failed", "endDate": iso(end), "attributes": attributes}
+        spool, frame = Spool.of(settings), step.frame
+        for body in ports.bodies({"activity": activity, "agent": step.body["agent"]}, set(), step.is_shared):
+            for message in messages_for(
+                frame.scenario, frame.service, frame.id, body, settings, always_small=True
+            ):
+                spool.put(message.masked(settings.not_secret), step.address)
+        findings.leave_receipts(())
+        shutil.rmtree(each.log.folder, ignore_errors=True)

@@ -1,0 +1,129 @@
+"""Follows a job's events, to tell which files it found there and read, and which it wrote."""
+
+import os
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from provtrace.recording.watch import events
+from provtrace.recording.watch.events import Event
+from provtrace.recording.watch.shelf import Shelf
+from provtrace.schema.files import Stamp
+
+
+class Found(NamedTuple):
+    """A file as it was before the job touched it."""
+
+    path: str
+    stamp: Stamp
+    checksum: str | None = None
+
+
+class Read(NamedTuple):
+    file: Found
+    time_ns: int
+    is_code: bool = False
+
+
+class Write(NamedTuple):
+    how: Literal["replaced", "appended", "patched", "updated"]
+    """Only an `updated` file was open for reading too."""
+    kept: Found | None = None
+    """What may remain in it from before the job."""
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.reads: Shelf[Read] = Shelf()
+        self.writes: Shelf[Write] = Shelf()
+        self.handed: Shelf[Read] = Shelf()
+        """What the job wrote, and a step inside it then read."""
+        self._moved: Shelf[str] = Shelf()
+        self._real_folder = lru_cache(1024)(os.path.realpath)
+
+    def read(self, event: Event, is_code: bool = False, checksum: str | None = None) -> None:
+        """What the job made itself is no input."""
+        write = self.writes.get(event.path)
+        if file := write.kept if write else Found(event.path, event.stamp, checksum):
+            self.add_read(Read(file, event.time_ns, is_code))
+
+    def add_read(self, read: Read) -> None:
+        key = f"{read.file.path}\0{read.file.stamp.size} {read.file.stamp.mtime_ns}"
+        if not (known := self.reads.get(key)):
+            self.reads.put(key, read)
+        elif read.is_code and not known.is_code:
+            self.reads.put(key, known._replace(is_code=True))
+
+    def write(self, event: Event) -> None:
+        flags, write = event.detail, self.writes.get(event.path)
+        is_readable = flags & os.O_ACCMODE == os.O_RDWR
+        found = Found(event.path, event.stamp)
+        if flags & os.O_APPEND and (not write or write.how == "appended"):
+            write = write or Write("appended", found if event.stamp.size else None)
+        elif not event.stamp.size or flags & os.O_TRUNC:
+            write = Write("replaced")
+        elif not write or (write.kept and write.how != "updated"):
+            write = Write("updated" if is_readable else "patched", write.kept if write else found)
+        self.writes.put(event.path, write)
+
+    def truncate(self, event: Event) -> None:
+        """Fortran replaces a file by writing from its start, and cutting it off where it has got to."""
+        write = self.writes.get(event.path)
+        if not event.stamp.size or (write and write.how == "updated" and event.detail == event.stamp.size):
+            self.writes.put(event.path, Write("replaced"))
+        elif write and write.how == "appended":
+            self.writes.put(event.path, write._replace(how="patched"))
+
+    def move(self, event: Event) -> None:
+        """A rename, or a hard link."""
+        old = self._real(event.name)
+        # A file that had no name yet is linked by its descriptor.
+        found = None if old.startswith("/proc/") else Found(old, event.stamp)
+        write = self.writes.get(old) or Write("patched", found)
+        if event.kind == events.MOVED:
+            self.writes.put(old, None)
+        self.writes.put(event.path, write)
+        self._moved.put(str(event.stamp.inode), event.path)
+
+    def move_folder(self, event: Event) -> None:
+        old = self._real(event.name.rstrip("/"))
+        for path, write in list(self.writes.items(f"{old}/")):
+            self.writes.put(path, None)
+            self.writes.put(event.path + path.removeprefix(old), write)
+        self._moved.put(old, event.path)
+
+    def callee_read(self, event: Event) -> None:
+        """Its detail says whether the callee printed to the job, which then depends on what the callee read."""
+        write = self.writes.get(event.path)
+        if write and not (write.kept and write.kept[:2] == (event.path, event.stamp)):
+            self.handed.put(f"{event.path}\0{event.name}", Read(_as_seen(event), event.time_ns))
+            if write.kept:
+                self.read(event._replace(time_ns=0))
+            self.callee_wrote(event)
+        elif event.detail:
+            self.read(event, checksum=event.name or None)
+
+    def callee_wrote(self, event: Event) -> None:
+        """From here on, the file is the job's only if it changes again."""
+        if self.writes.get(event.path):
+            self.writes.put(event.path, Write("patched", _as_seen(event)))
+
+    def places(self, file: Found) -> Iterator[str]:
+        """Where a file's content may be now."""
+        path = self._moved.get(str(file.stamp.inode)) or file.path
+        if not ((write := self.writes.get(path)) and write.kept is None):
+            yield path
+        if path != file.path and not self.writes.get(file.path):
+            yield file.path
+        folder = path
+        while folder := folder.rpartition("/")[0]:
+            if moved := self._moved.get(folder):
+                yield moved + path.removeprefix(folder)
+
+    def _real(self, name: str) -> str:
+        folder, _, last = name.rpartition("/")
+        return f"{self._real_folder(folder or '/').rstrip('/')}/{last}"
+
+
+def _as_seen(event: Event) -> Found:
+    return Found(event.path, event.stamp, event.name or None)

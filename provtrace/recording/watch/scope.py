@@ -1,0 +1,115 @@
+"""Tells the user's own files from those of the system, of installed packages and of caches, and from private ones."""
+
+import os
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from provtrace.disk import database_file
+from provtrace.settings import Settings
+
+Owner = Literal["user", "system", "private"]
+
+PACKAGE = str(Path(__file__).resolve().parents[2])
+
+_SYSTEM = re.compile(
+    r"/(usr|lib\w*|s?bin|etc|proc|sys|run(?!/media/)|boot|snap|nix|gnu/store|\.singularity\.d|dev(?!/shm/)"
+    r"|var/(cache|db|run|lock|lib/(apt|dpkg|rpm|sss|locales|texmf|slurm\w*)|spool/(slurm|pbs|torque)[^/]*))/"
+)
+_CACHE = re.compile(
+    r"/(__pycache__|(site|dist)-packages|node_modules|python\d\.\d+t?/lib-dynload|[^/]+\.(egg|dist)-info"
+    r"|\.(git|hg|svn|cache|\w+_cache|hypothesis|ipynb_checkpoints|snakemake|nextflow|dvc)"
+    r"|ompi\.[^/]+|openmpi-sessions-[^/]+|(spmix_appdir|pmix|hsperfdata)[_.-][^/]+)/"
+)
+_TRANSIENT = re.compile(
+    r"/dev/shm/(sem\.|psm|(vader|sm)_segment|ucx|nccl|mpich|Intel_MPI|__KMP|torch_|open_mpi|osc_)"
+    r"|.*/(pyvenv\.cfg|\.python-version|\.nfs[0-9a-f]{8,}|slurm_script)$"
+)
+_PRIVATE = re.compile(
+    r"/(\.(ssh|gnupg|aws|azure|kube|docker|globus|password-store)|secrets)/"
+    r"|/(id_(rsa|dsa|ecdsa|ed25519)[\w-]*|[._](netrc|pgpass|my\.cnf|npmrc|pypirc|s3cfg|git-credentials|htpasswd)"
+    r"|\.env(\.[^/]*)?|[^/]*\.(key|p12|pfx|jks|kdbx|keytab|ppk)|krb5cc_[^/]*|x509up_[^/]*|bt_u\d+"
+    r"|\.?([\w-]*[_-])?(credentials?|secrets?|passwords?|token|api[_-]?key)(\.(json|ya?ml|toml|ini|txt|cfg|conf))?)$",
+    re.IGNORECASE,
+)
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn])+[\w+/:-]{8}")
+_INSTALLED_PART = re.compile(
+    r"/(s?bin|lib(32|64|exec)?|include|share|etc|ssl|conda-meta|[^/]+-linux-gnu)(?=/)"
+)
+_INSTALLATION_SIGNS = ("pyvenv.cfg", "conda-meta", ".spack", "easybuild", "lib/R/bin", "bin/python3-config")
+
+
+class Scope:
+    def __init__(self, directory: str, taken_in: Iterable[str], left_out: Iterable[str]) -> None:
+        """`directory` is the job's working folder. Its files are the user's, also under /usr/src or ~/.work."""
+        self._directory, self._taken_in, self._left_out = (
+            directory + "/",
+            _any_of(taken_in),
+            _any_of(left_out),
+        )
+        self._hidden = os.path.realpath(os.path.expanduser("~")).rstrip("/") + "/."
+        self._is_system = lru_cache(4096)(self._holds_system_files)
+
+    def owner(self, path: str) -> Owner:
+        folder, _, name = path.rpartition("/")
+        if self._left_out.match(path):
+            return "system"
+        if self._taken_in.match(path):
+            return "user"
+        if self._is_system(folder + "/"):
+            return "private" if path.startswith(self._hidden) and _PRIVATE.search(path) else "system"
+        if _PRIVATE.search(path):
+            return "private"
+        is_a_setting = name[:1] == "." and f"{folder}/." == self._hidden
+        return "system" if is_a_setting or _TRANSIENT.match(path) else "user"
+
+    def _holds_system_files(self, folder: str) -> bool:
+        is_project = folder.startswith(self._directory) and self._directory.count("/") > 2
+        if _CACHE.search(folder, len(self._directory) - 1 if is_project else 0):
+            return True
+        if not is_project and (_SYSTEM.match(folder) or folder.startswith(self._hidden)):
+            return True
+        prefixes = (folder[: part.start()] for part in _INSTALLED_PART.finditer(folder))
+        return any(
+            (not is_project and prefix.startswith("/opt/")) or _is_installation(prefix) for prefix in prefixes
+        )
+
+
+def holds_private_key(content: bytes) -> bool:
+    return b"PRIVATE KEY" in content and _PRIVATE_KEY.search(content) is not None
+
+
+def patterns(given: Iterable[str]) -> list[str]:
+    """Make the paths and globs of a setting absolute. One with no slash is a name, in any folder."""
+    expanded = map(os.path.expanduser, given)
+    return [os.path.realpath(each) if "/" in each else f"*/{each}" for each in expanded]
+
+
+def own_paths(settings: Settings, directory: str) -> list[str]:
+    """Where provtrace keeps its files, and the user's cache."""
+    store = database_file(settings.store_address)
+    paths = (
+        settings.spool_folder,
+        Path(settings.home).expanduser(),
+        settings.config,
+        os.environ.get("XDG_CACHE_HOME"),
+    )
+    plain = [os.path.realpath(path) for path in (*paths, PACKAGE, store) if path]
+    # The home folder may hold the user's work too.
+    escaped = [
+        re.sub(r"[*?[]", r"[\g<0>]", path) for path in plain if not f"{directory}/".startswith(f"{path}/")
+    ]
+    return escaped + ([f"{escaped[-1]}-*"] if store else [])
+
+
+def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
+    """Matches these paths, and all that is under them."""
+    return re.compile("|".join(translate(each + tail) for each in globs for tail in ("", "/*")) or "(?!)")
+
+
+@lru_cache(1024)
+def _is_installation(prefix: str) -> bool:
+    return any(os.path.exists(f"{prefix}/{sign}") for sign in _INSTALLATION_SIGNS)

@@ -1,0 +1,198 @@
+"""Sorts a job's events into its own files, its processes and its software."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from provtrace.recording.watch import events
+from provtrace.recording.watch.contents import stamp_of
+from provtrace.recording.watch.events import Event, Log
+from provtrace.recording.watch.ledger import Found, Ledger
+from provtrace.recording.watch.processes import Process, Processes
+from provtrace.recording.watch.scope import PACKAGE, Scope
+from provtrace.recording.watch.shelf import Shelf
+from provtrace.recording.watch.software import Software
+from provtrace.schema.files import as_text, link_entity
+
+_SCRIPT = re.compile(
+    r"\.(pyc?|(ba|z|k|c)?sh|[Rr]|jl|p[lm]|rb|lua|m|[cm]?js|tcl|awk|mk|smk|jar|class)$|[Mm]akefile$"
+)
+_COMPILED = re.compile(r"(.*?)(/__pycache__)?(/[^/.]+)\.[^/]+\.pyc")
+_EXCHANGE = 2  # a flag of renameat2
+_MOST_SCRIPTS = 1000
+
+
+class Baseline(msgspec.Struct):
+    """What is known before the job starts."""
+
+    directory: str
+    began_ns: int
+    taken_in: list[str]
+    left_out: list[str]
+    launch: str | None = None
+    """The parallel launch that the step is a rank of."""
+    known: list[Found] = []
+    """Files whose checksums are taken already."""
+    events: list[Event] = []
+    """For what it was started with: its code, and its open files."""
+    ignored: list[str] = []
+    """Open files that are not its own, such as the scheduler's log."""
+    doubts: list[str] = []
+
+    def scope(self) -> Scope:
+        return Scope(self.directory, self.taken_in, self.left_out)
+
+
+class Survey:
+    def __init__(self, baseline: Baseline) -> None:
+        self.baseline, self.scope = baseline, baseline.scope()
+        self.ledger, self.processes, self.software = Ledger(), Processes(baseline.launch), Software()
+        self.links: Shelf[dict[str, Any]] = Shelf()
+        self.private: set[str] = set()
+        self.own_programs: dict[str, str] = {}
+        """The user's programs and scripts that ran, by their paths, with the names that they were started under."""
+        self.process_ids: set[int] = set()
+        self._doubts = set(baseline.doubts)
+        self._fifos: dict[str, set[bool]] = {}
+        self._wrappers: set[Process] = set()
+        self._last_read: tuple[object, ...] = ()
+        self._linked_folder = ""
+        ledger = self.ledger
+        self._handlers: dict[str, Callable[[Event], None]] = {
+            events.OPENED: self._opened,
+            events.READ: self._read,
+            events.LOADED: self._read,
+            events.TRUNCATED: ledger.truncate,
+            events.MOVED: self._moved,
+            events.LINKED: ledger.move,
+            events.MOVED_FOLDER: ledger.move_folder,
+            events.STARTING: self.processes.take,
+            events.NOT_STARTED: self.processes.take,
+            events.STARTED: self._started,
+            events.OPENED_FIFO: self._opened_fifo,
+            events.CALLEE_READ: ledger.callee_read,
+            events.CALLEE_WROTE: ledger.callee_wrote,
+        }
+        self.take(baseline.events)
+
+    def take(self, happened: Iterable[Event]) -> None:
+        for event in happened:
+            self.process_ids.add(event.process)
+            if event.path not in self.baseline.ignored and (handle := self._handlers.get(event.kind)):
+                handle(event)
+
+    def read(self, log: Log, is_own: Callable[[Event], bool] | None = None) -> None:
+        self.take(filter(is_own, log.events()))
+        if not log.is_whole:
+            self.doubt("part of its log could not be written")
+
+    def doubt(self, reason: str) -> None:
+        self._doubts.add(as_text(reason))
+
+    def doubts(self) -> set[str]:
+        """Why some of what the job read or wrote may not have been seen."""
+        fed = [path for path, writes in self._fifos.items() if True not in writes]
+        found = [
+            *self.processes.doubts(),
+            *(f"what came through {os.path.basename(path)} was not seen" for path in fed),
+        ]
+        return self._doubts | {*map(as_text, found)}
+
+    def is_own(self, path: str) -> bool:
+        if (owner := self.scope.owner(path)) == "private":
+            self.private.add(path)
+        return owner == "user"
+
+    def _opened(self, event: Event) -> None:
+        if event.detail & os.O_ACCMODE == os.O_RDONLY:
+            self._read(event)
+            return
+        self.ledger.write(event)
+        if event.name not in ("", event.path) and self.is_own(event.path):
+            self._note_links(event)
+
+    def _read(self, event: Event) -> None:
+        if (read := event[1:8]) == self._last_read:
+            return
+        self._last_read, process = read, (event.host, event.image)
+        if (source := _source_of(event.path)) and self.is_own(source):
+            self._read_source(event, source)
+        elif event.path.startswith(PACKAGE):
+            if event.path.startswith(f"{PACKAGE}/cli/"):
+                self._wrappers.add(process)
+        elif not (self.is_own(event.path) or self.ledger.writes.get(event.path)):
+            if process not in self._wrappers:
+                self.software.take(event.path)
+        else:
+            is_script = process in self.processes.interpreters and _SCRIPT.search(event.path) is not None
+            self.ledger.read(
+                event, event.kind == events.LOADED or is_script or event.path in self.own_programs
+            )
+            if event.kind == events.LOADED:
+                self.software.note_library(event.path)
+            if event.name not in ("", event.path):
+                self._note_links(event)
+
+    def _read_source(self, event: Event, source: str) -> None:
+        """Python reads a module's cached form alone, if that is up to date."""
+        if stamp := stamp_of(source := os.path.realpath(source)):
+            if stamp.mtime_ns > event.time_ns and not self.ledger.writes.get(source):
+                self.doubt(f"{os.path.basename(source)} was edited after it was loaded")
+            else:
+                self._read(event._replace(kind=events.LOADED, path=source, stamp=stamp, name=""))
+
+    def _moved(self, event: Event) -> None:
+        if event.detail & _EXCHANGE:
+            self.doubt(f"{os.path.basename(event.path)} was swapped with another file")
+        self.ledger.move(event)
+
+    def _started(self, event: Event) -> None:
+        self.processes.take(event)
+        self._wrappers.discard((event.host, event.image))
+        script = os.path.realpath(event.name) if event.name != event.path else event.path
+        for path in dict.fromkeys([script, event.path]):
+            if self.is_own(path) and len(self.own_programs) < _MOST_SCRIPTS:
+                self.own_programs.setdefault(path, os.path.basename(event.name))
+        if script not in self.own_programs:
+            self.software.programs.add(as_text(os.path.basename(event.name)))
+        self._read(event._replace(kind=events.LOADED, name=event.name if script == event.path else ""))
+
+    def _opened_fifo(self, event: Event) -> None:
+        if event.path.startswith("/") and self.is_own(event.path):
+            self._fifos.setdefault(event.path, set()).add(event.detail & os.O_ACCMODE != os.O_RDONLY)
+
+    def _note_links(self, event: Event) -> None:
+        """Note the user's symbolic links on the way to a file, unless the job made them."""
+        folder = os.path.dirname(event.name)
+        if folder == self._linked_folder and not os.path.islink(event.name):
+            return
+        self._linked_folder = folder
+        for link in _links_in(event.name) if os.path.realpath(event.name) == event.path else ():
+            leads_here = Path(self.baseline.directory).is_relative_to(os.path.realpath(link))
+            with suppress(OSError):
+                is_older = os.lstat(link).st_ctime_ns < self.baseline.began_ns
+                if is_older and link.count("/") > 1 and not leads_here and self.is_own(link):
+                    self.links.put(link, link_entity(Path(link)))
+
+
+def _source_of(compiled: str) -> str | None:
+    if not compiled.endswith(".pyc") or "-packages/" in compiled:
+        return None
+    prefix = os.environ.get("PYTHONPYCACHEPREFIX", "").rstrip("/")
+    found = _COMPILED.fullmatch(compiled.removeprefix(prefix))
+    return f"{found[1]}{found[3]}.py" if found else None
+
+
+def _links_in(path: str) -> Iterator[str]:
+    """Each link that is followed in resolving a path, which must have no loop."""
+    real = "/"
+    for part in path.split("/"):
+        if os.path.islink(step := os.path.join(real, part)):
+            yield step
+            yield from _links_in(os.path.join(real, os.readlink(step)))
+        real = os.path.realpath(step)
