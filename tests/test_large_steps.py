@@ -134,4 +134,5 @@ def test_our_senders_split_a_step_to_fit(provtrace, tmp_path, command, limit):
     provtrace.set(**limit)
     provtrace.shell(command)
     (output,) = provtrace.json("find", "--name", "out")["entities"]
-    assert (len(provtrace.names("upstream", output["id"])), provtrace.json("rejected")) == (30, [])
+    sources = [name for name in provtrace.names("upstream", output["id"]) if name != "job.py"]
+    assert (len(sources), provtrace.json("rejected")) == (30, [])

@@ -22,7 +22,7 @@ def _in_own_folder(tmp_path, monkeypatch):
 
 def test_the_example(provtrace):
     provtrace.run([sys.executable, ROOT / "examples/fit.py"])
-    assert provtrace.names("upstream", "fit.txt") == ["points.txt"]
+    assert provtrace.names("upstream", "fit.txt") == ["fit.py", "points.txt"]
     simulate, fit = provtrace.activities()
     assert (simulate["parameters"], fit["results"]) == ({"count": 10, "slope": 2.0}, {"slope": 2.0})
     assert (

@@ -146,7 +146,9 @@ def test_the_slurm_example(provtrace, tmp_path):
     provtrace.run([ROOT / "examples/slurm-job.sh"])
 
     history = provtrace.json("upstream", "cnfg/run1n2")
-    (activity,), (source,) = history["activities"], history["entities"]
+    (activity,), files = history["activities"], {entity["name"]: entity for entity in history["entities"]}
+    assert files.keys() == {"mpirun", "ym1", "run1.in"}
+    source = files["run1.in"]
     assert (activity["service"], activity["parameters"]) == ("openqcd", {"beta": 3.4})
     assert activity["startDate"] < activity["endDate"]
     assert (source["size"], source["checksum"]) == (8, f"sha256:{hashlib.sha256(b'beta 3.4').hexdigest()}")
@@ -170,6 +172,12 @@ def test_the_slurm_example(provtrace, tmp_path):
         ("bash -eu fit.py", "fit.py"),
         ("sh -ec in", "sh"),
         ("sort fit.py", "sort"),
+        ("srun -u ./solver", "solver"),
+        ("srun -l -J sort -u sort in", "sort"),
+        ("time -p ./solver", "solver"),
+        ("time -o sort nice -n 5 ./solver", "solver"),
+        ("mpirun -launcher sh ./solver", "solver"),
+        ("mpirun --mca plm_rsh_agent sh -x sort -n 2 ./solver", "solver"),
     ],
 )
 def test_the_real_program_is_found(tmp_path, monkeypatch, command, program):

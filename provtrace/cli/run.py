@@ -8,7 +8,7 @@ import click
 
 from provtrace.cli.options import assignments, command
 from provtrace.recording.code import real_program
-from provtrace.recording.lifecycle import Declaration
+from provtrace.recording.declaration import Declaration
 from provtrace.recording.slots import Slot
 from provtrace.recording.warn import Gaps, tolerated, warn
 from provtrace.recording.wrapper import wrap

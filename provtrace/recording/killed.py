@@ -15,11 +15,12 @@ from provtrace.recording import slurm
 from provtrace.recording.calls import Callers, Frame
 from provtrace.recording.ports import Ports
 from provtrace.recording.receipts import Receipts
+from provtrace.recording.reporter import messages_of
 from provtrace.recording.watch import processes
 from provtrace.recording.watch.events import Log
 from provtrace.recording.watch.findings import Findings
 from provtrace.recording.watch.survey import Baseline, Survey
-from provtrace.schema.splitting import Json, messages_for
+from provtrace.schema.splitting import Json
 from provtrace.schema.times import Time, iso
 from provtrace.settings import Settings
 from provtrace.transport.spool import WATCHING, Spool
@@ -137,11 +138,9 @@ class OpenSteps:
         ports.add_findings(findings)
         attributes = step.attributes | findings.attributes() | {"killed": True}
         activity = step.body["activity"] | {"status": "failed", "endDate": iso(end), "attributes": attributes}
-        spool, frame = Spool.of(settings), step.frame
+        spool = Spool.of(settings)
         for body in ports.bodies({"activity": activity, "agent": step.body["agent"]}, set(), step.is_shared):
-            for message in messages_for(
-                frame.scenario, frame.service, frame.id, body, settings, always_small=True
-            ):
-                spool.put(message.masked(settings.not_secret), step.address)
+            for message in messages_of(step.frame, body, settings):
+                spool.put(message, step.address)
         findings.leave_receipts(())
         shutil.rmtree(each.log.folder, ignore_errors=True)

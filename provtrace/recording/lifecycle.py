@@ -1,24 +1,23 @@
 """Records one step from its start to its end, for both the wrapper and the Python recorder."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from provtrace.errors import ProvtraceError, Refused
-from provtrace.recording import artifacts, slurm, surroundings
+from provtrace.errors import Refused
+from provtrace.recording import artifacts, ranks, slurm, surroundings
 from provtrace.recording.artifacts import Artifact
 from provtrace.recording.calls import Callers, CallTree, Frame, is_recorded
 from provtrace.recording.checks import check_input
 from provtrace.recording.code import code_version, describe_code
-from provtrace.recording.outbox import outbox_for
+from provtrace.recording.declaration import Declaration
 from provtrace.recording.outputs import Outputs
 from provtrace.recording.pairing import pair
 from provtrace.recording.ports import CODE, Ports
-from provtrace.recording.receipts import Receipt, Receipts, file_name
+from provtrace.recording.receipts import Receipt, Receipts
+from provtrace.recording.reporter import Reporter, recordable
 from provtrace.recording.slots import Slot
-from provtrace.recording.surroundings import Rank
 from provtrace.recording.warn import Gaps, describe, tolerated, warn
 from provtrace.recording.watch.contents import found, version
 from provtrace.recording.watch.findings import Findings, how_sure
@@ -35,39 +34,12 @@ from provtrace.schema.files import (
     folder_uri,
     folder_version,
 )
-from provtrace.schema.masking import mask, mask_known
-from provtrace.schema.splitting import Json, messages_for
+from provtrace.schema.masking import mask
+from provtrace.schema.splitting import Json
 from provtrace.schema.times import iso, now
-from provtrace.schema.values import plain
 from provtrace.settings import Settings
 
 _MAX_ERROR = 1000
-
-
-@dataclass
-class Declaration:
-    """What the user says of a step before it starts: the options of `provtrace run` or `provtrace.step`."""
-
-    name: str
-    service: str | None = None
-    type: str | None = None
-    alias: str | None = None
-    provenance: bool | None = None
-    code: Path | None = None
-    inputs: Sequence[Slot] = ()
-    outputs: Sequence[Slot] = ()
-    setups: Sequence[str] = ()
-    builds: str | None = None
-    pair: Sequence[str] | None = None
-    """The inputs to pair outputs with, by name. Empty is all of them, and None is no pairing."""
-    verify_checksum: bool = False
-    watch: bool = True
-    is_command: bool = False
-    is_code_guessed: bool = False
-    """Whether the code was picked out of a command, so that what is seen to run may correct it."""
-    parameters: dict[str, Any] = field(default_factory=dict)
-    attributes: dict[str, Any] = field(default_factory=dict)
-    gaps: Gaps = field(default_factory=Gaps)
 
 
 class Recording:
@@ -100,13 +72,14 @@ class Recording:
         self._rank, shared = None, None
         with self.gaps.tolerating("the launch that this rank is part of"):
             self._rank = surroundings.rank()
-            shared = self._token_of_ranks()
+            shared = self._rank and ranks.shared_token(self._rank, declaration, callers, settings)
         self.is_shared = shared is not None
         """Whether other ranks are part of its activity."""
         self.frame = Frame(settings.scenario, service, f"{name}-{shared or os.urandom(8).hex()}", name)
         self.callers_inside = callers.inside(
             name, declaration.provenance, self.frame if self.is_recorded else None
         )
+        self._reporter = Reporter(self.frame, declaration, callers, settings)
         self._tree = CallTree(settings.spool_folder, (*callers.frames, self.frame))
         self._receipts = Receipts(settings.spool_folder)
         self._own_folders = settings.spool_folder.resolve(), Path(settings.home).expanduser().resolve()
@@ -172,7 +145,8 @@ class Recording:
 
     def add_error(self, error: BaseException) -> None:
         """Record an exception. Its text is masked before it is cut, since masking could miss half a URL."""
-        self.attributes["error"] = mask(self._plain(describe(error)), self._settings.not_secret)[:_MAX_ERROR]
+        exempt = self._settings.not_secret
+        self.attributes["error"] = mask(recordable(describe(error), exempt), exempt)[:_MAX_ERROR]
 
     def start(self) -> None:
         """Report the step as running, so that it is on record even if the job is killed outright."""
@@ -186,10 +160,7 @@ class Recording:
         with self.gaps.tolerating("the place"):
             self.attributes |= surroundings.surroundings(self._settings)
             self.attributes |= self._outputs.missing_folders()
-            if self.is_shared and self._rank:
-                self.attributes |= {"launcher": self._rank.launcher} | (
-                    {"ranks": self._rank.size} if self._rank.size else {}
-                )
+            self.attributes |= ranks.launch(self._rank) if self._rank and self.is_shared else {}
         with self.gaps.tolerating("the code"):
             notebook = self.attributes.get("notebook")  # saving its outputs changes it, so it has no checksum
             path = Path(notebook) if notebook else self.declaration.code
@@ -199,7 +170,7 @@ class Recording:
             self.add_code(slurm.batch_script(self._receipts) if self.watcher else None)
         with tolerated("the step's start is not recorded"):
             self.started = now()
-            self._put(self.opening())
+            self._reporter.put(self.opening())
 
     def opening(self) -> Json:
         """The message that reports the step as running."""
@@ -235,10 +206,11 @@ class Recording:
             ports.add("outputs", self._built(self.declaration.builds) if succeeded else [])
         with tolerated("the step's end is not recorded"):
             common = self._common({"status": "succeeded" if succeeded else "failed", "endDate": iso(end)})
-            for body in ports.bodies(
-                common, set(self._inputs), self.is_shared and _shares_data(self._rank, survey)
-            ):
-                self._put(body)
+            is_joined = bool(
+                self.is_shared and self._rank and survey and ranks.shares_data(self._rank, survey)
+            )
+            for body in ports.bodies(common, set(self._inputs), is_joined):
+                self._reporter.put(body)
         with tolerated("later steps cannot check this one's outputs"):
             callers = tuple(frame.id for frame in self._callers.frames)
             if findings and self.watcher:
@@ -265,11 +237,9 @@ class Recording:
         ports.add_findings(findings)
         if self._rank and not self.is_shared and survey.software.communicates:
             survey.doubt("what other ranks passed to it was not seen")
-        guess = self.declaration.code
-        may_be_a_launcher = self.declaration.is_code_guessed and not (
-            guess and survey.is_own(str(guess.resolve()))
-        )
-        if may_be_a_launcher and (ran := findings.program_named_in(self.attributes["command"])):
+        if self.declaration.is_code_guessed and (
+            ran := findings.program(self.declaration.code, self.attributes["command"])
+        ):
             self.attributes["code"] = describe_code(ran.path, ran)
         self._large = [version(file) for file, _ in findings.made if file.stamp.size > LARGE_BYTES]
         self.attributes.pop("notWatched", None)
@@ -286,25 +256,9 @@ class Recording:
                 from provtrace.recording.large_files import checksums
 
                 if digests := checksums(large, self._receipts):
-                    self._put(
+                    self._reporter.put(
                         {"describes": [{"id": id, "checksum": digest} for id, digest in digests.items()]}
                     )
-
-    def _token_of_ranks(self) -> str | None:
-        """The id suffix shared by the MPI ranks that run one command on the same files, so that they are one activity.
-
-        None outside a parallel launch. Secrets are masked before they go into this hash.
-        """
-        declaration = self.declaration
-        is_a_watched_command = self.is_watched and declaration.is_command
-        if not (self._rank and (declaration.inputs or declaration.outputs or is_a_watched_command)):
-            return None
-        # Converted one by one, since a large value is cut short, which could hide a difference between ranks.
-        parts = *vars(declaration).values(), *declaration.inputs, *declaration.outputs
-        declared = mask([self._plain(part) for part in parts], self._settings.not_secret)
-        return file_name(repr((self._rank.launch, surroundings.working_folder(), declared, self._callers)))[
-            :16
-        ]
 
     def _describe_outputs(self, ports: Ports) -> list[Json]:
         sources: dict[str, list[str]] = {}
@@ -328,60 +282,9 @@ class Recording:
         return [{"id": id, "name": as_text(name), "type": SETUP_TYPE}]
 
     def _common(self, state: Json) -> Json:
-        """The part of a message that has the step's present state."""
         values = {"parameters": self.parameters, "results": self.results, "attributes": self.attributes}
-        activity = {
-            "name": self.frame.name,
-            "type": plain(self.declaration.type),
-            "startDate": iso(self.started),
-            "alias": plain(self.declaration.alias),
-            **state,
-        }
-        for group, given in values.items():
-            with self.gaps.tolerating(f"one of the {group}"):
-                activity[group] = self._plain_values(given) or None
-        if self._callers.frames:
-            caller = self._callers.frames[-1]
-            activity["parent"] = {"scenario": caller.scenario, "service": caller.service, "id": caller.id}
-        agent: Json = {"type": "SoftwareAgent"}
-        with self.gaps.tolerating("the person"):
-            agent["actedOnBehalfOf"] = {"id": as_text(surroundings.person(self._settings)), "type": "Person"}
-        if self.gaps:
-            activity["attributes"] = (activity.get("attributes") or {}) | {"notRecorded": sorted(self.gaps)}
-        return {
-            "activity": {key: value for key, value in activity.items() if value is not None},
-            "agent": agent,
-        }
-
-    def _plain_values(self, values: Json) -> Json:
-        converted = self._plain(values)
-        if not isinstance(converted, dict):
-            raise ProvtraceError("there are too many")
-        return converted
-
-    def _plain(self, value: object) -> Any:
-        """Convert a value to JSON types, and mask the secrets from the environment in it."""
-
-        def on_fault(unreadable: object, error: Exception) -> None:
-            warn(f"a value of the type {type(unreadable).__name__} is not recorded: {describe(error)}")
-
-        return mask_known(plain(value, on_fault), self._settings.not_secret)
-
-    def _put(self, body: Json) -> None:
-        frame, settings = self.frame, self._settings
-        for message in messages_for(
-            frame.scenario, frame.service, frame.id, body, settings, always_small=True
-        ):
-            with tolerated("a message may be lost"):
-                outbox_for(settings).put(message.masked(settings.not_secret))
+        return self._reporter.common({"startDate": iso(self.started), **state}, values, self.gaps)
 
 
 def _files(declared: Iterable[Artifact]) -> list[Found]:
     return [found(each.version) for each in declared if each.version and not each.version.is_folder]
-
-
-def _shares_data(rank: Rank | None, survey: Survey | None) -> bool:
-    """Whether what one rank wrote may derive from what another read. The tasks of a farm keep to themselves."""
-    return bool(
-        survey and rank and (rank.launcher == "mpirun" or survey.software.communicates or survey.doubts())
-    )

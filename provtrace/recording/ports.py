@@ -23,11 +23,10 @@ class Ports:
         self._is_paired = False
 
     def add(self, key: str, entities: Iterable[Json]) -> None:
-        """The first mention of an entity stands. What the step read, it did not make."""
-        listed, inputs = self._lists[key], self._lists["inputs"]
+        """The first mention of an entity stands. So what the step read, it did not make."""
         for entity in entities:
-            if not (listed.get(entity["id"]) or (listed is not inputs and inputs.get(entity["id"]))):
-                listed.put(entity["id"], entity)
+            if not any(listed.get(entity["id"]) for listed in self._lists.values()):
+                self._lists[key].put(entity["id"], entity)
                 self._is_paired |= "wasDerivedFrom" in entity
 
     def dated(self, made: Version | None) -> Json:

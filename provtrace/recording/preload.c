@@ -124,7 +124,7 @@ static void add_path(struct text *text, int descriptor) {
 }
 
 static void add_variables(struct text *text) {
-    const char *names = getenv("PROVTRACE_WATCH_VARIABLES");
+    const char *names = getenv("PROVTRACE_WATCHING_VARIABLES");
     for (char **entry = environ; names && *entry; entry++) {
         size_t length = strcspn(*entry, "=");
         for (const char *name = names; *name; name += strcspn(name, ","), name += *name == ',')
@@ -417,7 +417,7 @@ int fexecve(int file, char *const *words, char *const *variables) {
 /* The shell of `system` and `popen` starts inside the C library, and only a cleared environment hides it. */
 static const char *for_shell(const char *command) {
     const char *preload = getenv("LD_PRELOAD");
-    if (!preload || !strstr(preload, library) || !getenv("PROVTRACE_WATCH")) note('x', -1, 0, -1, "sh");
+    if (!preload || !strstr(preload, library) || !getenv("PROVTRACE_WATCHING")) note('x', -1, 0, -1, "sh");
     return command;
 }
 
@@ -457,7 +457,7 @@ __attribute__((constructor)) static void begin(void) {
     for (int place = 0; place < CALL_COUNT; place++) next(place);
     dlerror();
     if (dladdr(&library, &own)) library = own.dli_fname;
-    const char *folder = secure_getenv("PROVTRACE_WATCH");
+    const char *folder = secure_getenv("PROVTRACE_WATCHING");
     if (folder && strlen(folder) < PATH_MAX - sizeof host.nodename - 8 && !uname(&host) && may(folder, W_OK)) {
         strcpy(stpcpy(whole_path, folder), "/whole");
         strcpy(stpcpy(stpcpy(stpcpy(log_path, folder), "/"), host.nodename), ".log");

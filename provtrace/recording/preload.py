@@ -11,7 +11,7 @@ from typing import Any
 
 from provtrace.errors import ProvtraceError
 
-VARIABLE = "PROVTRACE_WATCH"
+VARIABLE = "PROVTRACE_WATCHING"
 """The folder of the log that a watched process writes to."""
 
 _PRELOAD = "LD_PRELOAD"

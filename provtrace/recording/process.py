@@ -54,7 +54,7 @@ class Process:
             warn(f"cannot run {self.command[0]}: {error.strerror}")
             return self.status
         for early in list(self.signals):
-            self._child.send_signal(early)
+            os.kill(self._child.pid, early)  # `send_signal` would reap it, if it has ended
         with tolerated("a signal may reach the command twice"):
             self._witness = _Witness()
         while overheard is not None and self._child.stdout and (line := self._child.stdout.readline()):

@@ -17,8 +17,9 @@ from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 from provtrace.errors import MissingOutput, Refused, UsageError
 from provtrace.recording import calls
 from provtrace.recording.calls import Callers
+from provtrace.recording.declaration import Declaration
 from provtrace.recording.job_settings import job_settings
-from provtrace.recording.lifecycle import Declaration, Recording
+from provtrace.recording.lifecycle import Recording
 from provtrace.recording.preload import paused
 from provtrace.recording.slots import Arity, Slot
 from provtrace.recording.threads import off_the_loop

@@ -13,9 +13,10 @@ from provtrace.errors import Refused
 from provtrace.recording import report, slurm
 from provtrace.recording.calls import Callers
 from provtrace.recording.code import code_version
+from provtrace.recording.declaration import Declaration
 from provtrace.recording.job_settings import job_settings
 from provtrace.recording.killed import Begun
-from provtrace.recording.lifecycle import Declaration, Recording
+from provtrace.recording.lifecycle import Recording
 from provtrace.recording.outbox import outbox_for
 from provtrace.recording.preload import not_watching, paused
 from provtrace.recording.process import Process, inherited_environment

@@ -63,8 +63,10 @@ class Findings:
         }
         return how_sure(survey.doubts()) | {key: value for key, value in facts.items() if value}
 
-    def program_named_in(self, command: Iterable[str]) -> Version | None:
-        """The first of the user's programs and scripts to have run, among those that the command mentions."""
+    def program(self, guess: Path | None, command: Iterable[str]) -> Version | None:
+        """If the guess is an installed program, which may be a launcher: the first of the user's that the command names."""
+        if guess and self.survey.is_own(str(guess.resolve())):
+            return None
         words = {word for each in command for word in re.findall(r"[^\s/=;&|()'\"]+", each)}
         named = (read for read in self.reads if read.is_code and os.path.basename(read.file.path) in words)
         first = min(named, key=lambda read: read.time_ns, default=None)

@@ -94,7 +94,9 @@ def _installed(folder: str) -> dict[str, tuple[str, str]]:
 def _modules_of(info: str) -> set[str]:
     for listing in ("top_level.txt", "RECORD"):
         with suppress(OSError):
-            return set(re.findall(r"\n(\w+)(?![\w-])", "\n" + Path(info, listing).read_text(errors="replace")))
+            return set(
+                re.findall(r"\n(\w+)(?![\w-])", "\n" + Path(info, listing).read_text(errors="replace"))
+            )
     return set()
 
 
