@@ -10,6 +10,7 @@ from provtrace.store import open_store
 from tests import containers, servers
 from tests.pipelines import Lab
 from tests.program import Program
+from tests.slurm import Slurm
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -20,12 +21,21 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-Need = namedtuple("Need", "what installed fixtures")
+Need = namedtuple("Need", "what script installed fixtures")
 _NEEDS = {
     "servers": Need(
-        "servers, a browser or make", servers.installed, {"rabbitmq", "dgraph", "neo4j", "browser", "podman"}
+        "servers, a browser or build tools",
+        "scripts/install-servers",
+        servers.installed,
+        {"rabbitmq", "dgraph", "neo4j", "browser", "podman", "slurm"},
     ),
-    "containers": Need("containers or an old SQLite", containers.installed, {"podman", "old_sqlite"}),
+    "slurm": Need("Slurm, and root to start it", "scripts/install-servers", Slurm.installed, {"slurm"}),
+    "containers": Need(
+        "containers or an old SQLite",
+        "scripts/install-containers",
+        containers.installed,
+        {"podman", "old_sqlite"},
+    ),
 }
 _LEFT_OUT = pytest.StashKey[list]()
 
@@ -53,12 +63,12 @@ def pytest_collection_modifyitems(config, items):
         if need.installed() or not needing:
             continue
         if config.getoption("--all"):
-            raise pytest.UsageError(f"Some tests need {need.what}. Run scripts/install-{name}.")
+            raise pytest.UsageError(f"Some tests need {need.what}. Run {need.script}.")
         items[:] = [item for item in items if item not in needing]
         config.hook.pytest_deselected(items=needing)
         remarks.append(
             f"Left out {len(needing)} tests that need {need.what}. "
-            f"To include them, run scripts/install-{name} and test again."
+            f"To include them, run {need.script} and test again."
         )
 
 
@@ -91,6 +101,12 @@ def dgraph(tmp_path_factory):
 def neo4j(tmp_path_factory):
     with servers.Neo4j(tmp_path_factory.mktemp("neo4j")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def slurm(tmp_path_factory):
+    with Slurm(tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")

@@ -25,6 +25,8 @@ class Program:
     def __init__(self, folder):
         self.folder = folder
         self.environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+        self.launcher = lambda folder: []
+        """What goes before each command that is to run in that folder."""
         self._services = []
 
     def set(self, **settings):
@@ -42,7 +44,7 @@ class Program:
 
     def run(self, command, status=0, **options):
         options = {"cwd": self.folder, "env": self.environment, "text": True, "timeout": 600} | options
-        done = subprocess.run(command, capture_output=True, **options)
+        done = subprocess.run([*self.launcher(options["cwd"]), *command], capture_output=True, **options)
         assert done.returncode == status, (done.stdout, done.stderr)
         assert "Traceback" not in str(done.stderr), done.stderr
         return done

@@ -27,14 +27,14 @@ CONDA = CACHE / "conda" / "bin"
 OLD_RABBITMQ = CACHE / "rabbitmq-3.10.8" / "bin"
 DGRAPH = CACHE / "dgraph-25.4.0"
 NEO4J = CACHE / "neo4j-5.26.30"
+OLD_GLIBC = CACHE / "glibc-2.17" / "x86_64-conda-linux-gnu" / "sysroot"
 CHROMIUM = shutil.which("chromium")
 
 
 def installed():
-    return bool(CHROMIUM and shutil.which("make")) and all(
-        path.exists()
-        for path in (CONDA / "rabbitmq-server", CONDA / "docker-compose", OLD_RABBITMQ, DGRAPH, NEO4J)
-    )
+    programs = "chromium", "make", "gcc", "gfortran", "musl-gcc", "strace", "time", "mpirun", "mpicc"
+    cached = CONDA / "rabbitmq-server", CONDA / "docker-compose", OLD_RABBITMQ, DGRAPH, NEO4J, OLD_GLIBC
+    return all(map(shutil.which, programs)) and all(path.exists() for path in cached)
 
 
 def eventually(check, seconds=90):
