@@ -223,7 +223,11 @@ def test_a_recall_of_a_sources_version_holds_whatever_comes(lab, event):
     }[event]
     happen()
     assert state(lab)[0] == affected
-    assert [each.id for each in lab.recalls()[0].targets] == ["s"]
+    (target,) = lab.recalls()[0].targets
+    assert target.id == "s"
+    assert [each.uid for each in lab.overview().recalls[0].targets] == [target.uid]
+    asked = ask(lab.store, "{ recalls { targets { uid } } }")
+    assert asked == {"recalls": [{"targets": [{"uid": target.uid}]}]}
     assert lab.show("y").recalls[0].uncertain is None
 
 

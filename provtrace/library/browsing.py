@@ -21,6 +21,7 @@ from provtrace.graph.picture import Relation, picture
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.consequences import Consequences
 from provtrace.graph.recalls.marks import Mark, all_recalls
+from provtrace.graph.recalls.targets import targets_of
 from provtrace.graph.references import Reference, resolve_one
 from provtrace.graph.selection import Criteria, Matching
 from provtrace.graph.versions.nodes import Version, as_it_stands
@@ -196,7 +197,7 @@ class Browser:
         return all_recalls(self._graph, order)
 
     def targets(self, recall: Recall, window: Window) -> Listing:
-        return self._nobody()._listing(_Given(tuple(recall.targets)), window)
+        return self._nobody()._listing(_Given(tuple(sorted(targets_of(self._graph, recall)))), window)
 
     def affected(self, recall: Recall) -> Reach:
         return self._reach(_Affected(recall.uid))

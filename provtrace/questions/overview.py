@@ -8,6 +8,7 @@ from provtrace.graph.latest import latest, latest_activities
 from provtrace.graph.plans import template_steps_of
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import standing
+from provtrace.graph.recalls.targets import targets_of
 from provtrace.questions.answers import (
     Activity,
     Answer,
@@ -81,7 +82,9 @@ def overview(reading: Reading) -> Overview:
         [describe(activity) for activity in latest_activities(graph, _LISTED)],
         [describe(activity) for activity in latest_activities(graph, _LISTED, "status", "failed")],
         [
-            Standing(describe_recall(r), in_time_order(reading, r.targets, Extent()), bool(r.selection))
+            Standing(
+                describe_recall(r), in_time_order(reading, targets_of(graph, r), Extent()), bool(r.selection)
+            )
             for r in recalls[:_RECALLS]
         ],
         len(recalls),
