@@ -93,7 +93,7 @@ class OpenSteps:
         for each in self._open:
             # A later step may be writing the same files.
             waits = any(
-                later.step.baseline.directory == each.step.baseline.directory
+                later.step.baseline.bounds.directory == each.step.baseline.bounds.directory
                 and later.step.baseline.began_ns > each.last_sign_ns
                 for later in going_on
             )

@@ -22,6 +22,7 @@ from provtrace.recording.warn import Gaps, describe, tolerated, warn
 from provtrace.recording.watch.contents import found, version
 from provtrace.recording.watch.findings import Findings, how_sure
 from provtrace.recording.watch.ledger import Found
+from provtrace.recording.watch.scope import Scope, bounds
 from provtrace.recording.watch.survey import Survey
 from provtrace.recording.watch.watcher import Watcher
 from provtrace.schema.files import (
@@ -135,10 +136,10 @@ class Recording:
 
     def add_code(self, code: Version | None) -> None:
         """Add a program or script as a setup, unless it is an installed one that no recorded step built."""
-        is_own = code and (
-            self.watcher is None or self.watcher.baseline.scope().owner(str(code.path)) == "user"
-        )
-        if code and ((is_own and self.is_watched) or self._receipts.get(code.uri)):
+        scope = self.watcher.scope if self.watcher else Scope(bounds(self._settings))
+        if code and (
+            (self.is_watched and scope.owner(str(code.path)) == "user") or self._receipts.get(code.uri)
+        ):
             self._setups[code.id] = code.entity() | CODE
             if self.watcher:
                 self.watcher.baseline.known.append(found(code))

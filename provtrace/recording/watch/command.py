@@ -37,9 +37,8 @@ class CommandWatcher(Watcher):
         baseline = self.baseline
         baseline.events += [stream.opening() for stream in self.streams.files]
         baseline.ignored += self.streams.others_files
-        scope = baseline.scope()
         self._named = {
-            path: contents.stamp_of(path) for path in _paths_in(command) if scope.owner(path) == "user"
+            path: contents.stamp_of(path) for path in _paths_in(command) if self.scope.owner(path) == "user"
         }
         self.log = _new_log(settings.spool_folder)
 
@@ -47,9 +46,13 @@ class CommandWatcher(Watcher):
         """Take the checksums of the files that the command names, which it may change in place."""
         room, known = LARGE_BYTES, {file[:2] for file in self.baseline.known}
         stdin = {each.path: contents.stamp_of(each.path) for each in self.streams.files if each.is_read}
-        scope = self.baseline.scope()
         for path, stamp in (stdin | self._named).items():
-            if stamp and (path, stamp) not in known and stamp.size <= room and scope.owner(path) == "user":
+            if (
+                stamp
+                and (path, stamp) not in known
+                and stamp.size <= room
+                and self.scope.owner(path) == "user"
+            ):
                 room -= stamp.size
                 with suppress(contents.Private):
                     self.baseline.known.append(contents.read(path, stamp))

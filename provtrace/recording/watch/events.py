@@ -77,7 +77,7 @@ class Log:
         with (self.folder / f"{os.uname().nodename}.log").open("ab", buffering=0) as file:
             for each in events:
                 numbers = each.time_ns, each.image, each.process, each.thread, each.detail, *each.stamp
-                header = " ".join([each.kind, *map(str, numbers)])
+                header = " ".join([each.kind, *(f"{number:d}" for number in numbers)])
                 file.write(os.fsencode(f"{header}\0{each.path}\0{each.name}{_END}"))
 
     def _files(self) -> list[Path]:

@@ -64,7 +64,7 @@ class Findings:
         return how_sure(survey.doubts()) | {key: value for key, value in facts.items() if value}
 
     def program(self, guess: Path | None, command: Iterable[str]) -> Version | None:
-        """If the guess is an installed program, which may be a launcher: the first of the user's that the command names."""
+        """The first program of the user's that ran and that the command names, unless the guess is one already."""
         if guess and self.survey.is_own(str(guess.resolve())):
             return None
         words = {word for each in command for word in re.findall(r"[^\s/=;&|()'\"]+", each)}

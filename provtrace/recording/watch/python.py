@@ -18,7 +18,7 @@ from provtrace.recording.watch.events import NO_STAMP, Event, Log
 from provtrace.recording.watch.findings import Findings
 from provtrace.recording.watch.ledger import Found
 from provtrace.recording.watch.processes import Process
-from provtrace.recording.watch.scope import Scope
+from provtrace.recording.watch.scope import Bounds, Scope
 from provtrace.recording.watch.software import Software
 from provtrace.recording.watch.survey import Survey
 from provtrace.recording.watch.watcher import Watcher
@@ -100,9 +100,7 @@ class PythonWatcher(Watcher):
     def _note_modules(self) -> None:
         """All that the program has imported counts, also from before the step."""
         baseline = self.baseline
-        own, software = _modules(
-            len(sys.modules), baseline.directory, (*baseline.taken_in,), (*baseline.left_out,)
-        )
+        own, software = _modules(len(sys.modules), baseline.bounds)
         self._survey.software.update(software)
         for name, path in own:
             if file := _as_imported(path, id(getattr(sys.modules.get(name), "__spec__", None))):
@@ -111,11 +109,9 @@ class PythonWatcher(Watcher):
 
 
 @lru_cache(4)
-def _modules(
-    count: int, directory: str, taken_in: tuple[str, ...], left_out: tuple[str, ...]
-) -> tuple[list[tuple[str, str]], Software]:
+def _modules(count: int, bounds: Bounds) -> tuple[list[tuple[str, str]], Software]:
     """The user's modules with their paths, and the installed ones."""
-    scope, own, software = Scope(directory, taken_in, left_out), [], Software()
+    scope, own, software = Scope(bounds), [], Software()
     for name, module in list(sys.modules.items()):
         with suppress(AttributeError):  # asked the usual way, a lazy module would be loaded
             if isinstance(path := object.__getattribute__(module, "__dict__").get("__file__"), str):

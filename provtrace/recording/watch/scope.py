@@ -1,14 +1,16 @@
 """Tells the user's own files from those of the system, of installed packages and of caches, and from private ones."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable
 from fnmatch import translate
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from provtrace.disk import database_file
+from provtrace.recording.surroundings import working_folder
 from provtrace.settings import Settings
 
 Owner = Literal["user", "system", "private"]
@@ -40,24 +42,28 @@ _INSTALLED_PART = re.compile(
     r"/(s?bin|lib(32|64|exec)?|include|share|etc|ssl|conda-meta|[^/]+-linux-gnu)(?=/)"
 )
 _INSTALLATION_SIGNS = ("pyvenv.cfg", "conda-meta", ".spack", "easybuild", "lib/R/bin", "bin/python3-config")
+_SITE_VARIABLES = ("XDG_CACHE_HOME", "SLURM_CONF", "MODULEPATH", "MODULESHOME", "SSL_CERT_FILE")
+
+
+class Bounds(NamedTuple):
+    directory: str
+    """The job's working folder. Its files are the user's, also under /usr/src or ~/.work."""
+    taken_in: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
 
 
 class Scope:
-    def __init__(self, directory: str, taken_in: Iterable[str], left_out: Iterable[str]) -> None:
-        """`directory` is the job's working folder. Its files are the user's, also under /usr/src or ~/.work."""
-        self._directory, self._taken_in, self._left_out = (
-            directory + "/",
-            _any_of(taken_in),
-            _any_of(left_out),
-        )
+    def __init__(self, bounds: Bounds) -> None:
+        self._directory = bounds.directory + "/"
+        self._taken_in, self._left_out = _Paths(bounds.taken_in), _Paths(bounds.left_out)
         self._hidden = os.path.realpath(os.path.expanduser("~")).rstrip("/") + "/."
         self._is_system = lru_cache(4096)(self._holds_system_files)
 
     def owner(self, path: str) -> Owner:
         folder, _, name = path.rpartition("/")
-        if self._left_out.match(path):
+        if path in self._left_out:
             return "system"
-        if self._taken_in.match(path):
+        if path in self._taken_in:
             return "user"
         if self._is_system(folder + "/"):
             return "private" if path.startswith(self._hidden) and _PRIVATE.search(path) else "system"
@@ -82,32 +88,33 @@ def holds_private_key(content: bytes) -> bool:
     return b"PRIVATE KEY" in content and _PRIVATE_KEY.search(content) is not None
 
 
-def patterns(given: Iterable[str]) -> list[str]:
+def bounds(settings: Settings) -> Bounds:
+    """What the settings take in and leave out. provtrace's own files are left out too, and those of the site."""
+    directory, store = working_folder() or "/", database_file(settings.store_address)
+    named = (path for name in _SITE_VARIABLES for path in os.environ.get(name, "").split(":"))
+    paths = settings.spool_folder, Path(settings.home).expanduser(), settings.config, PACKAGE, store, *named
+    real = (os.path.realpath(path) for path in paths if path)
+    own = [glob.escape(path) for path in real if not Path(directory).is_relative_to(path)]
+    own += [f"{glob.escape(str(store))}-*"] if store else []
+    return Bounds(directory, _patterns(settings.watched_paths), (*_patterns(settings.unwatched_paths), *own))
+
+
+def _patterns(given: Iterable[str]) -> tuple[str, ...]:
     """Make the paths and globs of a setting absolute. One with no slash is a name, in any folder."""
     expanded = map(os.path.expanduser, given)
-    return [os.path.realpath(each) if "/" in each else f"*/{each}" for each in expanded]
+    return tuple(os.path.realpath(each) if "/" in each else f"*/{each}" for each in expanded)
 
 
-def own_paths(settings: Settings, directory: str) -> list[str]:
-    """Where provtrace keeps its files, and the user's cache."""
-    store = database_file(settings.store_address)
-    paths = (
-        settings.spool_folder,
-        Path(settings.home).expanduser(),
-        settings.config,
-        os.environ.get("XDG_CACHE_HOME"),
-    )
-    plain = [os.path.realpath(path) for path in (*paths, PACKAGE, store) if path]
-    # The home folder may hold the user's work too.
-    escaped = [
-        re.sub(r"[*?[]", r"[\g<0>]", path) for path in plain if not f"{directory}/".startswith(f"{path}/")
-    ]
-    return escaped + ([f"{escaped[-1]}-*"] if store else [])
+class _Paths:
+    """Some paths and globs, with all that is under them."""
 
+    def __init__(self, patterns: tuple[str, ...]) -> None:
+        globs = [each for each in patterns if glob.has_magic(each)]
+        self._plain = tuple(f"{each.rstrip('/')}/" for each in patterns if each not in globs)
+        self._globs = re.compile("|".join(translate(f"{each}/*") for each in globs) or "(?!)")
 
-def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
-    """Matches these paths, and all that is under them."""
-    return re.compile("|".join(translate(each + tail) for each in globs for tail in ("", "/*")) or "(?!)")
+    def __contains__(self, path: str) -> bool:
+        return (folder := f"{path}/").startswith(self._plain) or self._globs.match(folder) is not None
 
 
 @lru_cache(1024)

@@ -14,7 +14,7 @@ from provtrace.recording.watch.contents import stamp_of
 from provtrace.recording.watch.events import Event, Log
 from provtrace.recording.watch.ledger import Found, Ledger
 from provtrace.recording.watch.processes import Process, Processes
-from provtrace.recording.watch.scope import PACKAGE, Scope
+from provtrace.recording.watch.scope import PACKAGE, Bounds, Scope
 from provtrace.recording.watch.shelf import Shelf
 from provtrace.recording.watch.software import Software
 from provtrace.schema.files import as_text, link_entity
@@ -30,10 +30,8 @@ _MOST_SCRIPTS = 1000
 class Baseline(msgspec.Struct):
     """What is known before the job starts."""
 
-    directory: str
+    bounds: Bounds
     began_ns: int
-    taken_in: list[str]
-    left_out: list[str]
     launch: str | None = None
     """The parallel launch that the step is a rank of."""
     known: list[Found] = []
@@ -44,13 +42,10 @@ class Baseline(msgspec.Struct):
     """Open files that are not its own, such as the scheduler's log."""
     doubts: list[str] = []
 
-    def scope(self) -> Scope:
-        return Scope(self.directory, self.taken_in, self.left_out)
-
 
 class Survey:
     def __init__(self, baseline: Baseline) -> None:
-        self.baseline, self.scope = baseline, baseline.scope()
+        self.baseline, self.scope = baseline, Scope(baseline.bounds)
         self.ledger, self.processes, self.software = Ledger(), Processes(baseline.launch), Software()
         self.links: Shelf[dict[str, Any]] = Shelf()
         self.private: set[str] = set()
@@ -173,7 +168,7 @@ class Survey:
             return
         self._linked_folder = folder
         for link in _links_in(event.name) if os.path.realpath(event.name) == event.path else ():
-            leads_here = Path(self.baseline.directory).is_relative_to(os.path.realpath(link))
+            leads_here = Path(self.baseline.bounds.directory).is_relative_to(os.path.realpath(link))
             with suppress(OSError):
                 is_older = os.lstat(link).st_ctime_ns < self.baseline.began_ns
                 if is_older and link.count("/") > 1 and not leads_here and self.is_own(link):

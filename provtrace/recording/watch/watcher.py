@@ -15,11 +15,9 @@ from provtrace.settings import Settings
 
 class Watcher(ABC):
     def __init__(self, settings: Settings) -> None:
-        directory, rank = surroundings.working_folder() or "/", surroundings.rank()
-        left_out = scope.patterns(settings.unwatched_paths) + scope.own_paths(settings, directory)
-        self.baseline = Baseline(
-            directory, time.time_ns(), scope.patterns(settings.watched_paths), left_out, rank and rank.launch
-        )
+        rank, bounds = surroundings.rank(), scope.bounds(settings)
+        self.baseline = Baseline(bounds, time.time_ns(), rank and rank.launch)
+        self.scope = scope.Scope(bounds)
         self._callers_log = Log(folder) if (folder := preload.own_log_folder()) else None
 
     @abstractmethod
