@@ -4,7 +4,18 @@ from tempfile import TemporaryDirectory
 
 import click
 
-NAMES = ["collect", "importing", "walks", "growth", "asking", "shapes", "record", "removing", "versions"]
+NAMES = [
+    "collect",
+    "importing",
+    "walks",
+    "growth",
+    "asking",
+    "shapes",
+    "record",
+    "watching",
+    "removing",
+    "versions",
+]
 
 
 @click.command()

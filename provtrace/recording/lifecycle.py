@@ -269,7 +269,11 @@ class Recording:
                     warn("no output's name matches an input's, so each output derives from every input.")
         described = []
         for made in self._made:
-            details = {"type": made.kind, **ports.dated(made.version), "wasDerivedFrom": sources.get(made.id)}
+            details = {
+                "type": made.kind,
+                **ports.dated(made.version and made.version.stamp),
+                "wasDerivedFrom": sources.get(made.id),
+            }
             described.append(made.entity() | {key: value for key, value in details.items() if value})
         return described
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from provtrace.recording.watch.contents import version
 from provtrace.recording.watch.findings import Findings
-from provtrace.recording.watch.ledger import Read
+from provtrace.recording.watch.ledger import Found, Read
 from provtrace.recording.watch.shelf import Shelf
-from provtrace.schema.files import Version
+from provtrace.schema.files import Stamp, file_entity
 from provtrace.schema.splitting import ENTITIES_PER_PART, Json
 from provtrace.schema.times import Time, iso
 
@@ -24,22 +23,23 @@ class Ports:
 
     def add(self, key: str, entities: Iterable[Json]) -> None:
         """The first mention of an entity stands. So what the step read, it did not make."""
+        setups, inputs, outputs = self._lists.values()
         for entity in entities:
-            if not any(listed.get(entity["id"]) for listed in self._lists.values()):
-                self._lists[key].put(entity["id"], entity)
+            if not (setups.get(id := entity["id"]) or inputs.get(id) or outputs.get(id)):
+                self._lists[key].put(id, entity)
                 self._is_paired |= "wasDerivedFrom" in entity
 
-    def dated(self, made: Version | None) -> Json:
-        written = made.stamp.mtime_ns // 1000 if made else self._end
+    def dated(self, stamp: Stamp | None) -> Json:
+        written = stamp.mtime_ns // 1000 if stamp else self._end
         return {"creationDate": iso(min(max(written, self._start), self._end))}
 
     def add_findings(self, findings: Findings) -> None:
-        self.add("inputs", (version(read.file).entity() for read in findings.reads if not read.is_code))
+        self.add("inputs", (file_entity(*read.file) for read in findings.reads if not read.is_code))
         self.add("inputs", findings.survey.links)
-        self.add("setups", (version(read.file).entity() | CODE for read in findings.reads if read.is_code))
+        self.add("setups", (file_entity(*read.file) | CODE for read in findings.reads if read.is_code))
         for file, earlier in findings.made:
-            self.add("outputs", [output := self._output(version(file))])
-            sources = (version(each).entity() for each in earlier)
+            self.add("outputs", [output := self._output(file)])
+            sources = (file_entity(*each) for each in earlier)
             if unread := [each for each in sources if not self._lists["inputs"].get(each["id"])]:
                 derived = output | {"wasDerivedFrom": [each["id"] for each in unread]}
                 self._asides.put(output["id"], {"inputs": unread, "outputs": [derived]})
@@ -76,13 +76,13 @@ class Ports:
         """What the step wrote for a call inside it derives only from what it had read by then."""
         before = [read for read in reads if read.time_ns < handed.time_ns]
         return {
-            "inputs": [version(read.file).entity() for read in before if not read.is_code],
-            "setups": [version(read.file).entity() | CODE for read in before if read.is_code],
-            "outputs": [self._output(version(handed.file))],
+            "inputs": [file_entity(*read.file) for read in before if not read.is_code],
+            "setups": [file_entity(*read.file) | CODE for read in before if read.is_code],
+            "outputs": [self._output(handed.file)],
         }
 
-    def _output(self, made: Version) -> Json:
-        return made.entity() | self.dated(made)
+    def _output(self, made: Found) -> Json:
+        return file_entity(*made) | self.dated(made.stamp)
 
 
 def _also_from(output: Json, sources: list[str]) -> Json:

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -110,10 +109,11 @@ class Findings:
         is_old = stamp.mtime_ns < self._began_ns - _SLACK_NS
         if is_old and (kept[:2] == (path, stamp) if kept else not stamp.size):
             return None
-        if self._was_written_since(path):
-            file = self._left_for_the_next_step(path)
-        else:
-            file = self._unless_private(path, lambda: self._contents.now(path, stamp))
+        file = (
+            self._left_for_the_next_step(path)
+            if self._was_written_since(path)
+            else self._as_it_is(path, stamp)
+        )
         earlier = kept and file and self._as_found(kept)
         if not file or (earlier and contents.version(earlier).id == contents.version(file).id):
             return None
@@ -144,9 +144,11 @@ class Findings:
         return start if start.checksum == receipt.checksum else None
 
     def _as_found(self, file: Found) -> Found | None:
-        if not self.survey.is_own(file.path):
+        try:
+            found = self._contents.as_found(file) if self.survey.is_own(file.path) else None
+        except Private:
+            self.survey.private.add(file.path)
             return None
-        found = self._unless_private(file.path, lambda: self._contents.as_found(file))
         if (
             found
             and not found.checksum
@@ -158,11 +160,12 @@ class Findings:
             self.survey.doubt(f"{os.path.basename(file.path)} changed before its checksum was taken")
         return found
 
-    def _unless_private(self, path: str, read: Callable[[], Found]) -> Found | None:
-        with suppress(Private):
-            return read()
-        self.survey.private.add(path)
-        return None
+    def _as_it_is(self, path: str, stamp: Stamp) -> Found | None:
+        try:
+            return self._contents.now(path, stamp)
+        except Private:
+            self.survey.private.add(path)
+            return None
 
 
 def how_sure(doubts: Iterable[str]) -> dict[str, Any]:

@@ -57,9 +57,10 @@ class Scope:
         self._directory = bounds.directory + "/"
         self._taken_in, self._left_out = _Paths(bounds.taken_in), _Paths(bounds.left_out)
         self._hidden = os.path.realpath(os.path.expanduser("~")).rstrip("/") + "/."
+        self.owner = lru_cache(2**14)(self._owner)
         self._is_system = lru_cache(4096)(self._holds_system_files)
 
-    def owner(self, path: str) -> Owner:
+    def _owner(self, path: str) -> Owner:
         folder, _, name = path.rpartition("/")
         if path in self._left_out:
             return "system"
