@@ -294,10 +294,15 @@ def test_settings_leave_out_and_take_in_paths(provtrace):
         ("/work/a", "/work/a/db-password.txt", "private"),
         ("/work/a", "/tmp/x509up_u1000", "private"),
         ("/work/a", "~/.cache/pip/wheel", "system"),
-        ("/work/a", "~/.aws/config", "private"),
+        ("/home/ada", "~/.aws/config", "private"),
+        ("/home/ada", "~/.config/tool/settings", "system"),
+        ("/home/ada", "~/.toolrc", "system"),
+        ("/home/ada", "~/table.csv", "user"),
+        ("/home/ada/.work/x", "~/.work/x/table.csv", "user"),
     ],
 )
-def test_whose_a_file_is(directory, path, owner):
+def test_whose_a_file_is(monkeypatch, directory, path, owner):
+    monkeypatch.setenv("HOME", "/home/ada")
     assert Scope(Bounds(directory)).owner(os.path.realpath(os.path.expanduser(path))) == owner
 
 

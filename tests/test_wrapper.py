@@ -124,7 +124,7 @@ def test_the_slurm_example(provtrace, tmp_path):
     programs = {
         "module": "",
         "mpirun": 'exec "$@"',
-        "ym1": "mkdir cnfg; echo 1 >cnfg/run1n1; echo 2 >cnfg/run1n2",
+        "ym1": "read beta <$2; mkdir cnfg; echo 1 >cnfg/run1n1; echo 2 >cnfg/run1n2",
     }
     (tmp_path / "bin").mkdir()
     for name, script in programs.items():

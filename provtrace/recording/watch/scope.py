@@ -22,7 +22,7 @@ _SYSTEM = re.compile(
     r"|var/(cache|db|run|lock|lib/(apt|dpkg|rpm|sss|locales|texmf|slurm\w*)|spool/(slurm|pbs|torque)[^/]*))/"
 )
 _CACHE = re.compile(
-    r"/(__pycache__|(site|dist)-packages|node_modules|python\d\.\d+t?/lib-dynload|[^/]+\.(egg|dist)-info"
+    r"/(__pycache__|(site|dist)-packages|node_modules|lib(64)?/python\d\.\d+t?|[^/]+\.(egg|dist)-info"
     r"|\.(git|hg|svn|cache|\w+_cache|hypothesis|ipynb_checkpoints|snakemake|nextflow|dvc)"
     r"|ompi\.[^/]+|openmpi-sessions-[^/]+|(spmix_appdir|pmix|hsperfdata)[_.-][^/]+)/"
 )
@@ -74,15 +74,19 @@ class Scope:
         return "system" if is_a_setting or _TRANSIENT.match(path) else "user"
 
     def _holds_system_files(self, folder: str) -> bool:
-        is_project = folder.startswith(self._directory) and self._directory.count("/") > 2
-        if _CACHE.search(folder, len(self._directory) - 1 if is_project else 0):
+        """A rule that the working folder meets itself does not apply to what is in that."""
+        is_inside = folder.startswith(self._directory) and self._directory.count("/") > 2
+        if _CACHE.search(folder, len(self._directory) - 1 if is_inside else 0):
             return True
-        if not is_project and (_SYSTEM.match(folder) or folder.startswith(self._hidden)):
+        if self._is_reserved(folder) and not (is_inside and self._is_reserved(self._directory)):
             return True
         prefixes = (folder[: part.start()] for part in _INSTALLED_PART.finditer(folder))
         return any(
-            (not is_project and prefix.startswith("/opt/")) or _is_installation(prefix) for prefix in prefixes
+            (not is_inside and prefix.startswith("/opt/")) or _is_installation(prefix) for prefix in prefixes
         )
+
+    def _is_reserved(self, folder: str) -> bool:
+        return _SYSTEM.match(folder) is not None or folder.startswith(self._hidden)
 
 
 def holds_private_key(content: bytes) -> bool:
