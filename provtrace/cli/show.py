@@ -73,7 +73,7 @@ def _print(node: Shown, limit: int | None) -> None:
         )
     facts += [("partly recalled", recall.reason) for recall in getattr(node, "partial_recalls", ())]
     if isinstance(node, ShownActivity):
-        facts.append(("job", node.job_remark))
+        facts += ("not watched in full", node.not_watched), ("job", node.job_remark)
         facts += [("template", f"{planned.template}: {planned.step}") for planned in node.template_steps]
     table(fact for fact in facts if fact[1] is not None)
     for group in ("parameters", "results", "attributes"):

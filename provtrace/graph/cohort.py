@@ -14,7 +14,9 @@ from provtrace.graph.lists import NodeList, list_of
 from provtrace.graph.paging import LONG, LongAnswers, Page, Window
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import Mark, marks_of
+from provtrace.graph.unwatched import remarks_on_walk
 from provtrace.graph.view import Question
+from provtrace.graph.walk import Walk
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Node
 
@@ -33,6 +35,7 @@ class Cohort:
         """`pages` are those that its members were reached by, under the node that each leads from."""
         self.reading, self._long_answers = reading, long_answers
         self._uids, self._pages = uids, pages or {}
+        self._remarked: set[Walk] = set()
         self._lists: dict[Question, dict[Uid, NodeList]] = {}
         self._asked: dict[tuple[Question, Window], tuple[dict[Uid, Page], Cohort]] = {}
 
@@ -49,6 +52,13 @@ class Cohort:
         """The length of one member's whole answer."""
         kept = self._long_answers.resumed((question, uid), window)
         return len(kept) if kept else self._lists_for(question)[uid].length()
+
+    def remark_on(self, walk: Walk) -> None:
+        """Say what the members' walks may lack, once for them all."""
+        if walk not in self._remarked:
+            self._remarked.add(walk)
+            graph = self.reading.graph
+            self.reading.remarks += remarks_on_walk(graph, lambda: walk(graph, self._uids))
 
     def take(self, uids: Iterable[Uid]) -> list[Node]:
         """Load those of the members that exist for the response, and count them against its limit."""

@@ -66,6 +66,10 @@ class Lineage:
         return shown
 
     @property
+    def is_downstream(self) -> bool:
+        return self._left is None
+
+    @property
     def passed(self) -> set[Uid]:
         """Every node on the way, of any kind, with those that the walk set out from."""
         return {*self.seeds, *self.reached}
@@ -77,7 +81,7 @@ class Lineage:
             return entities
         # An entity's own uid means any of its versions. Upstream it stands for those, and downstream only joins them.
         names = self.reached.keys() & {name_of(uid) for uid in self.passed if is_version(uid)}
-        if self._left is None:
+        if self.is_downstream:
             return entities - names
         return {
             uid for uid in entities if not (is_version(uid) and self.reached[uid] and name_of(uid) in names)

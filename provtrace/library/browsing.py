@@ -23,6 +23,7 @@ from provtrace.graph.recalls.consequences import Consequences
 from provtrace.graph.recalls.marks import Mark, all_recalls
 from provtrace.graph.references import Reference, resolve_one
 from provtrace.graph.selection import Criteria, Matching
+from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
 from provtrace.graph.versions.nodes import Version, as_it_stands
 from provtrace.graph.view import Graph, Question
 from provtrace.graph.walk import Part, PartName, Parts, Walk
@@ -92,7 +93,8 @@ class Member:
         return self._listing(NEIGHBOURS[relation], window)
 
     def walk(self, downstream: bool, depth: int | None, all_versions: bool) -> "Reach":
-        return Reach(self, partial(Part, walk_for(downstream, depth, all_versions)))
+        self._cohort.remark_on(walk := walk_for(downstream, depth, all_versions))
+        return Reach(self, partial(Part, walk))
 
     def alias(self, caller: Uid, callee: Uid) -> str | None:
         """The caller's name for the call that this activity was reached along."""
@@ -171,11 +173,11 @@ class Browser:
         """The library's `upstream` and `downstream`."""
         starts = [_named(id, where.get("scenario"), where.get("service"), kind, as_of) for id in ids]
         walk = walk_for(downstream, depth, all_versions, column)
-        return self._reach(Journey.of(self._reading, walk, starts, selection(where), shared))
+        return self._travel(Journey.of(self._reading, walk, starts, selection(where), shared))
 
     def impact(self, where: Where, depth: int | None) -> tuple[Reach, Callable[[], Changes]]:
         journey = Journey(Walk(True, depth), criteria=self._criteria(where))
-        return self._reach(journey), lambda: changes(
+        return self._travel(journey), lambda: changes(
             self._graph, journey.criteria, journey.from_any(self._graph)
         )
 
@@ -185,6 +187,7 @@ class Browser:
         walks = [walk_for(downstream, depth, all_versions) for downstream in directions]
         drawn = picture(self._graph, start._uid, walks, self._reading.nodes.limit)
         self.count(len(drawn.edges))
+        self._reading.remarks += remarks_on_runs(self._graph, lambda: Kind.ACTIVITY.among(drawn.nodes))
         members = sorted(self.members(drawn.nodes, drawn.doubts), key=lambda each: rank(each.node, order))
         shown = {each.node.uid: each.node.shown_uid for each in members if isinstance(each.node, Version)}
         return members, sorted(
@@ -199,15 +202,15 @@ class Browser:
         return self._nobody()._listing(_Given(tuple(recall.targets)), window)
 
     def affected(self, recall: Recall) -> Reach:
-        return self._reach(_Affected(recall.uid))
+        return self._reach(self._affected_by(recall))
 
     def consequences(
         self, recall: Recall, part: Literal["rebuilt", "replacements"], window: Window
     ) -> Listing:
-        return self._nobody()._listing(Part(_Affected(recall.uid), part), window)
+        return self._nobody()._listing(Part(self._affected_by(recall), part), window)
 
     def to_rerun(self, recall: Recall) -> list[Member]:
-        found = _Affected(recall.uid)(self._graph, ())
+        found = self._affected_by(recall)(self._graph, ())
         return self.members([activity.uid for activity in found.to_rerun], found.doubts)
 
     def plans(self) -> list[Plan]:
@@ -228,6 +231,15 @@ class Browser:
 
     def _criteria(self, where: Where) -> Criteria:
         return Criteria.parse(self._reading.settings.zone, selection(where))
+
+    def _travel(self, journey: Journey) -> Reach:
+        self._reading.remarks += journey.remarks(self._graph)
+        return self._reach(journey)
+
+    def _affected_by(self, recall: Recall) -> "_Affected":
+        graph, affected = self._graph, _Affected(recall.uid)
+        self._reading.remarks += remarks_on_walk(graph, lambda: affected(graph, ()).touched, recall.targets)
+        return affected
 
     def _reach(self, whole: Callable[[Graph, Collection[Uid]], Parts]) -> Reach:
         return Reach(self._nobody(), partial(Part, whole))

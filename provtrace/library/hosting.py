@@ -63,6 +63,7 @@ class Visit:
         """Without `annotated`, nodes come without their recalls, copies and jobs."""
         self._reading, self._annotated, self.settings = reading, annotated, reading.settings
         self.remarks: list[str] = []
+        reading.remarks = self.remarks  # those of the browser
         self.library = Views(self, self.remarks.append)
         self.browser = Browser(reading, long_answers)
 
@@ -76,6 +77,9 @@ class Visit:
         return iter(())
 
     def call(self, served: Served, arguments: Json, output: IO[bytes] | None) -> Reply:
-        reply = run(self._reading, served, arguments, output, self._annotated)
+        try:
+            reply = run(self._reading, served, arguments, output, self._annotated)
+        finally:
+            self._reading.remarks = self.remarks
         let_fetch(reply.answer, self.call)
         return reply

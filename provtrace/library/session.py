@@ -31,7 +31,7 @@ def run(
         answer = served.function(reading, **arguments)
         if annotated:
             annotate(reading.graph, answer)
-    return Reply(answer, reading.remarks)
+    return Reply(answer, [*dict.fromkeys(reading.remarks)])
 
 
 def let_fetch(answer: object, call: Callable[[Served, Json, None], Reply]) -> None:

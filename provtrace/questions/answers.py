@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar, overload
 
 import msgspec
 
+from provtrace.graph.unwatched import why_unwatched
 from provtrace.graph.versions import nodes as versions
 from provtrace.questions import display
 from provtrace.schema import nodes
@@ -182,6 +183,14 @@ class Activity(Described, tag="activity"):
     def step_name(self) -> str:
         """What it is one run of: its type, or else its service."""
         return self.type or self.service
+
+    @property
+    def not_watched(self) -> str | None:
+        """Why its record may lack some of the files that it read or wrote."""
+        return why_unwatched(self.attributes)
+
+    def warnings(self) -> list[str]:
+        return [f"not watched in full: {self.not_watched}"] * bool(self.not_watched) + super().warnings()
 
     @property
     def job_remark(self) -> str | None:

@@ -11,6 +11,7 @@ from provtrace.graph.picture import Picture, is_hub, neighbourhood, picture
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import marks_of, way_from
 from provtrace.graph.references import ENTITY, Reference, resolve_one
+from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
 from provtrace.graph.versions.rule import current
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import name_of
@@ -158,6 +159,15 @@ def alike(reading: Reading, reference: Reference) -> list[Entity]:
 
 
 def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
+    graph, shown = reading.graph, _picture(reading, node, view)
+    if view.direction == "down" and shown.is_whole and not isinstance(node, nodes.Agent):
+        reading.remarks += remarks_on_walk(graph, lambda: Walk(True, view.depth)(graph, [node.uid]))
+    else:
+        reading.remarks += remarks_on_runs(graph, lambda: Kind.ACTIVITY.among(shown.nodes))
+    return shown
+
+
+def _picture(reading: Reading, node: nodes.Described, view: View) -> Picture:
     if view.direction not in _DIRECTIONS:
         raise UsageError("`direction` is up, down or both.")
     graph, directions, most = reading.graph, _DIRECTIONS[view.direction], reading.nodes.limit // 2

@@ -10,6 +10,7 @@ from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.consequences import Consequences
 from provtrace.graph.recalls.marks import standing
 from provtrace.graph.recalls.targets import targets_of
+from provtrace.graph.unwatched import remarks_on_walk
 from provtrace.questions.answers import Activity, Entity, Node, Recall, describe_recall
 from provtrace.questions.extent import Extent, as_ordered, in_time_order
 from provtrace.questions.paged import Nodes
@@ -58,6 +59,8 @@ def recalls(reading: Reading, extent: Extent) -> list[RecallReport]:
 
 def report_on(reading: Reading, recall: nodes.Recall, order: Order = "newest") -> RecallReport:
     found = Consequences(reading.graph, recall)
+    remarks = remarks_on_walk(reading.graph, lambda: found.touched, recall.targets)
+    reading.remarks += remarks
 
     def listed(uids: Collection[Uid]) -> Nodes[Any]:
         return in_time_order(reading, uids, Extent(order)).doubting(found.doubts)
@@ -74,4 +77,5 @@ def report_on(reading: Reading, recall: nodes.Recall, order: Order = "newest") -
         columns=described_columns(reading.graph, found.touched, found.entities),
         selection=recall.selection,
         is_lasting=recall.is_lasting,
+        remarks=remarks,
     )

@@ -14,6 +14,7 @@ from provtrace.graph.origins import Origins, Source
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.steps import RecordedStep, load_steps
+from provtrace.graph.unwatched import remarks_on_runs
 from provtrace.graph.versions.rule import Links, first, standing
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import is_version, name_of
@@ -96,6 +97,8 @@ def recipe(reading: Reading, result: Reference, whole_steps: bool = False) -> Re
     nodes_in_doubt: list[Entity | Activity] = [*answer.uncertain, *answer.uncertain_runs]
     if doubts := sorted({doubt for node in nodes_in_doubt if (doubt := node.uncertain)}):
         reading.remarks.append(f"This is the likeliest history, but {some(doubts)}.")
+    runs = [*(step.activity for step in answer.steps), *answer.uncertain_runs]
+    reading.remarks += remarks_on_runs(reading.graph, lambda: [run.uid for run in runs])
     return answer
 
 

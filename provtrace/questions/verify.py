@@ -12,6 +12,7 @@ from typing import Literal
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, resolve
 from provtrace.graph.staleness import Staleness, stale_among, suspects
+from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
 from provtrace.graph.versions.rule import joined
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
@@ -66,10 +67,13 @@ def recorded_files(reading: Reading, results: list[Reference], changed: list[Uid
     graph, scope = reading.graph, None
     if results:
         start = joined(resolve(reading, result, ENTITY).links for result in results)
-        scope = Walk(downstream=False)(graph, start, including=True).entities
+        lineage = Walk(downstream=False)(graph, start, including=True)
+        scope = lineage.entities
+        reading.remarks += remarks_on_walk(graph, lambda: lineage)
         uris = {entity.value("uri") for entity in graph.load(scope, nodes.Entity).values()} - {None}
         uids = set[Uid]().union(*graph.having([term(Kind.ENTITY, "uri", uri) for uri in uris]).values())
     else:
+        reading.remarks += remarks_on_runs(graph, None)
         uids = graph.within([Span.starting(Kind.ENTITY, "uri", "file:///")])
     files = _by_path(graph.load(uids, nodes.Entity).values())
     latest = [versions[-1] for versions in files]

@@ -18,6 +18,7 @@ from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, St
 from provtrace.graph.selection import Criteria, Selection
 from provtrace.graph.starts import callees_left_out, selected_steps
 from provtrace.graph.subgraph import Subgraph
+from provtrace.graph.unwatched import remarks_on_walk
 from provtrace.graph.versions.rule import joined
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import is_version, name_of
@@ -125,6 +126,14 @@ class Journey:
         parts = (set.intersection(*(getattr(one, part) for one in each)) for part in PARTS.values())
         return _Shared(next(parts), next(parts), next(parts), dict(ChainMap(*(one.doubts for one in each))))
 
+    def remarks(self, graph: Graph, walked: Parts | None = None) -> list[str]:
+        """What may be missing. Give what the walk found, if that is at hand."""
+        return remarks_on_walk(
+            graph,
+            lambda: walked if isinstance(walked, Walked) else self.from_any(graph),
+            [uid for start in self.starts for uid in start.uids],
+        )
+
     def from_any(self, graph: Graph) -> Walked:
         """Of several starts it gives all that each would, so one of them is in it if another leads there."""
         links = joined(start.links for start in self.starts)
@@ -156,6 +165,7 @@ def lineage(
         reading, walk_for(downstream, depth, all_versions, column), references, selection, shared
     )
     parts = journey(graph)
+    reading.remarks += journey.remarks(graph, parts)
     answer = Lineage(
         *(
             in_time_order(reading, getattr(parts, part), extent).doubting(parts.doubts)
@@ -181,6 +191,7 @@ def lineage(
 @served()
 def why(reading: Reading, cause: Reference, effect: Reference) -> list[Node]:
     walked = Walk(downstream=False)(reading.graph, resolve(reading, effect, ENTITY).links)
+    reading.remarks += remarks_on_walk(reading.graph, lambda: walked)
     paths = _paths(reading.graph, walked, False, _among(reading, cause, walked.passed))
     return paths[0][::-1] if paths else []
 

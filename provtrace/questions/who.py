@@ -7,6 +7,7 @@ from provtrace.graph.flow import Flow
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.steps import load_steps
+from provtrace.graph.unwatched import remarks_on_walk
 from provtrace.graph.versions.rule import Links, joined
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Agent, Answer, Node, Report, describe, doubted
@@ -52,6 +53,7 @@ def who(reading: Reading, result: Reference, order: Order = "newest", all_versio
     graph = reading.graph
     walk = Walk(downstream=False, flow=Flow(all_versions=all_versions))
     lineage = walk(graph, resolve(reading, result, ENTITY_OR_ACTIVITY, all_versions).links, including=True)
+    reading.remarks += remarks_on_walk(graph, lambda: lineage)
     done: dict[Uid, dict[tuple[str, str], list[Links]]] = defaultdict(lambda: defaultdict(list))
     steps = load_steps(graph, lineage.steps)
     last_named = graph.load({step.agents[-1] for step in steps}, nodes.Agent)

@@ -75,6 +75,7 @@ class _Script:
     def lines(self) -> Iterator[str]:
         recipe = self._recipe
         yield _PRELUDE
+        yield from (f"say {_quote(remark)} >&2" for remark in recipe.remarks)
         yield from (f"fail {_quote(f'Edit this script: {obstacle}.')}" for obstacle in obstacles(recipe))
         words = [word for step in recipe.steps for word in _command(step)]
         if any(self._mention.search(word) and re.search(r"\s", word) for word in words):

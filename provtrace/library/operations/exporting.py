@@ -4,6 +4,7 @@ from provtrace.errors import NotFound
 from provtrace.graph import extract
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve, resolve_one
+from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
 from provtrace.questions.portrait import View, picture_for
 from provtrace.questions.served import served
 from provtrace.questions.walks import walk_for
@@ -29,14 +30,17 @@ def export(
         subject = Subject(
             graph, uids, f"The provenance of {start.text}", lambda: extract.of_lineage(graph, uids, walk)
         )
+        reading.remarks += remarks_on_walk(graph, lambda: walk(graph, uids, including=True))
     elif scenario:
         subject = Subject(
             graph, (), f"The provenance of {scenario}", lambda: extract.of_scenario(graph, scenario)
         )
         if not (subject.extract.activities or subject.extract.statements):
             raise NotFound(f"There is no scenario named {scenario!r}.")
+        reading.remarks += remarks_on_runs(graph, lambda: subject.extract.activities)
     else:
         subject = Subject(graph)
+        reading.remarks += remarks_on_runs(graph, None)
     _write(reading, format, subject)
 
 

@@ -12,6 +12,7 @@ from provtrace.graph.origins import Origins
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import recalls_of
 from provtrace.graph.selection import Criteria, Selection
+from provtrace.graph.unwatched import remarks_on_walk
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.questions import display
@@ -111,6 +112,7 @@ def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
             "stale": inherited[run].is_stale,
             "overwritten": bool(replaced_outputs(run, currency)),
             "repeated": not run.outputs and tasks[run.task] > 1,
+            "incomplete": inherited[run].is_incomplete,
         }
         reasons = dict.fromkeys(
             recall.reason for uid in sorted(products[run]) for recall in recalls.get(uid, ())
@@ -128,6 +130,8 @@ def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
         for place, run in enumerate(runs)
     ]
     reading.remarks += _remarks(rows)
+    if incomplete := [each.step.uid for run in runs if inherited[run].is_incomplete for each in run.steps]:
+        reading.remarks += remarks_on_walk(graph, lambda: Walk(downstream=False)(graph, incomplete))
     return Table([*_OWN_COLUMNS, *values, *_STATE_COLUMNS[: 3 if superseded else 2]], rows)
 
 

@@ -7,7 +7,8 @@ from provtrace import turn
 from provtrace.graph import relations
 from provtrace.graph.order import in_order
 from provtrace.graph.origins import Origins
-from provtrace.graph.steps import RecordedStep
+from provtrace.graph.steps import RecordedStep, values_of
+from provtrace.graph.unwatched import WATCHING, why_unwatched
 from provtrace.graph.versions.writes import is_version
 from provtrace.graph.view import Graph
 from provtrace.questions.table.currency import Currency
@@ -24,6 +25,8 @@ class Inherited(NamedTuple):
     parameters: Parameters
     is_stale: bool
     """Whether something that it was made from has since been replaced."""
+    is_incomplete: bool
+    """Whether it, or a step that it inherits from, was not watched in full."""
 
 
 def inherited_by(graph: Graph, origins: Origins, currency: Currency, runs: Sequence[Run]) -> list[Inherited]:
@@ -47,6 +50,7 @@ class _Line(NamedTuple):
 
     keys: set[str]
     read_outdated: bool
+    is_unwatched: bool = False
 
 
 class _Lines:
@@ -75,7 +79,7 @@ class _Lines:
                     if key not in self._makers:
                         self._makers[key] = maker, entity
                         self._pending.append(key)
-        return _Line(keys, read_outdated)
+        return _Line(keys, read_outdated, bool(why_unwatched(values_of(activity, "attributes", WATCHING))))
 
     def trace(self) -> None:
         graph = self._graph
@@ -97,4 +101,8 @@ def _joined(line: _Line, passed_on: dict[str, Inherited]) -> Inherited:
     for branch in branches:
         for column, values in branch.parameters.items():
             joined.setdefault(column, {}).update(values)
-    return Inherited(joined, line.read_outdated or any(branch.is_stale for branch in branches))
+    return Inherited(
+        joined,
+        line.read_outdated or any(branch.is_stale for branch in branches),
+        line.is_unwatched or any(branch.is_incomplete for branch in branches),
+    )
