@@ -10,6 +10,7 @@ from provtrace.errors import (
     StoreUnavailable,
     UsageError,
 )
+from provtrace.library.moving import Moved
 from provtrace.library.operating import Token
 from provtrace.library.operations.changes import Listening, Retried
 from provtrace.library.operations.queries import Rows
@@ -52,6 +53,7 @@ __all__ = [
     "Lineage",
     "Listening",
     "Matches",
+    "Moved",
     "Needs",
     "Node",
     "Nodes",

@@ -1,27 +1,28 @@
 """An answer that passes through a step that was not watched in full says so."""
 
 import shlex
+from contextlib import closing
 
 import pytest
 
 from provtrace.graph.unwatched import remarks_on_walk
 from provtrace.graph.versions.nodes import VersionedGraph
 from provtrace.questions.portrait import View
+from provtrace.store import open_store
 from tests.counting import Counting
 from tests.graphs import library
-from tests.wrapped import NOT_WATCHED, Project, text_of
+from tests.wrapped import NOT_WATCHED, text_of
+from tests.wrapped import project as project
 
 REASON = "fit-1 (/x/fit cannot be watched)"
 
 
-@pytest.fixture
-def project(sqlite, tmp_path):
-    for project in Project.opened(sqlite, tmp_path / "work"):
-        project.shell("echo 1 >raw; echo 2 >other")
-        project.run("fit-1", "rev raw raw >mid", "raw", "mid", **NOT_WATCHED)
-        project.run("plot-1", "cat mid mid >out", "mid", "out")
-        project.run("clean-1", "cat other other >clean", "other", "clean")
-        yield project
+@pytest.fixture(autouse=True)
+def _pipelines(project):
+    project.shell("echo 1 >raw; echo 2 >other")
+    project.run("fit-1", "rev raw raw >mid", "raw", "mid", **NOT_WATCHED)
+    project.run("plot-1", "cat mid mid >out", "mid", "out")
+    project.run("clean-1", "cat other other >clean", "other", "clean")
 
 
 def test_every_answer_through_it_says_so_and_no_other(project):
@@ -74,6 +75,7 @@ def test_a_file_may_have_been_read_by_any_later_such_step(project, provtrace):
     assert "other step" not in text_of(project.lab.upstream(project / "clean"))
 
 
-def test_a_store_without_such_steps_is_asked_once(lab):
-    assert remarks_on_walk(VersionedGraph(counting := Counting(lab.store)), pytest.fail) == []
+def test_a_store_without_such_steps_is_asked_once(tmp_path):
+    with closing(open_store(f"{tmp_path}/empty.db")) as store:
+        assert remarks_on_walk(VersionedGraph(counting := Counting(store)), pytest.fail) == []
     assert counting.counts["calls"] == 1

@@ -4,6 +4,8 @@ import json
 import subprocess
 from contextlib import closing
 
+import pytest
+
 from provtrace.connection import connect
 from provtrace.schema.files import PIPE_TYPE, file_version, link_entity
 from provtrace.schema.times import iso, now
@@ -19,10 +21,11 @@ class Project:
         self.store, self.folder, self.lab = store, folder, connect()
         folder.mkdir()
 
-    @classmethod
-    def opened(cls, store, folder):
-        with closing((project := cls(store, folder)).lab):
-            yield project
+    def move(self, name):
+        """Rename the folder, and say so."""
+        old, self.folder = self.folder, self.folder.rename(self.folder.with_name(name))
+        self.lab.moved(old, self.folder)
+        return self.folder
 
     def __truediv__(self, name):
         return self.folder / name
@@ -68,6 +71,12 @@ class Project:
             derived = new | {"wasDerivedFrom": [old["id"]]}
             messages.append(message(key, activity=times, inputs=[old], outputs=[derived]))
         record(self.store, *messages)
+
+
+@pytest.fixture
+def project(sqlite, tmp_path):
+    with closing((project := Project(sqlite, tmp_path / "work")).lab):
+        yield project
 
 
 def named(nodes):

@@ -130,6 +130,13 @@ class Activity(Node):
         """The scheduler's record of the job that it ran in, which has the end of a step that was killed."""
         return one(self.member, "job")
 
+    submitted_jobs: list["Activity"] = neighbours(
+        "submitted_jobs", "The scheduler's records of the job that it submitted."
+    )
+    submitted_by: list["Activity"] = neighbours(
+        "submitted_by", "Of such a record: the step that submitted the job."
+    )
+
     @field
     def called_by(
         self, first: int | None = None, after: str | None = None, order: Order = Order.NEWEST

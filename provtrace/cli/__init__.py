@@ -42,6 +42,7 @@ _COMMANDS = {
     },
     "Keep it true": {
         "verify": "verify",
+        "moved": "moved",
         "invalidate": "invalidate",
         "retract": "removing",
         "prune": "removing",

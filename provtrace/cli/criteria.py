@@ -19,7 +19,7 @@ _REPEATED = {
     "parameter": ("CONDITION", "beta, beta=3.4, beta=3..4 or 'beta<4'."),
     "attribute": ("CONDITION", "The same, for an attribute."),
     "result": ("CONDITION", "The same, for a reported result."),
-    "code": ("TEXT", "The code's name, version, path, checksum or commit."),
+    "code": ("TEXT", "A source file, or the code's name, version, checksum or commit."),
 }
 
 

@@ -22,7 +22,7 @@ from provtrace.questions.answers import Entity, label_of
 from provtrace.questions.diff import Difference
 from provtrace.questions.recipe import Recipe
 from provtrace.questions.templates.needs import Needs
-from provtrace.schema.files import as_text
+from provtrace.schema.files import PIPE_TYPE, as_text
 from provtrace.schema.nodes import encode
 from provtrace.schema.terms import flattened
 from provtrace.wording import counted, some
@@ -107,9 +107,13 @@ def _of_result_or_template(lab: Provenance, id: str, which: dict[str, Any]) -> R
 
 
 def _print_recipe(answer: Recipe) -> None:
-    sizes = f"{counted(len(answer.sources), 'source')}, {counted(len(answer.steps), 'step')}"
-    heading(f"Recipe of {answer.subject.label}: {sizes}")
-    print_nodes("Sources", answer.sources)
+    code = {file for step in answer.steps for file in step.code_files}
+    data = [source for source in answer.sources if source not in code]
+    heading(
+        f"Recipe of {answer.subject.label}: {counted(len(data), 'source')}, {counted(len(answer.steps), 'step')}"
+    )
+    print_nodes("Sources", data)
+    print_nodes("Code", [source for source in answer.sources if source in code])
     alike = answer.stages()
     for number, steps in enumerate(alike[:SHOWN], 1):
         first = steps[0]
@@ -117,11 +121,14 @@ def _print_recipe(answer: Recipe) -> None:
         made = {entity.uid for step in steps for entity in step.outputs}
         rows = {
             "uncertain": first.activity.uncertain,
+            "not watched": next(filter(None, (step.activity.not_watched for step in steps)), None),
             "code": first.code,
+            "code files": _labels([file for step in steps for file in step.code_files]),
             "command": _shown("command", first.attributes.get("command")) if len(steps) == 1 else None,
             "parameters": some(
                 [f"{k}={printable(v)}" for k, v in flattened(first.parameters, whole_lists=True)], 8
             ),
+            **first.environment,
             "setups": _labels([entity for step in steps for entity in step.setups]),
             "reads": _labels([entity for step in steps for entity in step.inputs if entity.uid not in made]),
             "writes": _labels([entity for step in steps for entity in step.outputs]),
@@ -160,7 +167,7 @@ def _print_regenerated(entities: list[Entity]) -> None:
 
 
 def _labels(entities: list[Entity]) -> str:
-    return some(list(dict.fromkeys(entity.label for entity in entities)))
+    return some(list(dict.fromkeys(e.name or e.id if e.type == PIPE_TYPE else e.label for e in entities)))
 
 
 def _shown(aspect: str, value: object) -> str:

@@ -39,6 +39,8 @@ _NEIGHBOURS = {
     "generated": "Generated",
     "agents": "Agents",
     "setups": "Setups",
+    "submitted_jobs": "Submitted",
+    "submitted_by": "Submitted by",
     "principals": "Acted for",
     "delegates": "Acted through",
     "activities": "Activities",

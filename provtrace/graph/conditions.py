@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC
 from typing import Any, Self
 
 from propcache.api import cached_property
@@ -13,6 +14,7 @@ from provtrace.graph.steps import Group
 from provtrace.schema.identity import Kind
 from provtrace.schema.masking import stored_spellings
 from provtrace.schema.terms import Span, as_number, as_search_text, flattened
+from provtrace.schema.times import Time, time_given_as
 
 _CODE = ("code", "code.name", "code.version", "code.path", "code.checksum", "code.commit")
 
@@ -24,6 +26,8 @@ class Condition:
     """It holds if it does for any of these."""
     text: str = "*"
     bounds: tuple[float, float] | None = None
+    until: Time | None = None
+    """Of a condition on the code: only the versions that had been recorded by then."""
 
     @classmethod
     def parse(cls, group: Group, written: str) -> Self:
@@ -46,7 +50,13 @@ class Condition:
     @classmethod
     def on_code(cls, text: str) -> Self:
         """Its name, version, path, checksum or commit. A commit may be cut short, as git prints it."""
+        if dated := re.fullmatch(r"(.+)@(\d{4}-\d\d-\d\dT[\d:.]+Z)", text, re.DOTALL):
+            return cls("attributes", _CODE, dated[1], until=time_given_as("code", dated[2], UTC))
         return cls("attributes", _CODE, f"{text}*" if re.fullmatch(r"(sha256:)?[0-9a-f]{7,}", text) else text)
+
+    @property
+    def is_on_code(self) -> bool:
+        return self.names == _CODE
 
     @cached_property
     def keys(self) -> set[str]:

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from provtrace.graph.moves import same_files
 from provtrace.graph.versions.writes import is_version
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid
@@ -54,7 +55,7 @@ def candidates(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Candidates]:
     found = [file for file in _files(graph, uids) if not file.is_generated]
     made = graph.derived(_makings, {file.content for file in found})
     before = {file.uid: made[file.content].before(file.seen) for file in found if file.seen is not None}
-    return {uid: each for uid, each in before.items() if each.size}
+    return {uid: each for uid, each in before.items() if each.size} | _before_moves(graph, uids)
 
 
 def originals(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Entity]]:
@@ -77,7 +78,9 @@ def copies(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
     makings = graph.derived(_makings, [content for content, files in alike.items() if files])
     copied = {c for uid, c in made.items() if c in makings and uid in makings[c].possible_originals}
     found = originals(graph, [uid for content in copied for uid in alike[content]])
-    return {uid for uid, files in found.items() if any(file.uid in made for file in files)}
+    found |= originals(graph, [file.uid for files in same_files(graph, uids).values() for file in files])
+    asked = set(uids)
+    return {uid for uid, files in found.items() if any(file.uid in asked for file in files)}
 
 
 def same_sources(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Uid]]:
@@ -87,13 +90,27 @@ def same_sources(graph: Graph, uids: Collection[Uid]) -> dict[Uid, list[Uid]]:
     ]
     alike = graph.derived(_found, {file.content for file in sources})
     first = {file.content: file.uid for file in sorted(sources, key=lambda file: file.uid, reverse=True)}
-    return {uid: alike[content] for content, uid in first.items()}
+    moved = {
+        uid: [f.uid for f in files if not f.is_generated] for uid, files in same_files(graph, uids).items()
+    }
+    return moved | {uid: alike[content] for content, uid in first.items()}
 
 
 def with_content(graph: Graph, contents: Collection[str], generated: bool) -> dict[str, list[Uid]]:
     terms = {content: content_term(content, generated) for content in contents}
     having = graph.having(terms.values())
     return {content: having.get(term, []) for content, term in terms.items()}
+
+
+def _before_moves(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Candidates]:
+    """A file that was moved is its own original, even if it has no checksum or others have the same."""
+    same = same_files(graph, uids)
+    made = {
+        uid: sorted((f for f in same[uid] if f.made and f.made < (file.last_seen or 0)), key=Entity.recency)
+        for uid, file in graph.load(same, Entity).items()
+        if not file.is_generated
+    }
+    return {uid: Candidates(files, len(files), True) for uid, files in made.items() if files}
 
 
 def _union(several: Iterable[Candidates]) -> set[Uid]:

@@ -1,6 +1,6 @@
 """Every relation that leads from a node to its neighbours, by name. `show` and GraphQL both follow these."""
 
-from provtrace.graph import calls, copies, derivation, exact, jobs, relations, steps
+from provtrace.graph import calls, copies, derivation, exact, jobs, relations, steps, submissions
 from provtrace.graph.view import Question
 
 NEIGHBOURS: dict[str, Question] = {
@@ -24,6 +24,8 @@ NEIGHBOURS: dict[str, Question] = {
     "latest_agent": steps.latest_agent,
     "steps": ~relations.step_activity,
     "job": jobs.jobs,
+    "submitted_jobs": submissions.submitted_jobs,
+    "submitted_by": submissions.submissions,
     "callers": calls.callers,
     "callees": calls.callees,
     # Of an agent

@@ -14,6 +14,7 @@ from provtrace.graph.versions.writes import is_version, name_of, writer_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
 from provtrace.schema.edges import Label
+from provtrace.schema.files import CODE_ROLE
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Activity, Entity, Step, Uids
 
@@ -23,6 +24,7 @@ class Source(NamedTuple):
     is_setup: bool = False
     others: Links = {}
     """The versions that may have been read instead, or as well."""
+    is_code: bool = False
 
 
 class Origins:
@@ -103,11 +105,14 @@ class Origins:
 
     def _read(self, step: Step, inputs: Collection[Uid]) -> Iterator[Source]:
         reads = reads_of(self._graph, [step.uid])[step.uid]
+        code = {port.entity for port in step.setups if port.role == CODE_ROLE}
         for entities, is_setup in ([port.entity for port in step.setups], True), (inputs, False):
             for uid in entities:
                 source = self.likeliest(reads[uid], step.uid) if uid in reads else Source(uid)
-                yield source._replace(is_setup=is_setup)
+                yield source._replace(is_setup=is_setup, is_code=uid in code)
 
 
-def _finality(each: RecordedStep) -> tuple[int, bool, Uid, Uid]:
-    return each.step.listed_at(), each.step.status != "running", each.step.activity, each.step.uid
+def _finality(each: RecordedStep) -> tuple[int, bool, Uid, bool, Uid]:
+    """A message with no attributes, such as one that tells of an append, only adds to the one that closes the run."""
+    step = each.step
+    return step.listed_at(), step.status != "running", step.activity, bool(step.attributes), step.uid

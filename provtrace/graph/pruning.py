@@ -5,6 +5,7 @@ from typing import NamedTuple
 from provtrace.graph import exact, relations, runs
 from provtrace.graph.copies import copy_candidates
 from provtrace.graph.jobs import jobs
+from provtrace.graph.moves import MOVE_TYPE
 from provtrace.graph.recalls.consequences import Consequences
 from provtrace.graph.recalls.marks import standing
 from provtrace.graph.versions.accesses import ALWAYS
@@ -31,12 +32,13 @@ class Prunable(NamedTuple):
 
 
 def prunable(graph: Graph, before: Time, lasting_service: str) -> Prunable:
-    """An activity goes whole or not at all. One with no time, or of `lasting_service`, or still running, stays."""
+    """An activity goes whole or not at all. Moves stay, as do the undated, the running and `lasting_service`'s."""
     old: dict[Uid, Time] = {}
     kept: set[Uid] = set()
     for activity in graph.scan(Span.of(Kind.ACTIVITY), Activity):
         start, end = activity.interval or (0, None)
-        if end is not None and end < before and activity.service != lasting_service:
+        is_lasting = activity.service == lasting_service or activity.value("type") == MOVE_TYPE
+        if end is not None and end < before and not is_lasting:
             old[activity.uid] = start
         else:
             kept.add(activity.uid)

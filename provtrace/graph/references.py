@@ -4,10 +4,12 @@ The store may be on another machine, so nothing here opens a file. The user's si
 what it saw.
 """
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from enum import IntEnum
 from itertools import zip_longest
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -16,12 +18,13 @@ from provtrace.errors import NotFound, UnreadFile, UsageError
 from provtrace.graph.calls import delegated_to
 from provtrace.graph.copies import made_before, with_content
 from provtrace.graph.lookup import KINDS, kinds_named, lookup
+from provtrace.graph.moves import at_uris, known_as, starting_with
 from provtrace.graph.reading import Reading
 from provtrace.graph.versions.nodes import version_labelled
 from provtrace.graph.versions.rule import Doubt, Links, first, standing, writes_of
 from provtrace.graph.versions.writes import BEFORE, is_version, writer_of
 from provtrace.graph.view import Graph
-from provtrace.schema.files import as_text, path_of
+from provtrace.schema.files import as_text, link_target, path_of
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.masking import mask_id
 from provtrace.schema.nodes import Described, Entity, Removal, distinct
@@ -47,9 +50,11 @@ class Sighting(msgspec.Struct):
     uri: str
     found: Literal["file", "folder", "nothing", "unknown"]
     effort: Effort = Effort.CONTENT
-    versions: list[Uid] = []
-    """The uid that the file would have, or those of a folder and its files."""
+    ids: list[str] = []
+    """The id that the file would have, or those of a folder and its files."""
     checksum: str | None = None
+    links: dict[str, str] = {}
+    """The URIs of the symbolic links that the path went through, each with the rest of the path."""
 
     def require(self, effort: Effort) -> None:
         if self.effort < effort:
@@ -123,8 +128,7 @@ def resolve_one(reading: Reading, reference: Reference, kinds: Collection[Kind] 
 
 def recorded_at(graph: Graph, uri: str) -> list[Entity]:
     """Every version of the file or folder."""
-    spans = (Span.of(Kind.ENTITY, "uri", each) for each in {uri, _as_folder(uri)})
-    return [entity for span in spans for entity in graph.scan(span, Entity)]
+    return [entity for there in at_uris(graph, {uri, _as_folder(uri)}).values() for entity in there]
 
 
 def _version(reading: Reading, reference: Reference) -> Start | None:
@@ -188,8 +192,8 @@ def _one_version(reading: Reading, seen: Sighting) -> Start:
     """The version on disk, else the file that it is a copy of, else the latest recorded there."""
     graph, path = reading.graph, as_text(path_of(seen.uri) or seen.uri)
     seen.require(Effort.VERSION)
-    if recorded := graph.load(seen.versions, Entity):
-        return Start(tuple(recorded))
+    if recorded := [max(files, key=Entity.recency) for files in known_as(graph, seen.ids).values() if files]:
+        return _as_last_seen(graph, recorded)
     versions = recorded_at(graph, seen.uri)
     if seen.found == "file" and not (seen.checksum or versions):
         seen.require(Effort.CONTENT)
@@ -207,7 +211,18 @@ def _one_version(reading: Reading, seen: Sighting) -> Start:
     if seen.found != "unknown":
         state = "is gone" if seen.found == "nothing" else "has changed"
         reading.remarks.append(f"{path} {state}. This is its latest version, of {iso(latest.last_seen)}.")
-    return Start((latest.uid,))
+    return _as_last_seen(graph, [latest])
+
+
+def _as_last_seen(graph: Graph, files: list[Entity]) -> Start:
+    """A file that was moved away is not the version that a later step wrote, with the same id, at its old path."""
+    stored, uids = graph.load([file.uid for file in files], Entity), []
+    for file in files:
+        is_twin = file.value("uri") != stored[file.uid].value("uri")
+        uids.append(
+            first(standing(graph, [file.uid], file.last_seen or 0)[file.uid]) if is_twin else file.uid
+        )
+    return Start(tuple(uids))
 
 
 def _every_version(reading: Reading, seen: Sighting) -> Start:
@@ -217,9 +232,8 @@ def _every_version(reading: Reading, seen: Sighting) -> Start:
     if seen.found == "file":
         seen.require(Effort.VERSION)
     else:
-        folder = _as_folder(seen.uri)
-        inside = graph.scan(Span.starting(Kind.ENTITY, "uri", folder), Entity)
-        versions += [entity for entity in inside if entity.value("uri").startswith(folder)]
+        versions += starting_with(graph, _as_folder(seen.uri))
+    versions += _through_links(graph, seen)
     # The copies of a generated file are found by the walk, which knows when to doubt them.
     contents = {version.content for version in versions if version.content and not version.is_generated}
     if seen.checksum and seen.checksum not in {version.content for version in versions}:
@@ -232,6 +246,18 @@ def _every_version(reading: Reading, seen: Sighting) -> Start:
     if alike - here:
         reading.remarks.append(f"Including {len(alike - here):,} with the same content at other paths.")
     return Start(tuple(sorted(here | alike)))
+
+
+def _through_links(graph: Graph, seen: Sighting) -> Iterator[Entity]:
+    """The recorded states of a link that is named or, for a path below one, the files that it led to."""
+    for uri, links in at_uris(graph, seen.links).items():
+        if seen.links[uri] == ".":
+            yield from links
+            continue
+        for target in filter(None, (link_target(link.id) for link in links)):
+            path = os.path.normpath(Path(path_of(uri) or "/").parent / target / seen.links[uri])
+            yield from recorded_at(graph, there := Path(path).as_uri())
+            yield from starting_with(graph, _as_folder(there))
 
 
 def _as_folder(uri: str) -> str:

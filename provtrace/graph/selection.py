@@ -11,7 +11,9 @@ from propcache.api import cached_property
 
 from provtrace.errors import UsageError
 from provtrace.graph import relations, runs
+from provtrace.graph.code_files import CodeFiles
 from provtrace.graph.conditions import Condition, text_matches, text_spans
+from provtrace.graph.jobs import may_close_steps
 from provtrace.graph.lists import NodeList
 from provtrace.graph.meter import GROWTH
 from provtrace.graph.steps import Group, RecordedStep, load_steps, values_of
@@ -127,7 +129,11 @@ class Found:
         choices = self._choices(kind)
         ordered = [choice for choice in choices if all(map(_is_in_time_order, choice))]
         is_exact = len(choices) == len(ordered) < 2 and not (criteria.conditions or criteria.has_window)
-        if is_exact and (kind == Kind.ACTIVITY or not criteria.of_activities_alone):
+        if (
+            is_exact
+            and not self._infers_status
+            and (kind == Kind.ACTIVITY or not criteria.of_activities_alone)
+        ):
             return self._all_within(kind, ordered[0] if ordered else [Span.of(kind)])
         indexes = [self._in_window(kind, each) for each in self._narrowest(ordered) or [Span.of(kind)]]
         if kind == Kind.ACTIVITY:
@@ -174,6 +180,15 @@ class Found:
         return Found(self._graph, self._criteria.of_activities_alone)
 
     @cached_property
+    def _code(self) -> dict[Condition, CodeFiles]:
+        return {each: CodeFiles(self._graph, each) for each in self._criteria.conditions if each.is_on_code}
+
+    @cached_property
+    def _infers_status(self) -> bool:
+        """Whether the index of the status may be wrong, since a step's job may have ended."""
+        return self._criteria.status in ("running", "failed") and may_close_steps(self._graph)
+
+    @cached_property
     def _authors(self) -> set[Uid]:
         """An agent that is the only criterion also matches what is attributed to it."""
         criteria = self._criteria
@@ -185,7 +200,8 @@ class Found:
         graph = self._graph
 
         def stating(condition: Condition) -> tuple[set[Uid], Condition | None]:
-            return graph.within(condition.spans(Kind.STEP)), condition
+            by_file = self._code[condition].steps() if condition.is_on_code else set()
+            return graph.within(condition.spans(Kind.STEP)) | by_file, condition
 
         def belonging(choice: list[Index]) -> tuple[set[Uid], Condition | None]:
             return _steps_of(graph, graph.within(choice)), None
@@ -225,6 +241,10 @@ class Found:
         choices: list[list[Index]] = [
             [*text_spans(kind, field, pattern)] for field, pattern in patterns.items() if pattern is not None
         ]
+        if is_activity and criteria.status == "failed" and self._infers_status:
+            choices[choices.index([Span.of(kind, "status", "failed")])].append(
+                Span.of(kind, "status", "running")
+            )
         if criteria.has_window:
             choices.append([*Span.overlapping(kind, criteria.since, criteria.until)])
         if not is_activity:
@@ -249,6 +269,8 @@ class Found:
     def steps_among(self, uids: Collection[Uid]) -> set[Uid]:
         steps = load_steps(self._graph, uids)
         admitted = self._admitted({each.activity.uid for each in steps})
+        for code in self._code.values():
+            code.prepare(steps)
         return {each.step.uid for each in steps if each.activity.uid in admitted and self._admits_step(each)}
 
     def _activities_among(self, uids: Collection[Uid]) -> set[Uid]:
@@ -303,7 +325,8 @@ class Found:
         criteria = self._criteria
         by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(step.agents)
         return by_agent and all(
-            condition.holds(step.values(condition.group, condition.keys)) for condition in criteria.conditions
+            self._code[c].holds(step) if c.is_on_code else c.holds(step.values(c.group, c.keys))
+            for c in criteria.conditions
         )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from provtrace.graph import relations
 from provtrace.graph.flow import Flow
 from provtrace.graph.subgraph import Subgraph, places_in
-from provtrace.graph.versions.places import dropped, left_by_failures, present, same_as_present
+from provtrace.graph.versions.places import dropped, left_by_failures, pipes, present, same_as_present
 from provtrace.graph.versions.rule import Doubt, Links, first
 from provtrace.graph.versions.timeline import versioned
 from provtrace.graph.versions.writes import name_of
@@ -44,6 +44,7 @@ def stale_among(graph: Graph, uids: set[Uid], changed: set[Uid]) -> dict[Uid, St
     results = {uid for uid, there in present(graph, uids).items() if uid == first(there)} - dropped(
         graph, uids
     )
+    results -= pipes(graph, results)
     subgraph = Subgraph(graph, Walk(False, flow=_ByContent())(graph, results))
     entities = Kind.ENTITY.among(subgraph.nodes)
     entities -= versioned(graph, entities) & {name_of(uid) for uid in entities if uid != name_of(uid)}
@@ -59,6 +60,9 @@ def stale_among(graph: Graph, uids: set[Uid], changed: set[Uid]) -> dict[Uid, St
     starts = [*(outdated[uid] for uid in newer), *([uid] for uid in partial)]
     # What was edited in place, or appended to, is not stale for having come from its own past.
     ends = {uid: 1 << place for place, uid in enumerate(newer) if name_of(uid) not in changed}
+    # Nor is the rest of what that step wrote, such as the result beside a checkpoint that it continued.
+    for uid, writers in relations.generations.of_each(graph, [*ends]).items():
+        ends |= {step: ends.get(step, 0) | ends[uid] for step in writers}
     reached = subgraph.reached_from(starts, ends=ends)
     sure = subgraph.reached_from(starts, is_sure=True, ends=ends) if subgraph.has_doubts else reached
     causes, stale = [*newer, *partial], {}

@@ -30,9 +30,9 @@ class Graph:
     def load(self, uids: Collection[Uid], kind: type[N]) -> dict[Uid, N]:
         """Those that exist. A uid's prefix says its kind, so `kind` is only for the type checker."""
         nodes: dict[Uid, N] = {}
-        for some in chunks([*self.store.load(uids).items()] if uids else [], _DECODED_AT_ONCE):
+        for some in chunks([*self.store.load(uids).values()] if uids else [], _DECODED_AT_ONCE):
             turn.check()
-            nodes |= {uid: cast(N, decode(document)) for uid, document in some}
+            nodes |= {node.uid: cast(N, node) for node in self._amended([*map(decode, some)])}
         return nodes
 
     def stream(self, uids: Collection[Uid], kind: type[N]) -> Iterator[N]:
@@ -60,9 +60,9 @@ class Graph:
     def scan(self, span: Span, kind: type[N], page: int = 1000) -> Iterator[N]:
         """Every node with a term in the span, a page at a time."""
         return (
-            cast(N, decode(text))
+            cast(N, node)
             for documents in pages(self.store, span, page)
-            for text in documents.values()
+            for node in self._amended([*map(decode, documents.values())])
         )
 
     def within(self, spans: Iterable[Index]) -> set[Uid]:
@@ -79,6 +79,10 @@ class Graph:
     def derived(self, work: "Derivation[T]", keys: Collection[str]) -> dict[str, T]:
         """What `work` gives for each key. A graph with a cache works that out once, however many nodes share it."""
         return work(self, keys)
+
+    def _amended(self, nodes: list[Node]) -> list[Node]:
+        """What a subclass makes of nodes that have just been read."""
+        return nodes
 
 
 Derivation = Callable[[Graph, Collection[str]], dict[str, T]]

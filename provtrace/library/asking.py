@@ -9,9 +9,22 @@ from provtrace.graph.references import Reference
 from provtrace.library.backend import Json
 from provtrace.library.client import Client
 from provtrace.library.operations import queries
-from provtrace.library.options import KindName, Moment, Names, Order, Where, Which, selection
+from provtrace.library.options import KindName, Moment, Names, Order, Where, Which
 from provtrace.library.sighting import Ref
-from provtrace.questions import count, diff, find, recipe, search, show, table, verify, versions, walks, who
+from provtrace.questions import (
+    count,
+    diff,
+    find,
+    procedure,
+    recipe,
+    search,
+    show,
+    table,
+    verify,
+    versions,
+    walks,
+    who,
+)
 from provtrace.questions.answers import Entity, Node
 from provtrace.questions.count import Counts
 from provtrace.questions.diff import Diff
@@ -61,12 +74,12 @@ class Questions(Client):
 
         An entity matches a parameter, scenario, agent or status if the step that generated it does.
         """
-        return self._ask(find.find, selection(where), kind, Extent(order, limit))
+        return self._ask(find.find, self._selection(where), kind, Extent(order, limit))
 
     @graphql_field
     def count(self, *, by: Names = None, **where: Unpack[Where]) -> Counts:
         """How many activities match, grouped by any of `scenario`, `service`, `status` and `day`."""
-        return self._ask(count.count, selection(where), [by] if isinstance(by, str) else list(by or ()))
+        return self._ask(count.count, self._selection(where), [by] if isinstance(by, str) else list(by or ()))
 
     @graphql_field
     def search(self, text: str, *, limit: int = 50, order: Order = "newest") -> Matches:
@@ -97,7 +110,7 @@ class Questions(Client):
         return self._ask(
             walks.lineage,
             self._starts(ids, kind, as_of, where),
-            selection(where),
+            self._selection(where),
             False,
             depth,
             all_versions,
@@ -128,7 +141,7 @@ class Questions(Client):
         return self._ask(
             walks.lineage,
             self._starts(ids, kind, as_of, where),
-            selection(where),
+            self._selection(where),
             True,
             depth,
             all_versions,
@@ -172,7 +185,7 @@ class Questions(Client):
 
     def recipe_script(self, id: Ref, **which: Unpack[Which]) -> Script:
         """A shell script that makes an entity again, in an empty folder."""
-        return script_for(self._ask(recipe.recipe, self._named(id, **which), whole_steps=True))
+        return script_for(self._ask(procedure.procedure, self._named(id, **which)))
 
     @graphql_field
     def versions(self, id: Ref, *, order: Order = "newest", limit: int | None = None) -> Versions:
@@ -191,7 +204,7 @@ class Questions(Client):
         Runs whose outputs have since been replaced are left out, unless `superseded` is true. `where` takes
         `service`, `scenario`, `type`, `status`, `parameter`, `result`, `since` and the other criteria of `find`.
         """
-        return self._ask(table.table, selection(where), superseded)
+        return self._ask(table.table, self._selection(where), superseded)
 
     def verify(self, *ids: Ref, progress: Callable[[int, int], object] | None = None) -> Verification:
         """Reread the files in these results' histories, or all recorded files, on this machine.
@@ -202,7 +215,7 @@ class Questions(Client):
 
         results = [*map(self._named, ids)]
         recorded = self._ask(verify.recorded_files, results, [])
-        files, found = list(recorded.latest), defaultdict[verify.State, list[Entity]](list)
+        files, found = [*recorded.latest, *recorded.twins], defaultdict[verify.State, list[Entity]](list)
         with ThreadPoolExecutor(_READING_THREADS) as pool:
             for done, (file, state) in enumerate(
                 zip(files, pool.map(verify.state_on_disk, files), strict=True), 1
@@ -225,7 +238,7 @@ class Questions(Client):
 
     def infer_template(self, title: str = "inferred", /, **where: Unpack[Where]) -> Json:
         """A template that sums up the selected activities, in the form of its file."""
-        return self._ask(infer.infer_template, title, selection(where))
+        return self._ask(infer.infer_template, title, self._selection(where))
 
     def check_template(self, name: str, *, order: Order = "newest") -> check.Conformance:
         """The runs that lack a step, an input or a parameter that the template names."""

@@ -1,6 +1,6 @@
 """What the methods of `Provenance` share: naming nodes, calling the backend and passing on its remarks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from inspect import signature
 from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from provtrace.errors import UnreadFile, UsageError
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Effort, Reference
+from provtrace.graph.selection import Selection
 from provtrace.library.backend import Answerer, Backend, Notify, Reply
-from provtrace.library.options import Which
-from provtrace.library.sighting import Ref, look_closer, reference
+from provtrace.library.options import Which, selection
+from provtrace.library.sighting import Ref, code_paths, look_closer, reference
+from provtrace.questions.paths import recorded_as_code
 from provtrace.questions.served import SERVED
 from provtrace.settings import without_password
 
@@ -28,6 +30,14 @@ class Client:
             raise UsageError(f"There is no argument {min(unknown)!r}. Use kind, scenario, service or as_of.")
         as_of = None if which.get("as_of") is None else str(which["as_of"])
         return replace(reference(ref, self._backend.sees_user_files), **{**which, "as_of": as_of})
+
+    def _selection(self, where: Mapping[str, Any]) -> Selection:
+        """A `code` that is the path of recorded code, from the user's working folder, becomes absolute."""
+        chosen = selection(where)
+        if self._backend.sees_user_files and (paths := code_paths(chosen.get("code", []))):
+            recorded = self._ask(recorded_as_code, [*paths.values()])
+            chosen["code"] = [paths[text] if paths.get(text) in recorded else text for text in chosen["code"]]
+        return chosen
 
     def _ask(self, function: Callable[Concatenate[Reading, P], A], /, *args: P.args, **kwargs: P.kwargs) -> A:
         return self._ask_into(None, function, *args, **kwargs)

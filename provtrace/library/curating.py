@@ -8,7 +8,7 @@ from provtrace.chunks import chunks
 from provtrace.errors import UsageError
 from provtrace.library.client import Client
 from provtrace.library.operations import changes, redacting, removing
-from provtrace.library.options import KindName, Moment, Order, Selecting, Which, selection
+from provtrace.library.options import KindName, Moment, Order, Selecting, Which
 from provtrace.library.sighting import Ref
 from provtrace.questions import recalls, rejected
 from provtrace.questions.answers import Recall
@@ -48,7 +48,7 @@ class Curation(Client):
             else self._named(id, kind=kind, as_of=as_of, scenario=scenario, service=service)
         )
         return self._ask(
-            changes.invalidate, target, selection(where), column, lasting, reason, person(self.settings)
+            changes.invalidate, target, self._selection(where), column, lasting, reason, person(self.settings)
         )
 
     def withdraw(self, id: Ref | Recall, **which: Unpack[Which]) -> list[Recall]:

@@ -4,11 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from provtrace.errors import UsageError
 from provtrace.graph.references import Effort, Reference, Sighting
 from provtrace.questions.answers import Described
 from provtrace.schema.files import as_text, checksum, file_version, files_in, folder_version, path_of
-from provtrace.schema.identity import Kind
 
 Ref = str | os.PathLike[str] | Described
 """An id, a uid, a path, or a node from an earlier answer."""
@@ -27,7 +28,8 @@ def reference(ref: Ref, on_disk: bool) -> Reference:
     with suppress(OSError, ValueError, RuntimeError):  # then it can only be an id
         path = path_of(text) or Path(text)
         if on_disk and text:
-            seen = sight(path if os.path.lexists(path) else Path(os.path.expanduser(path)), Effort.NOTHING)
+            path = path if os.path.lexists(path) else Path(os.path.expanduser(path))
+            seen = replace(sight(path, Effort.NOTHING), links=_links_in(path))
         elif path.is_absolute():
             seen = Sighting(Path(os.path.normpath(path)).as_uri(), "unknown")
     return Reference(as_text(text), seen)
@@ -35,7 +37,7 @@ def reference(ref: Ref, on_disk: bool) -> Reference:
 
 def look_closer(seen: Sighting) -> Sighting | None:
     with suppress(OSError):
-        return sight(path_of(seen.uri) or Path(), Effort(seen.effort + 1))
+        return replace(sight(path_of(seen.uri) or Path(), Effort(seen.effort + 1)), links=seen.links)
     return None
 
 
@@ -46,7 +48,7 @@ def sight(path: Path, effort: Effort) -> Sighting:
             return Sighting(path.as_uri(), "folder", effort)
         members = files_in(path)
         versions = [folder_version(path, members), *map(file_version, members)]
-        return Sighting(path.as_uri(), "folder", versions=[Kind.ENTITY.uid(each.id) for each in versions])
+        return Sighting(path.as_uri(), "folder", ids=[each.id for each in versions])
     if not path.is_file():
         return Sighting(path.as_uri(), "nothing")
     if effort is Effort.NOTHING and path.stat().st_size > _QUICK_BYTES:
@@ -56,4 +58,17 @@ def sight(path: Path, effort: Effort) -> Sighting:
     if effort is Effort.CONTENT and not digest:
         with path.open("rb") as file:
             digest = checksum(file)
-    return Sighting(path.as_uri(), "file", max(effort, Effort.VERSION), [Kind.ENTITY.uid(version.id)], digest)
+    return Sighting(path.as_uri(), "file", max(effort, Effort.VERSION), [version.id], digest)
+
+
+def code_paths(texts: list[str]) -> dict[str, str]:
+    """The path that each text would be. A prefix such as `openQCD*` is taken for a name, unless it has a folder."""
+    with suppress(OSError, ValueError):
+        paths = (text for text in texts if text and ("/" in text or not text.endswith("*")))
+        return {text: as_text(os.path.realpath(os.path.expanduser(text))) for text in paths}
+    return {}
+
+
+def _links_in(path: Path) -> dict[str, str]:
+    links = (each for each in (path, *path.parents) if each.is_symlink())
+    return {(link.parent.resolve() / link.name).as_uri(): as_text(path.relative_to(link)) for link in links}

@@ -9,10 +9,12 @@ from provtrace.graph.jobs import jobs_of
 from provtrace.graph.steps import RecordedStep, load_steps, said_by
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Entity
+from provtrace.questions.environment import installed
 from provtrace.questions.recipe import Recipe, RecipeStep
 from provtrace.schema import nodes
 from provtrace.schema.datasets import is_openlineage
 from provtrace.schema.edges import Label
+from provtrace.schema.files import link_target
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.merge import merge_all
 from provtrace.schema.nodes import Activity, Agent, Step, encode, unstamped
@@ -96,6 +98,9 @@ class _Record:
         run = Run(level, {}, defaultdict(dict), defaultdict(dict))
         run.values.update(self._own_values(step, recorded))
         run.values.update(self._surroundings(step))
+        for name, items in installed(step.attributes).items():
+            run.data["attribute", f"software.{name}"] = {item: item for item in items}
+        run.data["code", "files"] = {file.checksum or file.uid: file.id for file in step.code_files}
         self._add_data(run, step, recorded.step)
         return run
 
@@ -105,6 +110,7 @@ class _Record:
             ("status", None): activity.status if stated in (None, "running") else stated,
             ("code", None): step.code,
             ("command", None): attributes.pop("command", None),
+            ("ranks", None): attributes.pop("ranks", None),
             ("agent", None): " for ".join(self._agents[a].id for a in recorded.agents if a in self._agents),
             **{("activity", key): getattr(activity, key) for key in ("service", "scenario", "name", "id")},
             ("activity", "start"): recorded.began and iso(recorded.began),
@@ -112,6 +118,10 @@ class _Record:
         }
         yield from ((key, value) for key, value in single.items() if value)
         yield from _named("parameter", step.parameters)
+        if lists := installed(attributes):  # they are compared as sets, so that only what differs is shown
+            attributes |= {
+                f"software.{k}": v for k, v in attributes.pop("software").items() if k not in lists
+            }
         yield from _named("attribute", attributes)
         yield from _named("result", recorded.values("results"))
 
@@ -120,7 +130,7 @@ class _Record:
         uid = step.activity.uid
         if _is_wrapped(step):  # each rank reports its own start
             ranks = {each.time: each for each in self._messages(uid) if each.status == "running"}.values()
-            yield ("ranks", None), len(ranks) or 1
+            yield ("ranks", None), step.attributes.get("ranks") or len(ranks) or 1
             if len(hosts := Counter(str(rank.attributes.get("host")) for rank in ranks)) > 1:
                 yield ("attribute", "host"), dict(sorted(hosts.items()))
         if job := self._jobs.get(uid):
@@ -161,7 +171,8 @@ class _Record:
                     run.values[key] = run.values.get(key, 0) + 1
                 is_compared = not maker and (checksum or aspect != "output")
                 name = entity.version.ref if entity.version and is_compared and not checksum else entity.id
-                (run.data if is_compared else run.ids)[aspect, role][checksum or entity.uid] = name
+                content = checksum or link_target(entity.id) or entity.uid
+                (run.data if is_compared else run.ids)[aspect, role][content] = name
                 facts = {"type": told.value("type"), "size": None if checksum else told.value("size")}
                 details.append(({} if maker else facts) | unstamped(told.attributes))
             run.values.update(_pooled(aspect, details))

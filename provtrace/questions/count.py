@@ -8,6 +8,7 @@ from itertools import islice
 from typing import cast, get_args
 
 from provtrace.errors import UsageError
+from provtrace.graph.jobs import may_close_steps
 from provtrace.graph.lists import NodeList
 from provtrace.graph.reading import Reading
 from provtrace.graph.selection import Criteria, Selection
@@ -97,6 +98,8 @@ def _values(graph: Graph, uids: Collection[Uid], field: str) -> _Values:
 
     if field == "status":  # the one that an activity may lack
         look_up(get_args(Status))
+        running = [uid for uid in uids if values.get(uid) == "running"] if may_close_steps(graph) else []
+        values |= {node.uid: node.status for node in graph.stream(running, Activity)}
         return values
     unknown = (uid for uid in uids if uid not in values)
     while sample := list(islice(unknown, _SAMPLE)):

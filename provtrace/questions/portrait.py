@@ -7,6 +7,7 @@ from provtrace.errors import UsageError
 from provtrace.graph.chronology import by_time
 from provtrace.graph.history import history
 from provtrace.graph.latest import latest
+from provtrace.graph.moves import spans_at
 from provtrace.graph.picture import Picture, is_hub, neighbourhood, picture
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import marks_of, way_from
@@ -131,10 +132,13 @@ def context(reading: Reading, reference: Reference) -> Context:
     )
     found = Context([*ways])
     if isinstance(node, nodes.Entity):
-        at_place = (
-            graph.hits([Span.of(Kind.ENTITY, "uri", uri)], _VERSIONS) if (uri := node.value("uri")) else []
-        )
-        versions = history(graph, {name_of(node.uid), *(hit.uid for hit in at_place)}, _VERSIONS)[-_VERSIONS:]
+        at_place = graph.hits(spans_at(graph, uri), _VERSIONS) if (uri := node.value("uri")) else []
+        still = [
+            e.uid
+            for e in graph.load([hit.uid for hit in at_place], nodes.Entity).values()
+            if e.value("uri") == uri
+        ]
+        versions = history(graph, {name_of(node.uid), *still}, _VERSIONS)[-_VERSIONS:]
         found.versions = [*map(describe, graph.load(versions[::-1], nodes.Entity).values())]
         found.makers, found.originals = first_few("generated_by"), first_few("copy_candidates")
     elif isinstance(node, nodes.Activity):

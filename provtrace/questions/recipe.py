@@ -20,8 +20,10 @@ from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe, doubted
+from provtrace.questions.environment import summary
 from provtrace.questions.served import served
 from provtrace.schema import nodes
+from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.wording import some
 
@@ -38,6 +40,17 @@ class RecipeStep(Answer):
     outputs: list[Entity]
     message: str
     """The uid of the message that recorded it."""
+    code_files: list[Entity] = []
+    """The user's own programs, scripts and modules. They are not among `setups`."""
+
+    @property
+    def needs(self) -> list[Entity]:
+        return [*self.code_files, *self.setups, *self.inputs]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """What it ran on, in a few words for each of the interpreter, packages, modules, container and ranks."""
+        return summary(self.attributes)
 
 
 class Copy(Answer):
@@ -75,7 +88,7 @@ class Recipe(Report):
         made_at: dict[Uid, int] = {}
         levelled = []
         for step in self.steps:
-            needed = (originals.get(entity.uid, entity.uid) for entity in (*step.inputs, *step.setups))
+            needed = (originals.get(entity.uid, entity.uid) for entity in step.needs)
             level = 1 + max((made_at.get(uid, 0) for uid in needed), default=0)
             made_at |= {entity.uid: level for entity in step.outputs}
             levelled.append((level, step))
@@ -85,13 +98,16 @@ class Recipe(Report):
         """The steps, with neighbours that differ only in their files grouped together."""
         ordered = (step for _, step in self.by_level())
         return [
-            [*alike] for _, alike in groupby(ordered, lambda s: (s.activity.step_name, s.code, s.parameters))
+            [*alike]
+            for _, alike in groupby(
+                ordered, lambda s: (s.activity.step_name, s.code, s.parameters, s.environment)
+            )
         ]
 
 
 @served()
 def recipe(reading: Reading, result: Reference, whole_steps: bool = False) -> Recipe:
-    """With `whole_steps`, a paired output needs all of its step's inputs, as the step's command does."""
+    """With `whole_steps`, a step needs all that its command does: all its inputs, and those of what it calls."""
     start = _start(reading, result)
     answer = _History(reading.graph, start, whole_steps).recipe()
     nodes_in_doubt: list[Entity | Activity] = [*answer.uncertain, *answer.uncertain_runs]
@@ -100,6 +116,11 @@ def recipe(reading: Reading, result: Reference, whole_steps: bool = False) -> Re
     runs = [*(step.activity for step in answer.steps), *answer.uncertain_runs]
     reading.remarks += remarks_on_runs(reading.graph, lambda: [run.uid for run in runs])
     return answer
+
+
+def runs_its_callees(attributes: dict[str, Any]) -> bool:
+    """Whether a step's command does the work of those that it called. A submission only asks for it."""
+    return "command" in attributes and "submitted" not in attributes
 
 
 def _start(reading: Reading, reference: Reference) -> Links:
@@ -123,11 +144,12 @@ class _History:
         self._runs = Kind.ACTIVITY.among(start)
         self._start = Source(first(start)) if self._runs else self._origins.likeliest(start)
         self._steps: dict[Uid, RecordedStep] = {}
-        self._used: dict[Uid, dict[Uid, bool]] = {}  # for each step, its entities, and which are setups
+        self._used: dict[Uid, dict[Uid, Source]] = {}
         self._made: dict[Uid, set[Uid]] = {}
         self._needs: dict[Uid, set[Uid]] = {}
         self._sources: set[Uid] = set()
         self._in_full: set[Uid] = set()  # the steps all of whose inputs have been traced
+        self._called: set[Uid] = set()  # the runs whose callees have been added
         self._copies: dict[Uid, Uid] = {}
         self._others: Links = {}
 
@@ -135,7 +157,7 @@ class _History:
         start, is_run = self._start, bool(self._runs)
         uses: list[_Use] = [use for run in sorted(self._runs) for use in self._uses_of_run(run)]
         uses += [] if is_run else [(start, None)]
-        while uses:
+        while uses or (self._whole_steps and (uses := [*self._uses_of_callees()])):
             uses += self._trace(*uses.pop())
         steps, taken = self._steps, self._sources.union(*self._made.values(), *self._used.values())
         order = in_order(self._needs, lambda uid: (steps[uid].began or 0, steps[uid].activity.step_name))
@@ -174,6 +196,15 @@ class _History:
                 last, (source for each in steps for source in self._origins.sources(each.step))
             )
 
+    def _uses_of_callees(self) -> Iterator[_Use]:
+        """Of the runs that the commands so far start, whether or not the result came from them."""
+        steps = self._steps.values()
+        callers = {each.activity.uid for each in steps if runs_its_callees(each.values("attributes"))}
+        called = self._graph.reach(callers - self._called, (Label.CALLED_BY,), reverse=True) - self._called
+        self._called |= callers | called
+        for run in sorted(called - {each.activity.uid for each in steps}):
+            yield from self._uses_of_run(run)
+
     def _trace(self, source: Source, user: RecordedStep | None) -> Iterator[_Use]:
         """Note where one use of an entity got it from, and yield the uses that are then to be traced."""
         entity = source.uid
@@ -204,7 +235,7 @@ class _History:
         used = self._used[user.step.uid]
         for source in sources:
             if source.uid not in used:
-                used[source.uid] = source.is_setup
+                used[source.uid] = source
                 yield source, user
 
     def _sources_of(self, entity: Uid, step: nodes.Step) -> Iterator[Source]:
@@ -221,10 +252,11 @@ class _History:
             step.code,
             step.values("parameters"),
             step.values("attributes"),
-            self._entities([entity for entity, is_setup in used.items() if not is_setup]),
-            self._entities([entity for entity, is_setup in used.items() if is_setup]),
+            self._entities([each.uid for each in used.values() if not each.is_setup]),
+            self._entities([each.uid for each in used.values() if each.is_setup and not each.is_code]),
             self._entities(self._origins.outputs(step.step) if self._whole_steps else self._made[uid]),
             uid,
+            self._entities([each.uid for each in used.values() if each.is_code]),
         )
 
     def _entities(self, uids: Collection[Uid]) -> list[Entity]:

@@ -7,6 +7,7 @@ from provtrace.errors import UsageError
 from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.conditions import Condition
 from provtrace.graph.lookup import KINDS
+from provtrace.graph.moves import spans_at
 from provtrace.graph.reading import Reading
 from provtrace.graph.steps import load_steps
 from provtrace.questions.answers import Node, Report, describe
@@ -51,6 +52,9 @@ def search(reading: Reading, text: str, limit: int, order: Order = "newest") -> 
         [text] if is_uid(text) and text.startswith(KINDS) else []
     )
     similar = within([Span.starting(*field) for field in fields])
+    moved = set(spans_at(graph, uri, is_prefix=True)) - {Span.starting(Kind.ENTITY, "uri", uri)}
+    there = graph.load(within([*moved]), Described).values()
+    similar += (file.uid for file in there if file.value("uri").startswith(uri))
     with suppress(UsageError):
         condition = Condition.parse("parameters", text)
         steps = load_steps(graph, within(condition.spans(Kind.STEP)))

@@ -69,6 +69,10 @@ class ShownActivity(Activity, kw_only=True, tag="activity"):
     setups: Nodes[Entity]
     callers: Nodes[Activity]
     callees: Nodes[Activity]
+    submitted_jobs: Nodes[Activity]
+    """The scheduler's records of the job that it submitted."""
+    submitted_by: Nodes[Activity]
+    """Of such a record: the step that submitted the job."""
     call_tree: Nodes[Call]
     """Its callers and theirs, itself and all that it called, depth first. No limit cuts it."""
     template_steps: list[TemplateStep]

@@ -4,11 +4,13 @@ The store's side lists the files and works out what is stale. The user's side re
 """
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from provtrace.graph.moves import at_uris, same_files, with_twins
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, resolve
 from provtrace.graph.staleness import Staleness, stale_among, suspects
@@ -22,9 +24,9 @@ from provtrace.questions.extent import as_ordered
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
 from provtrace.schema import nodes
-from provtrace.schema.files import checksum, file_version, path_of
+from provtrace.schema.files import checksum, file_version, link_target, path_of
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.terms import Span, term
+from provtrace.schema.terms import Span
 
 State = Literal["intact", "unchecked", "missing", "changed", "unreadable"]
 
@@ -58,6 +60,8 @@ class Verification(Report):
 
 class RecordedFiles(Report):
     latest: Nodes[Entity]
+    twins: list[Entity]
+    """The moved files that share their uid with one that has since been made at their old path."""
     stale: list[Stale]
 
 
@@ -70,23 +74,32 @@ def recorded_files(reading: Reading, results: list[Reference], changed: list[Uid
         lineage = Walk(downstream=False)(graph, start, including=True)
         scope = lineage.entities
         reading.remarks += remarks_on_walk(graph, lambda: lineage)
-        uris = {entity.value("uri") for entity in graph.load(scope, nodes.Entity).values()} - {None}
-        uids = set[Uid]().union(*graph.having([term(Kind.ENTITY, "uri", uri) for uri in uris]).values())
+        placed = (entity for entity in graph.load(scope, nodes.Entity).values() if entity.value("uri"))
+        uris = {entity.value("uri") for entity in with_twins(graph, placed)}
+        files = _by_path(file for there in at_uris(graph, uris).values() for file in there)
     else:
         reading.remarks += remarks_on_runs(graph, None)
         uids = graph.within([Span.starting(Kind.ENTITY, "uri", "file:///")])
-    files = _by_path(graph.load(uids, nodes.Entity).values())
+        files = _by_path(with_twins(graph, graph.load(uids, nodes.Entity).values()))
     latest = [versions[-1] for versions in files]
     altered = {file.uid for file in latest}.intersection(map(name_of, changed))
+    altered |= {file.uid for same in same_files(graph, altered).values() for file in same}
     if scope is None:
         scope = suspects(graph, altered.union(version.uid for versions in files for version in versions[:-1]))
-    return RecordedFiles(as_ordered(reading, latest), _described(graph, stale_among(graph, scope, altered)))
+    stored = graph.load([file.uid for file in latest], nodes.Entity)
+    return RecordedFiles(
+        as_ordered(reading, [file for file in latest if file == stored[file.uid]]),
+        [describe(file) for file in latest if file != stored[file.uid]],
+        _described(graph, stale_among(graph, scope, altered)),
+    )
 
 
 def state_on_disk(file: Entity) -> State:
     path = path_of(file.uri) or Path()
     algorithm, _, digest = (file.checksum or "").lower().partition(":")
     try:
+        if (target := link_target(file.id)) is not None:
+            return _state_of_link(path, target)
         if not path.is_file():
             return "unchecked" if path.is_dir() else "missing"
         if file.size not in (None, path.stat().st_size):
@@ -98,6 +111,13 @@ def state_on_disk(file: Entity) -> State:
         return "changed" if was_touched else "unchecked"
     except (OSError, ValueError):
         return "unreadable"
+
+
+def _state_of_link(path: Path, target: str) -> State:
+    if not path.is_symlink():
+        return "changed" if path.exists() else "missing"
+    then, now = (os.path.realpath(path.parent / each) for each in (target, os.readlink(path)))
+    return "intact" if then == now else "changed"
 
 
 def _by_path(entities: Iterable[nodes.Entity]) -> list[list[nodes.Entity]]:

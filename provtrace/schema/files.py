@@ -17,6 +17,8 @@ SETUP_TYPE = "provtrace:Setup"
 """The type of a setup that a step built under a name, and that is no file."""
 PIPE_TYPE = "provtrace:Pipe"
 """The type of what one wrapped command passed to another through a pipe."""
+CODE_ROLE = "code"
+"""The role of a setup that is one of the user's own programs, scripts or modules."""
 LINK_TYPE = "provtrace:Link"
 """The type of a symbolic link by which a step reached a file."""
 
@@ -91,6 +93,12 @@ def link_entity(link: Path) -> dict[str, Any]:
         "type": LINK_TYPE,
         "target": as_text(target),
     }
+
+
+def link_target(id: str) -> str | None:
+    """Where a link pointed, exactly as it was spelled, or None if the id is no link's."""
+    _, mark, target = id.partition("?link=")
+    return os.fsdecode(unquote_to_bytes(target)) if mark and id.startswith("file:") else None
 
 
 def files_in(folder: Path, leaving_out: Iterable[Path] = ()) -> list[Path]:

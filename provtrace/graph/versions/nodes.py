@@ -6,11 +6,12 @@ from typing import Any, TypeVar, cast
 from msgspec.structs import asdict
 
 from provtrace.graph import relations
+from provtrace.graph.amended import AmendedGraph
 from provtrace.graph.steps import said_by
 from provtrace.graph.versions.rule import current, current_in, standing_in, writes_of
 from provtrace.graph.versions.timeline import Timeline, timelines_of
 from provtrace.graph.versions.writes import BEFORE, Write, name_of, writer_of
-from provtrace.graph.view import CachedGraph, Graph
+from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label, Labels
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.merge import merge_all
@@ -40,7 +41,7 @@ class Version(Entity, frozen=True, kw_only=True):
         return name_of(self.uid) if self.is_current else self.uid
 
 
-class VersionedGraph(CachedGraph):
+class VersionedGraph(AmendedGraph):
     def load(self, uids: Collection[Uid], kind: type[N]) -> dict[Uid, N]:
         if not (versions := [uid for uid in uids if "@" in uid]):
             return super().load(uids, kind)

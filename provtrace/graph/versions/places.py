@@ -1,15 +1,17 @@
 """What stands now where an entity is. A place is a URI, with the files that were there, or else an id."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
 from provtrace.graph import relations
+from provtrace.graph.moves import at_uris, same_files
 from provtrace.graph.versions.periods import periods_of
 from provtrace.graph.versions.rule import Links, every_version, first, joined, standing, writes_of
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
-from provtrace.schema.files import names_content
-from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.files import PIPE_TYPE, names_content
+from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Entity, Step
 from provtrace.schema.terms import term
 
@@ -38,8 +40,16 @@ def dropped(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
 
 
 def emptied(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
-    """Likewise, with those that are a table with no rows."""
-    return {uid for uid, timeline in timelines_of(graph, uids).items() if timeline.is_empty(uid)}
+    """Likewise, with those that are a table with no rows, or a pipe."""
+    tables = {uid for uid, timeline in timelines_of(graph, uids).items() if timeline.is_empty(uid)}
+    return tables | pipes(graph, uids)
+
+
+def pipes(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
+    """What went through one is gone, so there is nothing to be stale or to make again."""
+    if not graph.has_any(term(Kind.ENTITY, "type", PIPE_TYPE)):
+        return set()
+    return {each.uid for each in graph.load(uids, Entity).values() if each.value("type") == PIPE_TYPE}
 
 
 def succession(graph: Graph, entity: Uid) -> list[Uid]:
@@ -67,26 +77,37 @@ def overwrites(graph: Graph, uids: Collection[Uid], later: bool) -> dict[Uid, Ui
 
 
 def same_as_present(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Uid]:
-    """The earlier versions whose checksum the current one has too, each with that. They are not outdated."""
+    """The earlier versions whose content the current one has too, each with that. They are not outdated."""
     versions = [uid for uid in uids if is_version(uid)]
     summed = [uid for uid, each in timelines_of(graph, versions).items() if each.entity.value("checksum")]
     now = {uid: first(there) for uid, there in present(graph, summed).items() if uid not in there}
     checksums = {
         uid: each.value("checksum") for uid, each in graph.load({*now, *now.values()}, Entity).items()
     }
+    same = same_files(graph, uids)
     return {
         old: new for old, new in now.items() if checksums.get(old) and checksums[old] == checksums.get(new)
+    } | {
+        old: first(there)
+        for old, there in present(graph, same).items()
+        if old not in there and name_of(first(there)) in (file.uid for file in same[old])
     }
 
 
 class _Path:
     """The files that have been at one URI."""
 
-    def __init__(self, files: list[Entity]) -> None:
+    def __init__(self, files: list[Entity], same: dict[Uid, list[Entity]]) -> None:
         files = sorted(files, key=Entity.recency)
         self.uids = [file.uid for file in files]
         self._places = {uid: place for place, uid in enumerate(self.uids)}
         self.latest = [file.uid for file in reversed(files) if file.recency()[:2] == files[-1].recency()[:2]]
+        if files and (others := same.get(files[-1].uid)):
+            # A moved file that has only been read under its new id still stands under its old one.
+            for newer, older in pairwise([files[-1], *sorted(others, key=Entity.recency, reverse=True)]):
+                if newer.is_generated:
+                    break
+                self.latest.append(older.uid)
 
     def beside(self, uid: Uid, later: bool) -> Uid | None:
         place = self._places[uid] + (1 if later else -1)
@@ -100,14 +121,9 @@ def _paths_of(graph: Graph, uids: Collection[Uid]) -> dict[Uid, _Path]:
 
 
 def _paths(graph: Graph, uris: Collection[str]) -> dict[str, _Path]:
-    terms = {uri: term(Kind.ENTITY, "uri", uri) for uri in uris}
-    having = graph.having(terms.values())
-    entities = graph.load({uid for uids in having.values() for uid in uids}, Entity)
-    files = {uid: entity for uid, entity in entities.items() if _is_file(entity)}
-    return {
-        uri: _Path([files[uid] for uid in having.get(each, ()) if uid in files])
-        for uri, each in terms.items()
-    }
+    files = {uri: [*filter(_is_file, there)] for uri, there in at_uris(graph, uris).items()}
+    same = same_files(graph, [file.uid for there in files.values() for file in there])
+    return {uri: _Path(there, same) for uri, there in files.items()}
 
 
 def _is_file(entity: Entity) -> bool:

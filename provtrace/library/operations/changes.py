@@ -3,6 +3,8 @@
 from msgspec.structs import replace
 
 from provtrace.errors import NotFound, UsageError
+from provtrace.graph.code_files import CodeFiles
+from provtrace.graph.conditions import Condition
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import standing
 from provtrace.graph.recalls.targets import up_to_now
@@ -10,6 +12,7 @@ from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve
 from provtrace.graph.selection import Criteria, Selection
 from provtrace.graph.starts import selected_steps
 from provtrace.graph.versions.writes import name_of
+from provtrace.graph.view import Graph
 from provtrace.ingest import recalls, writer
 from provtrace.questions.answers import Recall, Report, describe_recall
 from provtrace.questions.recalls import RecallReport, report_on
@@ -18,7 +21,7 @@ from provtrace.questions.served import served
 from provtrace.questions.walks import Journey, walk_for
 from provtrace.schema.identity import Kind, is_uid
 from provtrace.schema.masking import mask
-from provtrace.schema.times import iso
+from provtrace.schema.times import Time, iso
 
 
 class Retried(Report):
@@ -68,6 +71,8 @@ def invalidate(
             for key in ("since", "until")
             if (time := getattr(criteria, key)) is not None
         }
+        if "code" in masked:
+            times["code"] = [_code_so_far(reading.graph, text, recall.time) for text in masked["code"]]
         recall = replace(recall, selection=masked | times)
     else:
         recall = up_to_now(reading.graph, recall)
@@ -75,6 +80,14 @@ def invalidate(
     report = report_on(reading, recall)  # first, so that a failure here leaves no recall behind
     writer.write(reading.store, [recall], reading.settings)
     return report
+
+
+def _code_so_far(graph: Graph, text: str, now: Time) -> str:
+    """A file stands for its versions so far, so that a run with the repaired code is clean."""
+    condition = Condition.on_code(text)
+    if condition.until is not None or not (files := CodeFiles(graph, condition).files):
+        return text
+    return f"{text}@{iso(max(now, *(file.seen or 0 for file in files)))}"
 
 
 @served("curate")

@@ -11,7 +11,7 @@ from propcache.api import cached_property
 from provtrace.graph import relations
 from provtrace.graph.steps import Group, RecordedStep, load_steps
 from provtrace.graph.view import Graph
-from provtrace.schema.identity import Uid
+from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, encode, unstamped
 from provtrace.schema.terms import flattened
 from provtrace.schema.times import Time
@@ -49,7 +49,9 @@ class Run:
 
     @cached_property
     def outputs(self) -> set[Uid]:
-        return {port.entity for each in self.steps for port in each.step.outputs}
+        """Without its pipe, which no rerun replaces."""
+        pipe = Kind.ENTITY.uid(f"pipe:{self.activity.id}")
+        return {port.entity for each in self.steps for port in each.step.outputs} - {pipe}
 
     @property
     def status(self) -> str | None:
