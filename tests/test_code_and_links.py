@@ -74,6 +74,16 @@ def test_a_run_that_appended_is_in_a_recipe_once(project):
     assert project.lab.verify().ok
 
 
+def test_the_ranks_of_a_launch_are_one_step(project):
+    for rank in "01":
+        project.run("sim-1", f"echo {rank} >part{rank}", writes=f"part{rank}", ranks=2, command=["sim"])
+    project.run("sum-1", "cat part? >out", "part0 part1", "out")
+    assert [named(step.outputs) for step in project.lab.recipe(project / "out").steps] == [
+        ["part0", "part1"],
+        ["out"],
+    ]
+
+
 def test_continuing_a_checkpoint_leaves_nothing_stale(project):
     project.shell("echo 1 >state")
     project.run("sim-1", "echo 2 >state; echo done >out", "state", "state out")

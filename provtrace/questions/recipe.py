@@ -150,6 +150,7 @@ class _History:
         self._sources: set[Uid] = set()
         self._in_full: set[Uid] = set()  # the steps all of whose inputs have been traced
         self._called: set[Uid] = set()  # the runs whose callees have been added
+        self._launches: dict[Uid, RecordedStep] = {}
         self._copies: dict[Uid, Uid] = {}
         self._others: Links = {}
 
@@ -216,13 +217,19 @@ class _History:
             else:
                 self._sources.add(entity)
             return
-        self._add(maker := makers[0], user)
+        self._add(maker := self._for_all_ranks(makers[0]), user)
         if entity not in (made := self._made[maker.step.uid]):
             made.add(entity)
             yield from self._uses(
                 maker, (each for part in makers for each in self._sources_of(entity, part.step))
             )
             yield from self._uses(maker, self._origins.kept(entity))
+
+    def _for_all_ranks(self, maker: RecordedStep) -> RecordedStep:
+        """Each rank of a launch reports its own outputs, but they are one run."""
+        if "ranks" not in maker.activity.attributes:
+            return maker
+        return self._launches.setdefault(maker.activity.uid, maker)
 
     def _add(self, maker: RecordedStep, user: RecordedStep | None) -> None:
         uid = maker.step.uid
@@ -254,7 +261,9 @@ class _History:
             step.values("attributes"),
             self._entities([each.uid for each in used.values() if not each.is_setup]),
             self._entities([each.uid for each in used.values() if each.is_setup and not each.is_code]),
-            self._entities(self._origins.outputs(step.step) if self._whole_steps else self._made[uid]),
+            self._entities(
+                self._made[uid].union(self._origins.outputs(step.step) if self._whole_steps else ())
+            ),
             uid,
             self._entities([each.uid for each in used.values() if each.is_code]),
         )

@@ -11,7 +11,7 @@ from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.schema.files import PIPE_TYPE, names_content
-from provtrace.schema.identity import Uid
+from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity, Step
 from provtrace.schema.terms import term
 

@@ -50,7 +50,7 @@ def sources_of(procedure: Procedure, runs: list[Run]) -> dict[Run, list[Source]]
     wanted = set(procedure.recipe.sources)
     originals = {each.copy: each.original for each in procedure.recipe.copies}
     known = {path_in(each) for run in runs for each in (*run.needs, *run.outputs)}
-    results = defaultdict(list)
+    results = defaultdict[str | None, list[Path]](list)
     for output in (each for run in runs for each in run.outputs):
         results[output.checksum] += filter(None, [path_of(output.uri)])
     written = {path for paths in results.values() for path in paths}
