@@ -73,12 +73,19 @@ def test_a_new_project_at_the_old_path(project, data):
     assert [file.path for file in lab.verify().changed] == [str(new / "fit.sh")]
 
 
+def test_a_recall_of_code_follows_it(project):
+    started(project)
+    project.run("use-1", "echo 1 >used", writes="used", code="raw fit.sh")
+    project.lab.invalidate(reason="bug", code=str(project / "fit.sh"))
+    project.move("b")
+    assert project.lab.show(project / "used").recalls
+
+
 def test_one_file_and_undoing_it(project, provtrace):
     started(project)
     project.shell("mkdir attic; mv raw attic")
     move = provtrace.json("moved", project / "raw", project / "attic")
     assert (move["new"], project.lab.verify().ok) == (str(project / "attic/raw"), True)
-    project.lab.prune("2999-01-01", dry_run=True)
     project.lab.retract(move["id"])
     assert named(project.lab.verify().missing) == ["raw"]
 

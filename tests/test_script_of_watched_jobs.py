@@ -75,6 +75,13 @@ def test_a_link_that_was_repointed_between_steps_and_one_that_was_written_throug
     assert (remake("out") / "work/out").read_text() == "2\n1\n1\n"
 
 
+def test_a_link_elsewhere_does_not_lead_into_the_original_folder(project, remake):
+    project.shell("echo 1 >raw; ln -s work ../short")
+    short = project.folder.with_name("short")
+    project.run("a-1", f"cat {short}/raw raw >{short}/out", "raw @../short", "out")
+    assert (remake("out") / "out").read_text() == "1\n1\n"
+
+
 @pytest.mark.parametrize(
     ("recorded", "launched"),
     [

@@ -5,9 +5,10 @@ from pathlib import PurePosixPath
 
 from provtrace.graph import relations
 from provtrace.graph.conditions import Condition
-from provtrace.graph.moves import at_uris, starting_with
+from provtrace.graph.moves import at_uris, carried, moves_in, starting_with
 from provtrace.graph.steps import RecordedStep
 from provtrace.graph.view import Graph
+from provtrace.schema.files import path_of
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity
 from provtrace.schema.terms import Span
@@ -19,7 +20,10 @@ class CodeFiles:
 
     def __init__(self, graph: Graph, condition: Condition) -> None:
         self._graph, self._condition = graph, condition
-        files = graph.derived(_named, [condition.text])[condition.text]
+        text = condition.text
+        if condition.until is not None and text.startswith("/"):  # the path is that of its time
+            text = str(path_of(carried(PurePosixPath(text).as_uri(), condition.until, moves_in(graph))))
+        files = graph.derived(_named, [text])[text]
         self.files = [file for file in files if self._is_in_time(file.seen)]
         self._uids = {file.uid for file in self.files}
 

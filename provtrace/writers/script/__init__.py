@@ -66,7 +66,7 @@ class _Script:
             if not (run.was_cut_off and run.pipe in self._read):  # that runs with its reader
                 yield ""
                 yield from self._running(run)
-        if (result := self._recipe.result) and self._runs:
+        if result := self._recipe.result:
             yield from self._concluding(self._originals.get(result, result))
 
     def _preparing(self) -> Iterator[str]:
@@ -120,7 +120,10 @@ class _Script:
             yield f"! ours {places.of(link)} || rm -f {places.of(link)}"
         for source in self._sources[run]:
             yield from self._bringing(source)
-        for copy in filter(self._originals.__contains__, run.needs):
+        own = set(run.outputs)  # a command makes the copies of these itself
+        for copy in (
+            each for each in run.needs if each in self._originals and self._originals[each] not in own
+        ):
             old, new = path_in(self._originals[copy]), path_in(copy)
             if old and new and places.of(old) != places.of(new) and self._puts(new, copy.id):
                 yield f"copy {places.of(old)} {places.of(new)}"
@@ -173,7 +176,7 @@ class _Script:
         if self._writers:
             yield 'rm -r "$here"/.pipes'
         if not (path := path_in(result)):
-            yield "say 'The commands succeeded. The result is no recorded file, so it is not checked.'"
+            yield "say 'The result is no recorded file, so it is not checked.'"
             return
         if not is_folder(result):
             yield self._checking(result, path)

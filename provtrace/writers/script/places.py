@@ -15,6 +15,7 @@ from provtrace.writers.script.shell import quote
 _ROOT = Path("/")
 _DEVICES = Path("/dev")
 _BEFORE, _AFTER = r"(?<![\w./-])", r"(?![\w.-])"
+_PATH = re.compile(rf"{_BEFORE}/[\w./-]*")
 
 
 class Places:
@@ -28,19 +29,14 @@ class Places:
         self._moves = moves
         self.folders = _worked_in(runs, copies)
         self._roots = self._below_here(runs)
-        named = "\n".join(
-            str(each) for run in runs for each in (*run.command, *run.streams.values(), *run.links.values())
-        )
+        named = _named_by(runs)
         outside = [path for path in sources if not self.root_of(path)]
         links = [link for run in runs for link in run.links if not self.root_of(link)]
         folders = sorted({folder for path in outside if (folder := _named_folder(path, named))})
         self.variables = {folder: f"folder{number}" for number, folder in enumerate(folders, 1)}
         self._roots |= {folder: (f'"${name}"', Path()) for folder, name in self.variables.items()}
-        self._roots |= {
-            link: ('"$here"', restored(link))
-            for link in links
-            if re.search(_BEFORE + re.escape(str(link)) + _AFTER, named)
-        }
+        on_the_way = named.union(*(path.parents for path in named))
+        self._roots |= {link: ('"$here"', restored(link)) for link in on_the_way.intersection(links)}
         # A program that is installed there, as in a virtual environment, stays where it is, unless it is recorded.
         known = [*sources, *(path for run in runs for each in run.outputs if (path := path_in(each)))]
         mentioned = {*self._roots, *(path for path in known if "bin" in path.parts and self.root_of(path))}
@@ -107,10 +103,15 @@ def _worked_in(runs: list[Run], copies: Iterable[Path]) -> set[Path]:
     return {folder for folder in folders if folders.isdisjoint(folder.parents)}
 
 
-def _named_folder(file: Path, text: str) -> Path | None:
-    """The file's folder if the text names the file, or else the nearest folder above it that the text names."""
-    for path in (file, *file.parents[:-1]):
-        if str(path) in text and re.search(rf"{_BEFORE}{re.escape(str(path))}/?(?![\w./-])", text):
-            folder = file.parent if path == file else path
-            return None if folder == _ROOT else folder
-    return None
+def _named_by(runs: list[Run]) -> set[Path]:
+    """The absolute paths that are words of the commands or parts of one, or that redirections and links lead to."""
+    words = {word for run in runs for word in run.command}
+    parts = (part for word in words for part in (word, word.partition("=")[2], *_PATH.findall(word)))
+    named = {Path(part) for part in parts if part.startswith("/")}
+    return named.union(*((*run.streams.values(), *run.links.values()) for run in runs))
+
+
+def _named_folder(file: Path, named: set[Path]) -> Path | None:
+    """The file's folder if the file is named, or else the nearest folder above it that is."""
+    folder = file.parent if file in named else next((each for each in file.parents if each in named), None)
+    return None if folder == _ROOT else folder

@@ -67,7 +67,7 @@ def sources_of(procedure: Procedure, runs: list[Run]) -> dict[Run, list[Source]]
                     each.size,
                     is_code=each in code_files,
                     elsewhere=tuple(other for other in others if other and other not in written),
-                    results=tuple(results[each.checksum] if each.checksum else ()),
+                    results=tuple(results[each.checksum][:_NAMED_OUTPUTS] if each.checksum else ()),
                     is_rewritten=path_of(each.uri) in written,
                 )
         for code in (mapping(step.attributes.get("code")) for step in run.steps):
