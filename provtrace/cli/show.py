@@ -39,6 +39,8 @@ _NEIGHBOURS = {
     "generated": "Generated",
     "agents": "Agents",
     "setups": "Setups",
+    "submitted_jobs": "Submitted",
+    "submitted_by": "Submitted by",
     "principals": "Acted for",
     "delegates": "Acted through",
     "activities": "Activities",
@@ -73,7 +75,7 @@ def _print(node: Shown, limit: int | None) -> None:
         )
     facts += [("partly recalled", recall.reason) for recall in getattr(node, "partial_recalls", ())]
     if isinstance(node, ShownActivity):
-        facts.append(("job", node.job_remark))
+        facts += ("not watched in full", node.not_watched), ("job", node.job_remark)
         facts += [("template", f"{planned.template}: {planned.step}") for planned in node.template_steps]
     table(fact for fact in facts if fact[1] is not None)
     for group in ("parameters", "results", "attributes"):

@@ -7,10 +7,12 @@ from provtrace.errors import UsageError
 from provtrace.graph.chronology import by_time
 from provtrace.graph.history import history
 from provtrace.graph.latest import latest
+from provtrace.graph.moves import spans_at
 from provtrace.graph.picture import Picture, is_hub, neighbourhood, picture
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import marks_of, way_from
 from provtrace.graph.references import ENTITY, Reference, resolve_one
+from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
 from provtrace.graph.versions.rule import current
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import name_of
@@ -130,10 +132,13 @@ def context(reading: Reading, reference: Reference) -> Context:
     )
     found = Context([*ways])
     if isinstance(node, nodes.Entity):
-        at_place = (
-            graph.hits([Span.of(Kind.ENTITY, "uri", uri)], _VERSIONS) if (uri := node.value("uri")) else []
-        )
-        versions = history(graph, {name_of(node.uid), *(hit.uid for hit in at_place)}, _VERSIONS)[-_VERSIONS:]
+        at_place = graph.hits(spans_at(graph, uri), _VERSIONS) if (uri := node.value("uri")) else []
+        still = [
+            e.uid
+            for e in graph.load([hit.uid for hit in at_place], nodes.Entity).values()
+            if e.value("uri") == uri
+        ]
+        versions = history(graph, {name_of(node.uid), *still}, _VERSIONS)[-_VERSIONS:]
         found.versions = [*map(describe, graph.load(versions[::-1], nodes.Entity).values())]
         found.makers, found.originals = first_few("generated_by"), first_few("copy_candidates")
     elif isinstance(node, nodes.Activity):
@@ -158,6 +163,15 @@ def alike(reading: Reading, reference: Reference) -> list[Entity]:
 
 
 def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
+    graph, shown = reading.graph, _picture(reading, node, view)
+    if view.direction == "down" and shown.is_whole and not isinstance(node, nodes.Agent):
+        reading.remarks += remarks_on_walk(graph, lambda: Walk(True, view.depth)(graph, [node.uid]))
+    else:
+        reading.remarks += remarks_on_runs(graph, lambda: Kind.ACTIVITY.among(shown.nodes))
+    return shown
+
+
+def _picture(reading: Reading, node: nodes.Described, view: View) -> Picture:
     if view.direction not in _DIRECTIONS:
         raise UsageError("`direction` is up, down or both.")
     graph, directions, most = reading.graph, _DIRECTIONS[view.direction], reading.nodes.limit // 2
