@@ -40,6 +40,7 @@ def test_a_step_whose_job_is_over_is_no_longer_running(lab, order):
 
     assert (found(status="running"), found(status="failed")) == (["alive", "requeued"], ["killed"])
     assert found(service="fit", since="2026-03-02") == ["alive", "requeued"]
+    assert "killed" in [each.id for each in lab.overview().failed]
     assert lab.count(status="running").total == 3
     assert {g.status: g.count for g in lab.count(by="status").groups} == {
         "running": 3,

@@ -150,12 +150,11 @@ def test_code_that_spells_out_where_its_results_were_is_not_run(project, remake)
     assert "may overwrite them" in remake("out", fails=True)
 
 
-def test_the_batch_script_is_not_in_the_way(project, remake):
-    project.shell(
-        f"echo 'cd {project.folder}; provtrace run sh fit' >job.sh; echo x >gone.sh; echo 'pwd|wc -l >out' >fit"
-    )
-    project.run("fit-1", "sh fit", writes="out", code="fit job.sh gone.sh", job={"id": "1"})
-    project.shell("rm gone.sh")
+@pytest.mark.parametrize("since", [":", "rm job.sh"])
+def test_the_batch_script_is_not_in_the_way(project, remake, since):
+    project.shell(f"echo 'cd {project.folder}; provtrace run sh fit' >job.sh; echo 'pwd|wc -l >out' >fit")
+    project.run("fit-1", "sh fit", writes="out", code="fit job.sh", batchScript=str(project / "job.sh"))
+    project.shell(since)
     remake("out")
 
 

@@ -72,6 +72,10 @@ def test_parallel_launches_wrapped_from_outside_and_from_inside(provtrace, slurm
         assert sources(provtrace, result) == ["in", "job.sh", "solver"]
     assert [step.attributes.get("launcher") for step in solved] == [None, "srun", None, "mpirun"]
     assert (farmed.made, set(sources(provtrace, "farmed2")) - {"job.sh"}) == (["farmed1", "farmed2"], {"in2"})
+    for result in "ab":
+        again = f"mkdir {result}-again; cd {result}-again; provtrace recipe ../{result} --script >script"
+        provtrace.shell(f"{again}; SLURM_MPI_TYPE=pmix sh script")
+        assert (tmp_path / f"{result}-again" / result).read_text() == f"x on 2 for {result}"
     assert unseen.attributes["notWatched"] == ["what srun started was not seen"]
 
 

@@ -329,3 +329,15 @@ os.rename("draft", "out")"""
     provtrace.run([sys.executable, "-c", small, "run", "--", sys.executable, "-c", job])
     assert "2,100 entities" in provtrace("upstream", "out/7").stdout
     assert "2,100 entities" in provtrace("downstream", "in/2099").stdout
+
+
+@pytest.mark.usefixtures("files")
+def test_the_script_makes_an_undeclared_pipeline_again_after_edits_and_a_move(provtrace, tmp_path):
+    provtrace.shell("""mkdir project; mv a b c project; cd project; ln -s b current; echo 'tr 12 56' >map.sh
+        git init -q; git add map.sh; git -c user.name=test -c user.email=t@test commit -qm all
+        provtrace run -- cat a current | provtrace run -- sh map.sh >>log
+        provtrace run -- rev <c >>log; provtrace run -- sort -r log -o out
+        echo 'exit 1' >map.sh; mkdir old; mv a old; ln -sfn c current
+        cd ..; mv project elsewhere; provtrace moved project elsewhere
+        mkdir again; cd again; provtrace recipe ../elsewhere/out --script >../script; sh ../script""")
+    assert (tmp_path / "again/out").read_text() == "6\n5\n3\n"

@@ -25,13 +25,16 @@ OLD = [f"--sysroot={OLD_GLIBC}", f"-B{OLD_GLIBC}/usr/lib64", f"-L{OLD_GLIBC}/usr
 OLD += [
     f"-Wl,--dynamic-linker={OLD_GLIBC}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{OLD_GLIBC}/lib64"
 ]
+BUSY = 'for (int n = 0; n < 20000; n++) close(open("in", 0));'  # after which the log is kept open
 SEEN = {
     "errno": 'errno = 77; close(open("in", 0)); rename("in", "in"); printf("%d", errno); open("no", 0); perror("no");',
     "descriptor numbers": 'printf("%d %d", open("in", 0), open("in", 0));',
-    "closing every descriptor": """closefrom(3); int own = creat("out", 0644);
+    "closing every descriptor": BUSY
+    + """closefrom(3); int own = creat("out", 0644);
         for (int n = 4; n < 1000; n++) dup2(own, n);
         open("in", 0); printf("%ld", lseek(own, 0, SEEK_END));""",
-    "no descriptor to spare": 'int n = 0; while (open("in", 0) > 0) n++; closefrom(3); printf("%d", n > 900);',
+    "no descriptor to spare": BUSY
+    + 'int n = 0; while (open("in", 0) > 0) n++; closefrom(3); printf("%d", n > 900);',
     "vfork": 'if (!vfork()) closefrom(3), open("in", 0), execlp("echo", "echo", "child", NULL); wait(0);',
     "signal handlers": """void handle(int _) { close(open("in", 0)); }
         sigaltstack(&(stack_t){malloc(16384), 0, 16384}, 0);
@@ -123,7 +126,9 @@ def test_setuid_programs_and_containers_without_the_library(provtrace, tmp_path)
         "mkdir -p root/usr; cp -d /bin /lib /lib64 root; mount --bind /usr root/usr; chroot root echo inside"
     )
     step = both_ways(provtrace, f"unshare --mount sh -ec '{container}'")
-    assert "echo ran unseen" in step.attributes["notWatched"]
+    assert step.attributes["notWatched"] == ["part of its log could not be written"]
+    step = both_ways(provtrace, "setpriv --reuid=65534 id -u")
+    assert step.attributes["watched"] is False
 
 
 @pytest.mark.parametrize(

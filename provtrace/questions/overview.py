@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from provtrace.errors import NotFound
 from provtrace.graph import relations
-from provtrace.graph.latest import latest, latest_activities
+from provtrace.graph.latest import latest, latest_activities, latest_failures
 from provtrace.graph.plans import template_steps_of
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import standing
@@ -80,7 +80,7 @@ def overview(reading: Reading) -> Overview:
     recalls = standing(graph)
     return Overview(
         [describe(activity) for activity in latest_activities(graph, _LISTED)],
-        [describe(activity) for activity in latest_activities(graph, _LISTED, "status", "failed")],
+        [describe(activity) for activity in latest_failures(graph, _LISTED)],
         [
             Standing(
                 describe_recall(r), in_time_order(reading, targets_of(graph, r), Extent()), bool(r.selection)

@@ -168,7 +168,9 @@ class Recording:
             self.attributes["code"] = describe_code(path, code := None if notebook else code_version(path))
             self.add_code(code)
         with self.gaps.tolerating("the batch script"):
-            self.add_code(slurm.batch_script(self._receipts) if self.watcher else None)
+            if self.watcher and (script := slurm.batch_script(self._receipts)):
+                self.attributes["batchScript"] = as_text(script.path)
+                self.add_code(script)
         with tolerated("the step's start is not recorded"):
             self.started = now()
             self._reporter.put(self.opening())

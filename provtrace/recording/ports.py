@@ -6,11 +6,11 @@ from itertools import islice
 from provtrace.recording.watch.findings import Findings
 from provtrace.recording.watch.ledger import Found, Read
 from provtrace.recording.watch.shelf import Shelf
-from provtrace.schema.files import Stamp, file_entity
+from provtrace.schema.files import CODE_ROLE, Stamp, file_entity
 from provtrace.schema.splitting import ENTITIES_PER_PART, Json
 from provtrace.schema.times import Time, iso
 
-CODE = {"role": "code"}
+CODE = {"role": CODE_ROLE}
 
 
 class Ports:

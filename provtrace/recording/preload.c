@@ -19,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -31,6 +32,7 @@
 #endif
 
 #define LOG_DESCRIPTOR 987 /* above those that jobs use, and below the usual limit */
+#define MOST_REOPENING_NS 8000000
 #define MAX_LOG_BYTES (4UL << 30)
 #define PRELOAD "LD_PRELOAD="
 
@@ -58,8 +60,8 @@ static void *next(int place) {
 
 static const char *library = "";
 static char log_path[PATH_MAX], whole_path[PATH_MAX];
-static int is_watching, log_descriptor = -1;
-static struct stat log_status;
+static long whole;
+static int is_watching;
 static long image; /* the process that loaded this program, which its forks share */
 static __thread int is_paused __attribute__((tls_model("initial-exec")));
 
@@ -75,28 +77,43 @@ static void close_quietly(int descriptor) {
 
 static int may(const char *path, int mode) { return !syscall(SYS_faccessat, AT_FDCWD, path, mode); }
 
-/* Says that a record was lost, in a way that needs no space on the disk. */
-static void lose(void) { syscall(SYS_unlinkat, AT_FDCWD, whole_path, 0); }
+/* Says that a record was lost, by spoiling the file `whole`. Deleting it needs no space on the disk, and its mapping
+ * is still there after a change of root or of user. The kernel writes to that, as a write of our own could fault. */
+static void lose(void) {
+    if (syscall(SYS_unlinkat, AT_FDCWD, whole_path, 0)) syscall(SYS_clock_gettime, CLOCK_REALTIME, whole);
+}
 
+static unsigned long now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return time.tv_sec * 1000000000UL + time.tv_nsec;
+}
+
+/* The job would see a descriptor that stays open. So the log is kept open only once reopening it has cost some time. */
 static void append(const char *record, long length) {
+    static unsigned long reopening_ns;
+    static int kept = -1;
+    static struct stat own;
     struct stat status;
     struct rlimit limit;
-    int log = log_descriptor, passing = -1;
+    unsigned long began = now();
+    int log = kept, passing = -1;
     /* The job may have closed it, and given its number to a file of its own. */
-    if (syscall(SYS_fstat, log, &status) || status.st_ino != log_status.st_ino || status.st_dev != log_status.st_dev) {
+    if (log < 0 || syscall(SYS_fstat, log, &status) || status.st_ino != own.st_ino || status.st_dev != own.st_dev) {
         log = passing = open_quietly(AT_FDCWD, log_path, O_WRONLY | O_APPEND | O_CREAT);
         if (syscall(SYS_fstat, log, &status)) return lose();
-        log_status = status;
-        log_descriptor = syscall(SYS_fcntl, log, F_DUPFD_CLOEXEC, LOG_DESCRIPTOR);
+        own = status;
+        kept = reopening_ns > MOST_REOPENING_NS ? syscall(SYS_fcntl, log, F_DUPFD_CLOEXEC, LOG_DESCRIPTOR) : -1;
     }
     unsigned long reach = status.st_size + (1 << 20); /* a write past `ulimit -f` would kill the job */
     if (!status.st_nlink) is_watching = 0;
     else if (getrlimit(RLIMIT_FSIZE, &limit) || reach > limit.rlim_cur || reach > MAX_LOG_BYTES) lose();
     else if (syscall(SYS_write, log, record, length) != length) lose();
     close_quietly(passing);
+    if (passing >= 0) reopening_ns += now() - began;
 }
 
-/* Records: `KIND TIME IMAGE PROCESS THREAD DETAIL INODE SIZE MTIME`, then fields that end in NUL, then a newline. */
+/* Records: `KIND TIME IMAGE PROCESS DETAIL INODE SIZE MTIME`, then fields that end in NUL, then a newline. */
 
 struct text { char *at, *end; };
 
@@ -143,10 +160,8 @@ struct event {
 static int write_record(struct event event, struct stat *status, long size) {
     char buffer[size];
     struct text text = {buffer, buffer + size};
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     unsigned long numbers[] = {
-        now.tv_sec * 1000000000UL + now.tv_nsec, image, syscall(SYS_getpid), syscall(SYS_gettid), event.detail,
+        now(), image, syscall(SYS_getpid), event.detail,
         status->st_ino, status->st_size, status->st_mtim.tv_sec * 1000000000UL + status->st_mtim.tv_nsec};
     add(&text, &event.kind, 1);
     for (size_t place = 0; place < sizeof numbers / sizeof *numbers; place++)
@@ -462,6 +477,9 @@ __attribute__((constructor)) static void begin(void) {
         strcpy(stpcpy(whole_path, folder), "/whole");
         strcpy(stpcpy(stpcpy(stpcpy(log_path, folder), "/"), host.nodename), ".log");
         is_watching = 1, image = syscall(SYS_getpid);
+        int file = open_quietly(AT_FDCWD, whole_path, O_RDWR);
+        whole = syscall(SYS_mmap, NULL, sizeof(struct timespec), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
+        close_quietly(file);
         int program = handle(AT_FDCWD, "/proc/self/exe", 0);
         note('p', program, syscall(SYS_getppid), AT_FDCWD, (const char *)getauxval(AT_EXECFN));
         close_quietly(program);

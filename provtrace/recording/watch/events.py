@@ -2,9 +2,9 @@
 
 import heapq
 import os
-import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,6 +19,7 @@ CALLEE_READ, CALLEE_WROTE = "k", "w"
 NO_STAMP = Stamp(0, 0, 0)
 
 _END = "\0\n"
+_UNSPOILED = bytes(16)
 _BLOCK = 2**16
 
 
@@ -36,14 +37,13 @@ class Event(NamedTuple):
     image: int = 0
     """The process that loaded the program. Its forks have the same."""
     process: int = 0
-    thread: int = 0
     variables: tuple[str, ...] = ()
 
     @classmethod
     def here(
         cls, kind: str, path: str = "", stamp: Stamp = NO_STAMP, name: str = "", detail: int = 0
     ) -> Self:
-        place = os.uname().nodename, os.getpid(), os.getpid(), threading.get_native_id()
+        place = os.uname().nodename, os.getpid(), os.getpid()
         return cls(time.time_ns(), kind, path, stamp, name, detail, *place)
 
 
@@ -56,12 +56,14 @@ class Log:
     @classmethod
     def create(cls, folder: Path) -> Self:
         folder.mkdir(0o700)
-        (log := cls(folder))._whole.touch()
+        (log := cls(folder))._whole.write_bytes(_UNSPOILED)
         return log
 
     @property
     def is_whole(self) -> bool:
-        return self._whole.exists() and not self._is_torn
+        with suppress(FileNotFoundError):
+            return self._whole.read_bytes() == _UNSPOILED and not self._is_torn
+        return False
 
     def skip_to_end(self) -> None:
         self._offsets = {path: path.stat().st_size for path in self._files()}
@@ -76,7 +78,7 @@ class Log:
     def append(self, events: Iterable[Event]) -> None:
         with (self.folder / f"{os.uname().nodename}.log").open("ab", buffering=0) as file:
             for each in events:
-                numbers = each.time_ns, each.image, each.process, each.thread, each.detail, *each.stamp
+                numbers = each.time_ns, each.image, each.process, each.detail, *each.stamp
                 header = " ".join([each.kind, *(f"{number:d}" for number in numbers)])
                 file.write(os.fsencode(f"{header}\0{each.path}\0{each.name}{_END}"))
 
@@ -90,12 +92,12 @@ class Log:
                 try:
                     header, path, name, *variables = record.split("\0")
                     kind, *numbers = header.split(" ")
-                    now, image, process, thread, detail, inode, size, mtime = map(int, numbers)
+                    now, image, process, detail, inode, size, mtime = map(int, numbers)
                 except ValueError:
                     self._is_torn = True
                     continue
                 stamp = Stamp(inode, size, mtime if mtime < 2**63 else mtime - 2**64)
-                yield Event(now, kind, path, stamp, name, detail, host, image, process, thread, (*variables,))
+                yield Event(now, kind, path, stamp, name, detail, host, image, process, (*variables,))
 
     def _next_records(self, log: Path) -> list[str]:
         """The file is opened for each block, since a job may have more hosts than we may have open files."""

@@ -14,7 +14,6 @@ from provtrace.writers.script.runs import Run
 from provtrace.writers.script.shell import quote
 
 _NAMED_OUTPUTS = 20
-_OF_BATCH_SCRIPTS = ("", ".sh", ".bash", ".slurm", ".sbatch", ".sl", ".pbs", ".job", ".batch", ".sub", ".cmd")
 
 
 class Source(NamedTuple):
@@ -38,11 +37,9 @@ class Source(NamedTuple):
         return f"{quote(self.digest)} {quote('' if self.size is None else self.size)}"
 
     @property
-    def may_be_the_batch_script(self) -> bool:
+    def is_the_batch_script(self) -> bool:
         """That is code of each step in its job, but it starts their commands, and is not started by them."""
-        is_named = any(self.path.name in word for word in self.run.command)
-        is_in_job = self.is_code and "job" in self.run.attributes
-        return is_in_job and self.path.suffix in _OF_BATCH_SCRIPTS and not is_named
+        return self.path == absolute(self.run.attributes.get("batchScript"))
 
 
 def sources_of(procedure: Procedure, runs: list[Run]) -> dict[Run, list[Source]]:
@@ -89,17 +86,17 @@ def choosing_folders(places: Places, sources: list[Source]) -> Iterator[str]:
 def bringing(places: Places, source: Source) -> Iterator[str]:
     path, place = quote(source.path), places.of(source.path)
     if not places.root_of(source.path):
-        is_needed = source.is_entity and not source.may_be_the_batch_script
+        is_needed = source.is_entity and not source.is_the_batch_script
         yield (
             f"check {path} {source.content}"
             if is_needed
             else f"holds {path} {source.content} || missed {path}"
         )
         return
-    ending = f'{{ rm -f "$place"; missed {path}; }}' if source.may_be_the_batch_script else f"lost {path}"
+    ending = f'{{ rm -f "$place"; missed {path}; }}' if source.is_the_batch_script else f"lost {path}"
     yield " ||\n  ".join([f"want {place} {source.content}", *dict.fromkeys(_ways(places, source)), ending])
     if source.is_code and (pattern := _naming_outputs(places, source.run)):
-        unless = f"grep -qs provtrace {place} || " if source.may_be_the_batch_script else ""
+        unless = f"grep -qs provtrace {place} || " if source.is_the_batch_script else ""
         yield f"{unless}keeps_out {place} {quote(pattern)}"
 
 
