@@ -20,6 +20,7 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+servers.Server.is_frugal = True
 
 Need = namedtuple("Need", "what script installed fixtures")
 _NEEDS = {
@@ -37,6 +38,7 @@ _NEEDS = {
         {"podman", "old_sqlite"},
     ),
 }
+_LONGEST = "test_faults.py", "test_stack.py", "test_collector.py"
 _LEFT_OUT = pytest.StashKey[list]()
 
 
@@ -52,6 +54,7 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: item.path.name not in _LONGEST)  # so that no worker is left alone with one
     for item in items:
         if _NEEDS["servers"].fixtures & set(item.fixturenames):
             item.add_marker("servers")

@@ -41,13 +41,15 @@ def eventually(check, seconds=90):
     """Returns the first true result. The deadline only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
     while True:
+        began = time.thread_time()
         try:
             if result := check():
                 return result
         except ProvtraceError as error:
             result = error
         assert time.monotonic() < deadline, f"gave up waiting; the last result was {result!r}"
-        time.sleep(0.05)
+        cost = time.thread_time() - began
+        time.sleep(min(max(0.05, 20 * cost), 1))  # a costly check is made less often
 
 
 def free_port(*gaps):
@@ -62,6 +64,9 @@ def free_port(*gaps):
 
 class Server:
     """Each kind takes `tls`, the files of a key and of its certificate, and then has a `tls_url`."""
+
+    is_frugal = False
+    """Whether to spare the processor in a short life, at the cost of top speed. Tests do, and benchmarks do not."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -124,6 +129,8 @@ class RabbitMQ(Server):
         if managed:
             settings |= {"management.tcp.ip": "127.0.0.1", "management.tcp.port": self.port + 4}
         self.configure("rabbitmq.conf", settings)
+        if self.is_frugal:
+            erlang_flags += " +S 1:1 +SDcpu 1:1 +sbwt none +sbwtdcpu none +sbwtdio none"
         self.environment = {
             "PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}",
             "LANG": "C.UTF-8",
@@ -291,7 +298,9 @@ class Neo4j(Database):
 
     def start(self):
         folders = f"--home-dir={self.folder}", f"--config-dir={self.folder}"
-        self.spawn("java", "-Xmx3g", "-cp", f"{NEO4J}/*", "org.neo4j.server.CommunityEntryPoint", *folders)
+        frugal = "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms1g", "-Xverify:none"
+        java = "java", "-Xmx3g", *(frugal if self.is_frugal else ())
+        self.spawn(*java, "-cp", f"{NEO4J}/*", "org.neo4j.server.CommunityEntryPoint", *folders)
         eventually(self.answers, 180)
 
     def run(self, query, **parameters):

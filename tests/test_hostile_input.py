@@ -111,7 +111,10 @@ def capped(pid=0):
         ("provtrace emit s.p - </dev/zero", "max_message_bytes"),
         ("head -c 1M /dev/zero | tr '\\0' '[' | provtrace emit s.p -", "64 levels"),
         ("yes '{ a' | head -c 5M | provtrace query -", "max_query_"),
-        ("truncate -s 10G p.json; provtrace run --parameters p.json true", "at most 1,048,576 bytes"),
+        (
+            "truncate -s 10G p.json; provtrace run --skip-large-checksums --parameters p.json true",
+            "at most 1,048,576 bytes",
+        ),
         ("provtrace run sh -c 'truncate -s 10G $PROVTRACE_REPORT'", "16,777,216 bytes"),
         ("mkdir log; truncate -s 30M log/r.log; provtrace harvest .", "no line starts a run"),
     ],
