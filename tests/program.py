@@ -19,6 +19,13 @@ from tests.servers import eventually
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+_CERTIFICATES = httpx.create_ssl_context(trust_env=False)  # slow to load
+
+
+def http_client():
+    """It reuses no connection, since a stalled server drops an idle one just as a request arrives on it."""
+    limits = httpx.Limits(max_keepalive_connections=0)
+    return httpx.Client(timeout=600, trust_env=False, limits=limits, verify=_CERTIFICATES)
 
 
 class Program:
@@ -109,7 +116,7 @@ class Service:
                 cwd=program.folder,
                 env=program.environment,
             )
-        self._http = httpx.Client(timeout=600, trust_env=False)
+        self._http = http_client()
 
     def events(self, name):
         lines = self.log.read_text().split("\n")[:-1]

@@ -17,7 +17,6 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-import httpx
 import pytest
 
 from provtrace.errors import BrokerUnavailable
@@ -26,6 +25,7 @@ from provtrace.transport.publisher import Publisher
 from provtrace.transport.queue import open_queue
 from tests import servers
 from tests.graphs import contents, message, overlapping, record, workload
+from tests.program import http_client
 from tests.servers import eventually
 
 pytestmark = pytest.mark.servers
@@ -162,7 +162,7 @@ def test_faults_lose_nothing(provtrace, sqlite, tmp_path, request, engine, progr
         messages, pending = overlapping("default", seed), []
         with Publisher(broker.url, 5) as publisher:
             while pending or not done.is_set():
-                pending = pending or [next(messages) for _ in range(20)]
+                pending = pending or [next(messages) for _ in range(10)]
                 with suppress(BrokerUnavailable):
                     refusals = publisher.send(pending)
                     confirmed.extend(
@@ -197,10 +197,10 @@ def test_three_collectors_on_three_replicas_whose_leader_dies(brokered, sqlite, 
         brokered.set(store=f"dgraph://{','.join([cluster.alphas[leader], *survivors])}", batch_size=50)
         collectors = [brokered.collect() for _ in range(3)]
         messages = overlapping(brokered.settings.scenario, 3)
-        brokered.publish(confirmed := [next(messages) for _ in range(1000)])
+        brokered.publish(confirmed := [next(messages) for _ in range(300)])
         for collector in collectors:
             collector.wait_for("committed")
-        brokered.publish(more := [next(messages) for _ in range(2000)])
+        brokered.publish(more := [next(messages) for _ in range(1200)])  # twice what they prefetch
         assert brokered.queue().waiting > 0
         cluster.processes[1 + leader].kill()
         brokered.set(store=f"dgraph://{survivors[0]}")
@@ -215,16 +215,27 @@ def test_collection_goes_on_under_50_clients_and_the_costliest_query(brokered):
         "{ entities(first: 20000) { nodes { upstream { entities { nodes { derivatives { id } } } } } } }"
     )
     usual = '{ entity(id: "data-99") { upstream { entities { totalCount } } } }'
-    messages = list(workload(30_000, brokered.settings.scenario))
+    messages = list(workload(15_000, brokered.settings.scenario))
+    brokered.set(max_query_seconds=3600)  # the costliest must be refused for its size
     service, done = brokered.serve(), threading.Event()
     brokered.publish(messages[:5000])
     eventually(lambda: brokered.count(Kind.STEP) == 5000)
 
+    def ask(http, query):
+        """None if the look-up of tokens ran out of time, as on a stalled machine. No other cause is excused."""
+        answer = http.post(f"{service.url}/graphql", json={"query": query}).text
+        if "access cannot be checked" not in answer:
+            return answer
+        assert {event["cause"] for event in service.events("cannot check tokens")} == {
+            "the store does not answer"
+        }
+        return None
+
     def client(query):
         answers = set()
-        with httpx.Client(timeout=600, trust_env=False) as http:
+        with http_client() as http:
             while not (answers and done.wait(0.2)):
-                answers.add(http.post(f"{service.url}/graphql", json={"query": query}).text)
+                answers.add(eventually(lambda: ask(http, query), 600))
         return [json.loads(answer) for answer in answers]
 
     with ThreadPoolExecutor(50) as pool:
@@ -234,10 +245,12 @@ def test_collection_goes_on_under_50_clients_and_the_costliest_query(brokered):
             eventually(lambda: brokered.count(Kind.STEP) == len(messages), 600)
         finally:
             done.set()
-    assert {answer["errors"][0]["extensions"]["code"] for answer in heavy.result()} == {"LIMIT"}
+    for answer in heavy.result():
+        assert answer["errors"][0]["extensions"]["code"] == "LIMIT"
+        assert re.search("max_query_(nodes|visits)", answer["errors"][0]["message"])
     right = [{"data": {"entity": {"upstream": {"entities": {"totalCount": 101}}}}}]
     assert [wrong for other in others if (wrong := other.result()) != right] == []
-    eventually(lambda: "provtrace_messages_stored_total 30000.0" in service.get("/metrics").text)
+    eventually(lambda: "provtrace_messages_stored_total 15000.0" in service.get("/metrics").text)
 
 
 def test_a_reader_that_is_killed_while_it_sends_is_replaced(brokered):

@@ -73,7 +73,7 @@ def test_a_token_guards_queries_but_not_health(provtrace):
     api = provtrace.serve("api")
     sent = {"": 401, "Bearer s3cre": 401, "Basic s3cret": 401, "Bearer s3cret": 200}
     assert {value: api.get(ANYTHING, headers={"Authorization": value}).status_code for value in sent} == sent
-    assert api.get("/health").json() == {"status": "ok", "store": "up"}
+    eventually(lambda: api.get("/health").json() == {"status": "ok", "store": "up"})
     assert "s3cret" not in api.log.read_text()
 
 
@@ -150,7 +150,7 @@ def test_slow_questions_starve_nothing_and_end_when_their_clients_leave(slow, pa
     slow.set(max_query_seconds=3600)
     service = slow.serve()
     waiting = ask_and_hold(service, path, 100)
-    assert service.get("/ready").is_success
+    eventually(lambda: service.get("/ready").is_success)
     assert service.query('{ entity(id: "7") { id } }') == {"entity": {"id": "7"}}
     assert service.post("/api/v1/lineage", json=event("r")).status_code == 201
     slow("emit", "s.late", "-o", "late")
@@ -188,7 +188,7 @@ def test_a_service_that_cannot_commit_is_not_ready(provtrace, sqlite, command):
 def test_the_api_alone_is_ready_without_the_broker_and_counts_what_it_takes(provtrace):
     provtrace.set(broker=f"amqp://127.0.0.1:{free_port()}")
     api = provtrace.serve("api")
-    assert api.get("/ready").json() == {"status": "degraded", "store": "up", "broker": "down"}
+    eventually(lambda: api.get("/ready").json() == {"status": "degraded", "store": "up", "broker": "down"})
     assert [api.post("/api/v1/lineage", json=each).status_code for each in (event("r"), {})] == [201, 400]
     metrics = api.get("/metrics").text
     assert all(f"provtrace_messages_{what}_total 1.0" in metrics for what in ("stored", "rejected"))
