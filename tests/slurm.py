@@ -50,7 +50,7 @@ AccountingStorageHost=127.0.0.1
 ProctrackType=proctrack/linuxproc
 MailProg=/bin/true
 KillWait={kill_wait}
-MinJobAge=0
+MinJobAge=86400
 # A requeued job waits until its credential has expired, and this is the least that Slurm allows.
 AuthInfo=cred_expire=5
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0
