@@ -298,7 +298,8 @@ class Neo4j(Database):
 
     def start(self):
         folders = f"--home-dir={self.folder}", f"--config-dir={self.folder}"
-        frugal = "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms1g", "-Xverify:none"
+        frugal = ["-XX:+UseSerialGC", "-Xms1g", "-Xverify:none", "-XX:TieredStopAtLevel=1"]
+        frugal.append("-XX:ReservedCodeCacheSize=240m")  # the flag before would shrink it to 48 MB
         java = "java", "-Xmx3g", *(frugal if self.is_frugal else ())
         self.spawn(*java, "-cp", f"{NEO4J}/*", "org.neo4j.server.CommunityEntryPoint", *folders)
         eventually(self.answers, 180)
