@@ -111,7 +111,9 @@ def test_redirections_and_pipes(provtrace):
     provtrace.shell("""provtrace run -- sort <a >sorted 2>errors
         provtrace run -- cat b sorted | provtrace run -- tr 1 9 | provtrace run -- sort -o piped
         provtrace run -- yes | provtrace run -- head -n 1 >first
+        { cat c; provtrace run -- cat d; :; } | provtrace run -- sort -o mixed
         cat c | provtrace run -- sort -o unknown""")
+    assert "other commands may have written" in provtrace("upstream", "mixed").stderr
     assert sources(provtrace, "piped") == ["a", "b", "pipe from cat", "pipe from tr", "sorted"]
     first, *others, last = steps(provtrace)
     assert [os.path.basename(first.attributes[key]) for key in ("stdin", "stdout", "stderr")] == [
@@ -119,7 +121,7 @@ def test_redirections_and_pipes(provtrace):
         "sorted",
         "errors",
     ]
-    assert {(step.status, step.attributes["watched"]) for step in others} == {("succeeded", True)}
+    assert {(step.status, step.attributes["watched"]) for step in others[:5]} == {("succeeded", True)}
     assert last.attributes["notWatched"] == ["what was piped into it is not recorded"]
 
 
@@ -148,6 +150,32 @@ def test_a_file_that_is_added_to_derives_from_every_run(provtrace, tmp_path, how
 
 
 @pytest.mark.usefixtures("files")
+@pytest.mark.parametrize("wait", ["wc -l <all | grep -q 3", "true"], ids=["ending together", "ending apart"])
+def test_runs_that_append_at_the_same_time_are_all_upstream(provtrace, wait):
+    job = f"cat $0 >>all; until {wait}; do sleep 0.02; done"
+    provtrace.shell(f"for input in a b c; do provtrace run -- sh -c '{job}' $input & done; wait")
+    upstream = provtrace.json("upstream", "all")["entities"]
+    assert {each["name"] for each in upstream if "uncertain" not in each} >= {"a", "b", "c"}
+    assert all(provtrace.names("downstream", input) for input in "abc")
+
+
+@pytest.mark.usefixtures("files")
+def test_appending_the_same_again_gives_the_same_history(provtrace):
+    provtrace.shell("""for first in c d; do rm -f all
+        provtrace run -- wc -l <$first >>all; provtrace run -- cat b >>all; done""")
+    upstream = provtrace.json("upstream", "all")["entities"]
+    assert sorted((each["name"], "uncertain" in each) for each in upstream) == [
+        (n, False) for n in ("all", "b", "d")
+    ]
+
+
+@pytest.mark.usefixtures("files")
+def test_a_drivers_log_casts_no_doubt(provtrace):
+    provtrace.shell("(echo start; provtrace run -- sh -c 'cp a x; /bin/echo copied'; echo end) >log 2>&1")
+    assert steps(provtrace)[0].attributes["watched"] is True
+
+
+@pytest.mark.usefixtures("files")
 def test_a_log_or_a_backup_brings_no_old_history_into_the_other_outputs(provtrace):
     job = "provtrace run -- sh -c 'mv out out.bak; sort -o out $0; cat $0 >>log'"
     provtrace.shell(f"{job} a; {job} b")
@@ -164,6 +192,10 @@ def test_fortran_and_hdf5_replace_a_file_unless_they_are_told_to_add(provtrace, 
     provtrace.shell(f"""for job in './f-job a' './f-job b' './f-job c append'; do provtrace run -- $job; done
         for input in a b; do provtrace run -- {sys.executable} new.py $input; done""")
     assert sources(provtrace, "x") == ["b", "c", "f-job"]
+    binary = FORTRAN.replace("file='x', position=how); write(11, *)", "file='y', access='stream'); write(11)")
+    compile_c(tmp_path, "stream", binary, "-ffree-form", compiler="gfortran", language="f95")
+    provtrace.shell("provtrace run -- ./stream a; provtrace run -- ./stream b")
+    assert provtrace.names("upstream", "y") == ["b", "stream"]
     assert provtrace.names("upstream", "h") == ["b", "new.py"]
 
 
@@ -225,9 +257,61 @@ def test_neighbours_that_share_a_glob_claim_only_their_own_files(provtrace, tmp_
 
 
 @pytest.mark.usefixtures("files")
-def test_links_on_the_way_to_an_input_are_inputs(provtrace):
-    provtrace.shell("ln -s sub latest; ln -s ../a sub/current; provtrace run -- cp latest/current x")
+@pytest.mark.parametrize(
+    "job", ["cp latest/current x", "cd latest; cp current ../x", "cp $(realpath latest/current) x"]
+)
+def test_links_on_the_way_to_an_input_are_inputs(provtrace, job):
+    provtrace.shell(f"ln -s sub latest; ln -s ../a sub/current; provtrace run -- sh -c '{job}'")
     assert sources(provtrace, "x") == ["a", "current", "latest"]
+
+
+@pytest.mark.usefixtures("files")
+def test_results_keep_their_history_when_their_folder_is_moved(provtrace):
+    provtrace.shell("""provtrace run -- sh -c 'rev a a | tee sub/one >sub/two'
+        provtrace run -- sh -c 'mv sub between; mv between final'; provtrace run -- sort -o x final/one""")
+    assert sources(provtrace, "x") == ["a", "one"]
+
+
+@pytest.mark.usefixtures("files")
+def test_what_a_driver_had_read_is_upstream_of_its_calls(provtrace, tmp_path):
+    write(
+        tmp_path,
+        job__sh="""sort c >unrelated; size=$(cat d)
+        for input in a b; do n=$(wc -l <$input); provtrace run -- head -c $size$n $input >$input.out; done""",
+    )
+    provtrace.shell("provtrace run -- sh job.sh")
+    assert provtrace.names("upstream", "b.out") == ["b", "d", "job.sh"]
+    assert [step.status for step in steps(provtrace)] == ["succeeded"] * 3
+    provtrace.shell(
+        "rm d job.sh; mkdir again; cd again; provtrace recipe ../b.out --script >../script; sh ../script"
+    )
+
+
+@pytest.mark.usefixtures("files")
+def test_a_virtual_environment_in_the_project_hides_none_of_its_files(provtrace):
+    provtrace.shell("touch pyvenv.cfg; mkdir bin; echo 'cat a' >bin/job; provtrace run -- sh bin/job >x")
+    assert sources(provtrace, "x") == ["a", "job"]
+
+
+@pytest.mark.usefixtures("files")
+def test_the_script_has_the_folders_and_search_paths_that_a_job_needs(provtrace, tmp_path):
+    job = "set -e; mkdir made; cd sub; cd ..; tool >scratch/t; gzip <scratch/t >made/z; rm scratch/t"
+    provtrace.shell(f"""mkdir scratch bin lib; echo 'print(open("a").read())' >lib/printer.py
+        printf '#!/bin/sh\\n{sys.executable} -m printer' >bin/tool; chmod +x bin/tool
+        PATH=$PWD/bin:$PATH PYTHONPATH=lib provtrace run -- sh -c '{job}'
+        provtrace run -- gzip -N b; provtrace run -- sh -c 'zcat made/z b.gz >out'
+        printf '2\\n' >b; touch -d 2001-01-01 b
+        provtrace recipe out --script >script; mkdir first second""")
+    assert "ONLY_THE_RESULT" in provtrace.shell("cd first; sh ../script", status=1).stderr
+    provtrace.shell("cd second; ONLY_THE_RESULT=1 sh ../script")
+
+
+@pytest.mark.usefixtures("files")
+def test_the_script_stops_where_it_would_go_wrong(provtrace, tmp_path):
+    provtrace.shell("""echo $PWD/x >setting; provtrace run -- sh -c 'cp a $(cat setting)'; echo edited >x
+        cat a | provtrace run -- sort >y; provtrace recipe x --script >script; mkdir again""")
+    assert "may overwrite" in provtrace.shell("cd again; sh ../script", status=1).stderr
+    assert "pipe" in provtrace("recipe", "y", "--script", status=1).stderr
 
 
 @pytest.mark.usefixtures("files")

@@ -46,12 +46,21 @@ def test_outside_a_watched_job_it_sees_imports_and_what_python_opens(provtrace):
 def test_inside_a_watched_job_it_sees_all_that_the_wrapper_does(provtrace):
     provtrace("run", sys.executable, "job.py")
     wrapper, outer, inner, *tasks = steps(provtrace)
-    assert inner[:3] == (["a"], ["helper.py", "job.py"], ["x"])
-    assert (outer.read, outer.made) == (["a", "b", "x"], ["by-a-child", "in-c", "y"])
+    assert inner[:3] == (["a", "before"], ["helper.py", "job.py"], ["x"])
+    assert (outer.read, outer.made) == (["a", "b", "before", "x"], ["by-a-child", "in-c", "y"])
     assert sorted((task.read, task.made) for task in tasks) == [(["a"], ["t1"]), (["b"], ["t2"])]
     assert wrapper.made == ["after"]
     assert [step.attributes["watched"] for step in (wrapper, outer, inner)] == [True] * 3
     assert sources(provtrace, "after") == ["a", "b", "before", "helper.py", "job.py", "x", "y"]
+
+
+def test_what_an_earlier_step_only_loaded_counts_for_the_later_ones(provtrace, tmp_path):
+    job = """import provtrace
+with provtrace.step("load"): setting = open("before").read()
+for name in "ab":
+    with provtrace.step("fit"): open(name + ".out", "w").write(setting + open(name).read())"""
+    provtrace("run", sys.executable, "-c", job)
+    assert provtrace.names("upstream", "b.out") == ["b", "before"]
 
 
 def test_a_notebooks_step_names_the_notebook(provtrace, tmp_path):

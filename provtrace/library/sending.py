@@ -84,7 +84,7 @@ class Sending(Connected):
         settings, spool, steps = self.settings, Spool.of(self.settings), OpenSteps(self.settings)
         finished = steps.finish(all_killed)
         if not (settings.broker or settings.server):
-            if spool.for_store(waiting := spool.waiting()) == waiting and (waiting or steps.remarks()):
+            if spool.for_store(waiting := spool.waiting()) == waiting and spool.folder.exists():
                 return Sent(len(waiting), [], finished, remarks=self._catch_up())
             raise UsageError(
                 "No broker is set, and no server. Pass --broker amqp://HOST or --server https://HOST."

@@ -19,7 +19,8 @@ from provtrace.schema.nodes import encode
 _INCIDENTAL = re.compile(
     r"activity (scenario|name|id|start|end)|caller id"
     r"|(attribute job\.|job )(id|jobid|step|arrayId|arrayTask|elapsed|maxrss)"
-    r"|attribute (process|submitted\.id|harvestedFrom|runtimeInSeconds|\w*[eE]xecutedAt|externalQuery\.externalQueryId)"
+    r"|attribute (process|newFolders|fromCaller|submitted\.id"
+    r"|harvestedFrom|runtimeInSeconds|\w*[eE]xecutedAt|externalQuery\.externalQueryId)"
 )
 _TIME_OR_UUID = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.Z+-]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"

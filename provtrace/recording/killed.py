@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,12 +14,13 @@ from propcache.api import cached_property
 from provtrace.disk import write_atomically
 from provtrace.recording import slurm
 from provtrace.recording.calls import Callers, Frame
-from provtrace.recording.ports import Ports
+from provtrace.recording.ports import Ports, for_callees
 from provtrace.recording.receipts import Receipts
 from provtrace.recording.reporter import messages_of
 from provtrace.recording.watch import processes
 from provtrace.recording.watch.events import Log
 from provtrace.recording.watch.findings import Findings
+from provtrace.recording.watch.history import History
 from provtrace.recording.watch.survey import Baseline, Survey
 from provtrace.schema.splitting import Json
 from provtrace.schema.times import Time, iso
@@ -38,8 +40,8 @@ class Begun(msgspec.Struct):
     """The message that reported it as running, with its secrets masked."""
     baseline: Baseline
     address: str
-    is_shared: bool
-    """Whether it is one rank of an activity."""
+    is_split: bool
+    """Whether other ranks, or its caller, add to its inputs."""
     place: str = msgspec.field(default_factory=processes.place)
     process: int = msgspec.field(default_factory=os.getpid)
     process_ticks: int | None = msgspec.field(default_factory=lambda: processes.start_ticks(os.getpid()))
@@ -124,23 +126,21 @@ class OpenSteps:
 
     def _finish(self, each: _Open) -> None:
         step, settings = each.step, self._settings
-        survey = Survey(step.baseline)
+        survey = Survey(step.baseline, History(Receipts(settings.spool_folder), killed_ns=each.last_sign_ns))
         survey.read(each.log)
         survey.doubt("it was killed, and its files were read later")
-        findings = Findings(survey, Receipts(settings.spool_folder), killed_ns=each.last_sign_ns)
-        end = (
-            max(each.last_sign_ns, max((made.file.stamp.mtime_ns for made in findings.made), default=0))
-            // 1000
-        )
-        ports = Ports(step.start, end := max(end, step.start))
+        findings = Findings(survey)
+        last_ns = max(chain([each.last_sign_ns], (made.file.stamp.mtime_ns for made in findings.made)))
+        ports = Ports(step.start, end := max(last_ns // 1000, step.start))
         ports.add("inputs", step.body["inputs"])
         ports.add("setups", step.body["setups"])
         ports.add_findings(findings)
         attributes = step.attributes | findings.attributes() | {"killed": True}
         activity = step.body["activity"] | {"status": "failed", "endDate": iso(end), "attributes": attributes}
-        spool = Spool.of(settings)
-        for body in ports.bodies({"activity": activity, "agent": step.body["agent"]}, set(), step.is_shared):
-            for message in messages_of(step.frame, body, settings):
+        spool, agent = Spool.of(settings), step.body["agent"]
+        bodies = ports.bodies({"activity": activity, "agent": agent}, set(), step.is_split)
+        for frame, body in chain(((step.frame, body) for body in bodies), for_callees(findings, agent)):
+            for message in messages_of(frame, body, settings):
                 spool.put(message, step.address)
-        findings.leave_receipts(())
+        findings.leave_receipts()
         shutil.rmtree(each.log.folder, ignore_errors=True)

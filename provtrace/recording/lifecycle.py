@@ -14,13 +14,13 @@ from provtrace.recording.code import code_version, describe_code
 from provtrace.recording.declaration import Declaration
 from provtrace.recording.outputs import Outputs
 from provtrace.recording.pairing import pair
-from provtrace.recording.ports import CODE, Ports
+from provtrace.recording.ports import CODE, Ports, for_callees
 from provtrace.recording.receipts import Receipt, Receipts
 from provtrace.recording.reporter import Reporter, recordable
 from provtrace.recording.slots import Slot
 from provtrace.recording.warn import Gaps, describe, tolerated, warn
-from provtrace.recording.watch.contents import found, version
 from provtrace.recording.watch.findings import Findings, how_sure
+from provtrace.recording.watch.history import History, found, version
 from provtrace.recording.watch.ledger import Found
 from provtrace.recording.watch.scope import Scope, bounds
 from provtrace.recording.watch.survey import Survey
@@ -37,7 +37,7 @@ from provtrace.schema.files import (
 )
 from provtrace.schema.masking import mask
 from provtrace.schema.splitting import Json
-from provtrace.schema.times import iso, now
+from provtrace.schema.times import Time, iso, now
 from provtrace.settings import Settings
 
 _MAX_ERROR = 1000
@@ -54,7 +54,7 @@ class Recording:
         """Check the declaration and read the inputs. Raises `Refused` if the step may not start."""
         if declaration.alias is not None and not declaration.alias.strip():
             raise Refused("The alias is empty.")
-        self.declaration, self._settings, self._callers = declaration, settings, callers
+        self.declaration, self._settings = declaration, settings
         self.parameters, self.attributes = dict(declaration.parameters), dict(declaration.attributes)
         self.results: dict[str, Any] = {}
         self.gaps = Gaps(declaration.gaps)
@@ -83,6 +83,8 @@ class Recording:
         self._reporter = Reporter(self.frame, declaration, callers, settings)
         self._tree = CallTree(settings.spool_folder, (*callers.frames, self.frame))
         self._receipts = Receipts(settings.spool_folder)
+        self._callers_ids = tuple(frame.id for frame in callers.frames)
+        self.history = History(self._receipts, self._callers_ids)
         self._own_folders = settings.spool_folder.resolve(), Path(settings.home).expanduser().resolve()
 
         self.started = now()
@@ -199,7 +201,7 @@ class Recording:
             self._add_declared_outputs(ports, survey)
         with self.gaps.tolerating("what was seen"):
             self.attributes |= how_sure([self.unwatched]) if self.unwatched else {}
-            findings = survey and self._add_findings(ports, survey)
+            findings = self._add_findings(ports, survey) if survey else None
         with tolerated("the outputs are not checked"):
             if self._tree.leave(self._rank and self._rank.number) and succeeded:
                 fault = self._outputs.fault()
@@ -208,19 +210,23 @@ class Recording:
         with self.gaps.tolerating("the setup that it built"):
             ports.add("outputs", self._built(self.declaration.builds) if succeeded else [])
         with tolerated("the step's end is not recorded"):
-            common = self._common({"status": "succeeded" if succeeded else "failed", "endDate": iso(end)})
-            is_joined = bool(
-                self.is_shared and self._rank and survey and ranks.shares_data(self._rank, survey)
-            )
-            for body in ports.bodies(common, set(self._inputs), is_joined):
-                self._reporter.put(body)
+            self._send_end(ports, findings, succeeded, max(end, findings.earliest_end) if findings else end)
         with tolerated("later steps cannot check this one's outputs"):
-            callers = tuple(frame.id for frame in self._callers.frames)
             if findings and self.watcher:
-                findings.leave_receipts(callers)
+                findings.leave_receipts()
                 self.watcher.report_to_caller(findings)
-            self._outputs.leave_receipts(self._made, callers)
+            self._outputs.leave_receipts(self._made, self._callers_ids)
         return fault
+
+    def _send_end(self, ports: Ports, findings: Findings | None, succeeded: bool, end: Time) -> None:
+        common = self._common({"status": "succeeded" if succeeded else "failed", "endDate": iso(end)})
+        shares = findings and self._rank and self.is_shared and ranks.shares_data(self._rank, findings.survey)
+        for body in ports.bodies(
+            common, set(self._inputs), bool(shares or (self.watcher and self.watcher.is_announced))
+        ):
+            self._reporter.put(body)
+        for frame, body in for_callees(findings, common["agent"]) if findings else ():
+            self._reporter.put(body, frame)
 
     def _add_declared_outputs(self, ports: Ports, survey: Survey | None) -> None:
         writes = survey.ledger.writes if survey and not survey.doubts() else None
@@ -234,7 +240,7 @@ class Recording:
 
     def _add_findings(self, ports: Ports, survey: Survey) -> Findings:
         survey.baseline.known += _files(self._inputs.values())
-        findings = Findings(survey, self._receipts, _files(self._made))
+        findings = Findings(survey, _files(self._made))
         if self.watcher:
             self.watcher.add_streams(findings)
         ports.add_findings(findings)
@@ -244,7 +250,7 @@ class Recording:
             ran := findings.program(self.declaration.code, self.attributes["command"])
         ):
             self.attributes["code"] = describe_code(ran.path, ran)
-        self._large = [version(file) for file, _ in findings.made if file.stamp.size > LARGE_BYTES]
+        self._large = [version(made.file) for made in findings.made if made.file.stamp.size > LARGE_BYTES]
         self.attributes.pop("notWatched", None)
         self.attributes |= findings.attributes()
         return findings

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from provtrace.recording.watch.findings import Findings
+from provtrace.recording.calls import Frame
+from provtrace.recording.watch.context import LEFT_OUT
+from provtrace.recording.watch.findings import Findings, how_sure
 from provtrace.recording.watch.ledger import Found, Read
 from provtrace.recording.watch.shelf import Shelf
-from provtrace.schema.files import CODE_ROLE, Stamp, file_entity
+from provtrace.schema.files import CODE_ROLE, Stamp, as_text, file_entity
 from provtrace.schema.splitting import ENTITIES_PER_PART, Json
 from provtrace.schema.times import Time, iso
 
@@ -35,11 +37,13 @@ class Ports:
 
     def add_findings(self, findings: Findings) -> None:
         self.add("inputs", (file_entity(*read.file) for read in findings.reads if not read.is_code))
-        self.add("inputs", findings.survey.links)
+        self.add("inputs", findings.survey.paths.links)
         self.add("setups", (file_entity(*read.file) | CODE for read in findings.reads if read.is_code))
-        for file, earlier in findings.made:
-            self.add("outputs", [output := self._output(file)])
-            sources = (file_entity(*each) for each in earlier)
+        for made in findings.made:
+            output = self._output(made.file)
+            output.update({"appends": True} if made.is_joint else {})
+            self.add("outputs", [output])
+            sources = (file_entity(*each) for each in made.earlier)
             if unread := [each for each in sources if not self._lists["inputs"].get(each["id"])]:
                 derived = output | {"wasDerivedFrom": [each["id"] for each in unread]}
                 self._asides.put(output["id"], {"inputs": unread, "outputs": [derived]})
@@ -47,18 +51,18 @@ class Ports:
             self.add(key, pipes)
         self._handed = (self._for_a_callee(handed, findings.reads) for handed in findings.handed)
 
-    def bodies(self, common: Json, declared: set[str], is_shared: bool = False) -> Iterator[Json]:
+    def bodies(self, common: Json, declared: set[str], is_split: bool = False) -> Iterator[Json]:
         """The graph joins the messages that have only inputs with those that have only outputs.
 
-        That serves a step too large for one, and ranks that share their data. `declared` are the ids of the inputs
-        that outputs were paired among. The others count for every output.
+        That serves a step too large for one, and a step to whose inputs other ranks or its caller add. `declared` are
+        the ids of the inputs that outputs were paired among. The others count for every output.
         """
         first = {key: list(islice(shelf, ENTITIES_PER_PART + 1)) for key, shelf in self._lists.items()}
         if self._is_paired:
             whole = {key: list(shelf) for key, shelf in self._lists.items()}
             others = [entity["id"] for entity in whole["inputs"] if entity["id"] not in declared]
             yield common | whole | {"outputs": [_also_from(output, others) for output in whole["outputs"]]}
-        elif (count := sum(map(len, first.values()))) <= ENTITIES_PER_PART and not (is_shared and count):
+        elif (count := sum(map(len, first.values()))) <= ENTITIES_PER_PART and not (is_split and count):
             yield common | first
         else:
             for key, shelf in self._lists.items():
@@ -74,15 +78,29 @@ class Ports:
 
     def _for_a_callee(self, handed: Read, reads: Iterable[Read]) -> Json:
         """What the step wrote for a call inside it derives only from what it had read by then."""
-        before = [read for read in reads if read.time_ns < handed.time_ns]
-        return {
-            "inputs": [file_entity(*read.file) for read in before if not read.is_code],
-            "setups": [file_entity(*read.file) | CODE for read in before if read.is_code],
-            "outputs": [self._output(handed.file)],
+        return _used([read for read in reads if read.time_ns < handed.time_ns]) | {
+            "outputs": [self._output(handed.file)]
         }
 
     def _output(self, made: Found) -> Json:
         return file_entity(*made) | self.dated(made.stamp)
+
+
+def for_callees(findings: Findings, agent: Json) -> Iterator[tuple[Frame, Json]]:
+    """A message for each call inside the step, with what the step had read that may have shaped the call."""
+    for frame, time_ns, keys in findings.survey.context.calls.values():
+        if (reads := [*filter(None, map(findings.reads.get, sorted(keys)))]) or LEFT_OUT in keys:
+            attributes = {"fromCaller": [as_text(read.file.path) for read in reads]}
+            attributes |= how_sure(["its caller had read too many files to list"]) if LEFT_OUT in keys else {}
+            activity = {"startDate": iso(time_ns // 1000), "attributes": attributes}
+            yield frame, {"activity": activity, "agent": agent} | _used(reads)
+
+
+def _used(reads: list[Read]) -> Json:
+    return {
+        "inputs": [file_entity(*read.file) for read in reads if not read.is_code],
+        "setups": [file_entity(*read.file) | CODE for read in reads if read.is_code],
+    }
 
 
 def _also_from(output: Json, sources: list[str]) -> Json:

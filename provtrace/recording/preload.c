@@ -43,16 +43,18 @@
     X(creat64) X(fopen) X(fopen64) X(freopen) X(freopen64) X(mkstemp) X(mkstemp64) X(mkostemp) X(mkostemp64) \
     X(mkstemps) X(mkstemps64) X(mkostemps) X(mkostemps64) X(read) X(__read_chk) X(pread) X(pread64) X(fdopen) \
     X(truncate) X(truncate64) X(ftruncate) X(ftruncate64) X(rename) X(renameat) X(renameat2) X(link) X(linkat) \
-    X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+    X(write) X(mmap) X(mmap64) X(pwrite) X(pwrite64) X(mkdir) X(mkdirat) X(chdir) X(readlink) X(readlinkat) \
+    X(realpath) X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
 #define PLACE(call) AT_##call,
 #define NAME(call) #call,
 #define NEXT(call) ((__typeof__(&call))next(AT_##call))
 
 enum { CALLS(PLACE) CALL_COUNT };
 
+static void *calls[CALL_COUNT]; /* an allocator may call mmap before it is safe to look that up */
+
 static void *next(int place) {
     static const char names[][16] = {CALLS(NAME)};
-    static void *calls[CALL_COUNT];
     return calls[place] ? calls[place] : (calls[place] = dlsym(RTLD_NEXT, names[place]));
 }
 
@@ -75,7 +77,10 @@ static void close_quietly(int descriptor) {
     errno = error;
 }
 
-static int may(const char *path, int mode) { return !syscall(SYS_faccessat, AT_FDCWD, path, mode); }
+static int may(const char *path, int mode) {
+    int error = errno, result = syscall(SYS_faccessat, AT_FDCWD, path, mode);
+    return errno = error, !result;
+}
 
 /* Says that a record was lost, by spoiling the file `whole`. Deleting it needs no space on the disk, and its mapping
  * is still there after a change of root or of user. The kernel writes to that, as a write of our own could fault. */
@@ -183,29 +188,49 @@ static void note(char kind, int file, long detail, int folder, const char *name)
     int error = errno;
     struct stat status = {0};
     int is_there = file >= 0 && !syscall(SYS_fstat, file, &status) && status.st_nlink;
-    if (kind == 'o' && S_ISFIFO(status.st_mode) && name) kind = 'q';
+    if (kind == 'o' && S_ISFIFO(status.st_mode) && (name || file == 1)) kind = 'q';
+    if (kind == 'o' && S_ISDIR(status.st_mode) && name && !(detail & O_NOFOLLOW)) kind = 'n';
     if (kind == 'm' && S_ISDIR(status.st_mode)) kind = 'd';
-    if (strchr("pxfqd", kind) || (is_there && S_ISREG(status.st_mode))) {
+    if (strchr("pxfqdneg", kind) || (is_there && S_ISREG(status.st_mode))) {
         struct event event = {kind, file, detail, folder, name};
         if (!write_record(event, &status, 768) && !write_record(event, &status, 3 * PATH_MAX)) lose();
     }
     errno = error;
 }
 
-/* Opening. Fortran and HDF5 open a file for both even to replace it, so the first read of such a file is noted. */
+/* Opening. Fortran and HDF5 open a file as it is even to replace it. So for such a file, the first read is noted,
+ * and so is the write that covers the last of its old content. */
 
-static char is_unread[1024];
+static struct old { char is_unread; ino_t inode; off_t size, covered; } olds[1024];
+
+static struct old *old_content(int file) { return (size_t)file < sizeof olds / sizeof *olds ? olds + file : NULL; }
 
 static int opened(int file, int flags, int folder, const char *name) {
     if (file < 0 || flags & O_PATH) return file;
-    if (file < (int)sizeof is_unread) is_unread[file] = (flags & (O_ACCMODE | O_TRUNC)) == O_RDWR;
+    struct stat status = {0};
+    if (flags & O_ACCMODE && !(flags & (O_TRUNC | O_APPEND))) syscall(SYS_fstat, file, &status);
+    struct old *old = old_content(file);
+    if (old) *old = (struct old){(flags & (O_ACCMODE | O_TRUNC)) == O_RDWR, status.st_ino, status.st_size, 0};
     note('o', file, flags, folder, name);
     return file;
 }
 
 static int reading(int file) {
-    if ((unsigned)file < sizeof is_unread && is_unread[file]) is_unread[file] = 0, note('r', file, 0, -1, NULL);
+    struct old *old = old_content(file);
+    if (old && old->is_unread) old->is_unread = 0, note('r', file, 0, -1, NULL);
     return file;
+}
+
+static ssize_t written(ssize_t count, int file, off_t at) {
+    struct old *old = old_content(file);
+    if (count <= 0 || !old || old->covered >= old->size) return count;
+    struct stat status;
+    int error = errno;
+    if (at < 0) at = syscall(SYS_lseek, file, 0, SEEK_CUR) - count;
+    if (at < 0 || at > old->covered) old->size = 0;
+    else if (at + count > old->covered && (old->covered = at + count) >= old->size)
+        if (!syscall(SYS_fstat, file, &status) && status.st_ino == old->inode) note('v', file, 0, -1, NULL);
+    return errno = error, count;
 }
 
 static int inherited(int file, const char *name) {
@@ -246,6 +271,11 @@ static FILE *streamed(FILE *stream, const char *name) {
     int mkostemps##N(char *name, int suffix, int flags) { return MADE(NEXT(mkostemps##N)(name, suffix, flags)); } \
     ssize_t pread##N(int file, void *into, size_t count, off_t at) { \
         return NEXT(pread##N)(reading(file), into, count, at); } \
+    ssize_t pwrite##N(int file, const void *bytes, size_t count, off_t at) { \
+        return written(NEXT(pwrite##N)(file, bytes, count, at), file, at); } \
+    void *mmap##N(void *at, size_t length, int access, int flags, int file, off_t offset) { \
+        if (!calls[AT_mmap##N]) return (void *)syscall(SYS_mmap, at, length, access, flags, file, offset); \
+        return NEXT(mmap##N)(at, length, access, flags, reading(file), offset); } \
     int ftruncate##N(int file, off_t length) { return truncated(NEXT(ftruncate##N)(file, length), file); } \
     int truncate##N(const char *name, off_t length) { \
         int file = opened(handle(AT_FDCWD, name, 0), O_WRONLY, AT_FDCWD, name); \
@@ -271,6 +301,7 @@ OPENING()
 OPENING(64)
 
 ssize_t read(int file, void *into, size_t count) { return NEXT(read)(reading(file), into, count); }
+ssize_t write(int file, const void *bytes, size_t count) { return written(NEXT(write)(file, bytes, count), file, -1); }
 ssize_t __read_chk(int file, void *into, size_t count, size_t room) {
     return NEXT(__read_chk)(reading(file), into, count, room);
 }
@@ -300,6 +331,32 @@ int link(const char *old, const char *name) {
 }
 int linkat(int from, const char *old, int to, const char *name, int flags) {
     return renamed('l', NEXT(linkat)(from, old, to, name, flags), from, old, to, name, 0);
+}
+
+/* Folders, and paths that are only resolved. Their records have just the name. */
+
+static long named(char kind, long result, int folder, const char *name) {
+    if (result >= 0) note(kind, -1, 0, folder, name);
+    return result;
+}
+
+int mkdir(const char *name, mode_t mode) { return named('e', NEXT(mkdir)(name, mode), AT_FDCWD, name); }
+int mkdirat(int folder, const char *name, mode_t mode) {
+    return named('e', NEXT(mkdirat)(folder, name, mode), folder, name);
+}
+int chdir(const char *name) {
+    if (may(name, X_OK)) note('g', -1, 0, AT_FDCWD, name);
+    return NEXT(chdir)(name);
+}
+ssize_t readlink(const char *name, char *into, size_t room) {
+    return named('n', NEXT(readlink)(name, into, room), AT_FDCWD, name);
+}
+ssize_t readlinkat(int folder, const char *name, char *into, size_t room) {
+    return named('n', NEXT(readlinkat)(folder, name, into, room), folder, name);
+}
+char *realpath(const char *name, char *into) {
+    char *real = NEXT(realpath)(name, into);
+    return named('n', real && strcmp(real, name) ? 0 : -1, AT_FDCWD, name), real;
 }
 
 /* Starting programs. One that is announced here, and never reports its own start, was not watched. */

@@ -3,16 +3,22 @@
 Later steps check their inputs against them, and so need no broker, server or store.
 """
 
-from contextlib import suppress
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import msgspec
 
 from provtrace.disk import make_folder_within, write_atomically
 from provtrace.schema.files import Stamp, Version
 from provtrace.schema.times import now
+
+_LOCK_SECONDS = 20
 
 
 class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -51,10 +57,22 @@ class Receipts:
         make_folder_within(self._spool, path.parent)
         write_atomically(path, msgspec.json.encode(receipt), durable=False)
 
-    def take(self, key: str) -> Receipt | None:
-        receipt = self.get(key)
+    def discard(self, key: str) -> None:
         self.delete(self._path(key))
-        return receipt
+
+    @contextmanager
+    def locked(self, key: str) -> Iterator[None]:
+        """Take turns with other steps at a receipt. If the file system has no locks, or that takes long, go ahead."""
+        with ExitStack() as stack:
+            with suppress(OSError):
+                make_folder_within(self._spool, folder := self._path(key).parent)
+                lock = stack.enter_context((folder / ".lock").open("a"))
+                with suppress(OSError):
+                    os.fchmod(lock.fileno(), folder.stat().st_mode & 0o666)
+                deadline = time.monotonic() + _LOCK_SECONDS
+                while not _takes(lock) and time.monotonic() < deadline:
+                    time.sleep(0.005)
+            yield
 
     def before(self, time: int) -> dict[Path, str]:
         """The file of each receipt from before a time, and the id that it tells of."""
@@ -71,6 +89,13 @@ class Receipts:
     def _path(self, key: str) -> Path:
         name = file_name(key)
         return self._spool / "receipts" / name[:2] / name
+
+
+def _takes(lock: IO[str]) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def _read(path: Path) -> Receipt | None:

@@ -182,7 +182,9 @@ class Step:
             self._recording = recording = Recording(self._declaration, settings, callers)
             if recording.is_recorded and recording.is_watched:
                 with recording.gaps.tolerating("what was seen"):
-                    recording.watch_with(PythonWatcher(recording.frame, settings, _runs_alone()))
+                    recording.watch_with(
+                        PythonWatcher(recording.frame, recording.history, settings, _runs_alone())
+                    )
             recording.start()
 
     @paused()

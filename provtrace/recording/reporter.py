@@ -46,8 +46,8 @@ class Reporter:
             "agent": agent,
         }
 
-    def put(self, body: Json) -> None:
-        for message in messages_of(self._frame, body, self._settings):
+    def put(self, body: Json, callee: Frame | None = None) -> None:
+        for message in messages_of(callee or self._frame, body, self._settings):
             with tolerated("a message may be lost"):
                 outbox_for(self._settings).put(message)
 

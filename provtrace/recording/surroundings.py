@@ -19,6 +19,9 @@ _ALWAYS_RECORDED = (
     "CUDA_VISIBLE_DEVICES",
     "CONDA_DEFAULT_ENV",
     "VIRTUAL_ENV",
+    "PYTHONPATH",
+    "PERL5LIB",
+    "LD_LIBRARY_PATH",
     "APPTAINER_CONTAINER",
 )
 # For each scheduler, the variables that may hold each fact, best first.

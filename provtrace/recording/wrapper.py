@@ -70,7 +70,9 @@ def _watcher(
             recording.unwatched = None
             recording.add_code(code_version(slurm.script_in(process.command)))
         elif recording.is_watched and sys.platform == "linux":
-            watcher = stack.enter_context(closing(CommandWatcher(process.command, recording.frame, settings)))
+            watcher = stack.enter_context(
+                closing(CommandWatcher(process.command, recording.frame, recording.history, settings))
+            )
             recording.watch_with(watcher)
             return watcher
     return None
@@ -84,7 +86,14 @@ def _begin_watching(
         process.environment = watcher.environment(process.environment)
     with tolerated("the step cannot be finished if it is killed"):
         body, address = mask(recording.opening(), settings.not_secret), outbox_for(settings).address()
-        step = Begun(recording.frame, recording.started, body, watcher.baseline, address, recording.is_shared)
+        step = Begun(
+            recording.frame,
+            recording.started,
+            body,
+            watcher.baseline,
+            address,
+            recording.is_shared or watcher.is_announced,
+        )
         step.save(watcher.log.folder)
 
 

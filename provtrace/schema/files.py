@@ -19,6 +19,8 @@ PIPE_TYPE = "provtrace:Pipe"
 """The type of what one wrapped command passed to another through a pipe."""
 CODE_ROLE = "code"
 """The role of a setup that is one of the user's own programs, scripts or modules."""
+UNRECORDED_PIPE = "what was piped into it is not recorded"
+"""One of the reasons in a step's attribute `notWatched`."""
 LINK_TYPE = "provtrace:Link"
 """The type of a symbolic link by which a step reached a file."""
 

@@ -152,7 +152,9 @@ def read_in(timeline: Timeline, use: Use) -> Links:
 def kept_by(timeline: Timeline, write: Write, unless_said: bool = False) -> Links:
     """What a write added to or edited. With `unless_said`, it is taken to unless it says that it replaces."""
     keeps = timeline.keeps(write)
-    is_kept = (keeps or (unless_said and keeps is None)) and not timeline.names_content
+    is_kept = keeps or (unless_said and keeps is None)
+    if timeline.names_content:  # its writes are alike, so one keeps another only if they made it together
+        is_kept = write.appends is True
     earlier = succeeded_by(timeline, write) if is_kept else {}
     return {uid: doubt for uid, doubt in earlier.items() if not timeline.is_empty(uid)}
 

@@ -17,10 +17,11 @@ from provtrace.recording.calls import Frame
 from provtrace.recording.watch import contents, events, processes
 from provtrace.recording.watch.events import NO_STAMP, Event, Log
 from provtrace.recording.watch.findings import Findings
+from provtrace.recording.watch.history import History
 from provtrace.recording.watch.streams import Streams
 from provtrace.recording.watch.survey import Survey
 from provtrace.recording.watch.watcher import Watcher
-from provtrace.schema.files import LARGE_BYTES
+from provtrace.schema.files import LARGE_BYTES, UNRECORDED_PIPE, as_text
 from provtrace.settings import Settings
 from provtrace.transport.spool import WATCHING
 
@@ -30,8 +31,8 @@ _MOST_WORDS = 2000
 
 
 class CommandWatcher(Watcher):
-    def __init__(self, command: Sequence[str], frame: Frame, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self, command: Sequence[str], frame: Frame, history: History, settings: Settings) -> None:
+        super().__init__(frame, history, settings)
         self._command, self._is_preloaded = command, False
         self.streams = Streams(command, frame, settings.spool_folder, self._callers_streams())
         baseline = self.baseline
@@ -40,7 +41,9 @@ class CommandWatcher(Watcher):
         self._named = {
             path: contents.stamp_of(path) for path in _paths_in(command) if self.scope.owner(path) == "user"
         }
+        baseline.own_pipes += self.streams.pipes
         self.log = _new_log(settings.spool_folder)
+        self._announce()
 
     def read_named_files(self) -> None:
         """Take the checksums of the files that the command names, which it may change in place."""
@@ -69,7 +72,7 @@ class CommandWatcher(Watcher):
         return watching | {f"{preload.VARIABLE}_VARIABLES": ",".join(processes.VARIABLES)}
 
     def survey(self) -> Survey:
-        survey = Survey(self.baseline)
+        survey = Survey(self.baseline, self.history)
         survey.read(self.log)
         if self._is_preloaded and survey.processes.first_parent != os.getpid():
             survey.doubt(preload.unseen(self._command[0]))
@@ -87,16 +90,28 @@ class CommandWatcher(Watcher):
     def add_streams(self, findings: Findings) -> None:
         survey, piped_in = findings.survey, list(self.streams.piped_in())
         if None in piped_in:
-            survey.doubt("what was piped into it is not recorded")
+            survey.doubt(UNRECORDED_PIPE)
+        if self.streams.shares_pipe:
+            survey.doubt("other commands may have written to its pipe")
         findings.pipes = {
             "inputs": [*filter(None, piped_in)],
             "outputs": [*filter(None, [self.streams.piped])],
         }
         used = (each.path for each in self.streams.files if each.is_read or findings.made.get(each.path))
-        findings.redirections = self.streams.redirections({*filter(survey.is_own, used)} - survey.private)
+        findings.of_command = self.streams.redirections({*filter(survey.is_own, used)} - survey.private)
+        searched = [*map(os.path.realpath, os.get_exec_path())]
+        own = {os.path.dirname(program) for program in survey.own_programs}
+        findings.of_command["ownPath"] = [
+            as_text(folder) for folder in dict.fromkeys(searched) if folder in own
+        ]
 
     def report_to_caller(self, findings: Findings) -> None:
         self._tell_caller(findings.for_caller(self.streams.printed_to_caller()))
+        calls = findings.survey.context.calls.values()
+        frames = ((call.time_ns, msgspec.json.encode(call.frame).decode()) for call in calls)
+        self._tell_caller(
+            Event(time_ns, events.CALLED, self.frame.id, name=frame) for time_ns, frame in frames
+        )
 
     def close(self) -> None:
         shutil.rmtree(self.log.folder, ignore_errors=True)

@@ -5,13 +5,12 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
-from provtrace.recording.receipts import Receipt, Receipts
 from provtrace.recording.threads import for_each
+from provtrace.recording.watch.history import History
 from provtrace.recording.watch.ledger import Found, Ledger
 from provtrace.recording.watch.scope import holds_private_key
-from provtrace.schema.files import LARGE_BYTES, Stamp, Version
+from provtrace.schema.files import LARGE_BYTES, Stamp
 
 WORTH_A_THREAD_BYTES = 2**20
 
@@ -25,10 +24,10 @@ class Private(Exception):
 
 class Contents:
     def __init__(
-        self, ledger: Ledger, receipts: Receipts, before: Iterable[Found], after: Iterable[Found]
+        self, ledger: Ledger, history: History, before: Iterable[Found], after: Iterable[Found]
     ) -> None:
         """`before` and `after` the job, these files have been read already."""
-        self._ledger, self._receipts = ledger, receipts
+        self._ledger, self._history = ledger, history
         self._before, self._after = ({file[:2]: file for file in files} for files in (before, after))
 
     def read_ahead(self, paths: Iterable[str]) -> None:
@@ -56,11 +55,7 @@ class Contents:
             has_grown = write and write.how == "appended" and write.kept and write.kept[:2] == file[:2]
             if stamp == file.stamp or (has_grown and stamp and stamp.size >= file.stamp.size):
                 return Found(file.path, file.stamp, self.now(place, file.stamp).checksum)
-        receipt = self.receipt(file.path)
-        return file._replace(checksum=receipt.checksum) if receipt and receipt.is_of(file.stamp) else file
-
-    def receipt(self, path: str) -> Receipt | None:
-        return self._receipts.get(Path(path).as_uri())
+        return self._history.recorded(file.path, file.stamp) or file
 
 
 def read(path: str, stamp: Stamp) -> Found:
@@ -85,11 +80,3 @@ def stamp_of(path: str) -> Stamp | None:
     except (OSError, ValueError):
         return None
     return Stamp(status.st_ino, status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
-
-
-def version(file: Found) -> Version:
-    return Version.of(Path(file.path), file.stamp, file.checksum)
-
-
-def found(version: Version) -> Found:
-    return Found(str(version.path), version.stamp, version.checksum)

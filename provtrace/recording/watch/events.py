@@ -10,11 +10,14 @@ from typing import NamedTuple, Self
 
 from provtrace.schema.files import Stamp
 
-OPENED, READ, TRUNCATED, OPENED_FIFO = "o", "r", "t", "q"
+OPENED, READ, TRUNCATED, OVERWRITTEN, OPENED_PIPE = "o", "r", "t", "v", "q"
+MADE_FOLDER, ENTERED, RESOLVED = "e", "g", "n"
 MOVED, MOVED_FOLDER, LINKED = "m", "d", "l"
 STARTING, NOT_STARTED, STARTED, LOADED = "x", "f", "p", "c"
 CALLEE_READ, CALLEE_WROTE = "k", "w"
 """A step inside the job writes these as it ends. The name is the file's checksum."""
+CALLED = "a"
+"""It writes this as it starts, with its frame as the name."""
 
 NO_STAMP = Stamp(0, 0, 0)
 

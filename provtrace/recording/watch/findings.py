@@ -7,54 +7,59 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provtrace.recording.receipts import Receipt, Receipts
 from provtrace.recording.watch import contents, events
 from provtrace.recording.watch.contents import WORTH_A_THREAD_BYTES, Contents, Private
 from provtrace.recording.watch.events import Event
+from provtrace.recording.watch.history import version
 from provtrace.recording.watch.ledger import Found, Read, Write
 from provtrace.recording.watch.shelf import Shelf
 from provtrace.recording.watch.survey import Survey
 from provtrace.schema.files import LARGE_BYTES, Stamp, Version
+from provtrace.schema.times import Time
 
 _MOST_DOUBTS = 5
 _MOST_RECEIPTS = 2000  # each is a file, and clusters ration those
-_SLACK_NS = (
-    10 * 10**9
-)  # the shell empties a stream's file before we start, and a file server has its own clock
+# The shell empties a stream's file before we start, and a file server has its own clock.
+_SLACK_NS = 10 * 10**9
 
 
 class Made(NamedTuple):
     file: Found
     earlier: tuple[Found, ...] = ()
     """The versions that it was added to, which the step's other outputs do not derive from."""
+    is_appended: bool = False
+    is_joint: bool = False
+    """Whether a step that appended at the same time has recorded this very content."""
 
 
 class Findings:
-    def __init__(
-        self, survey: Survey, receipts: Receipts, outputs: Iterable[Found] = (), killed_ns: int | None = None
-    ) -> None:
-        """The `outputs` have been read already. `killed_ns` is given if other steps may have run since."""
-        self.survey, self._receipts, self._killed_ns = survey, receipts, killed_ns
+    def __init__(self, survey: Survey, outputs: Iterable[Found] = ()) -> None:
+        """The `outputs` have been read already."""
+        self.survey, self._history = survey, survey.history
         self._began_ns, ledger = survey.baseline.began_ns, survey.ledger
-        self._contents = Contents(ledger, receipts, survey.baseline.known, outputs)
+        self.earliest_end: Time = 0
+        """The step must end after those with which it has joint outputs."""
+        self._contents = Contents(ledger, survey.history, survey.baseline.known, outputs)
         larger = (read.file.path for read in ledger.reads if read.file.stamp.size > WORTH_A_THREAD_BYTES)
-        self._contents.read_ahead(
-            filter(survey.is_own, chain(larger, (path for path, _ in ledger.writes.items())))
-        )
+        written = (path for path, write in ledger.writes.items() if not write.kept)
+        self._contents.read_ahead(filter(survey.is_own, chain(larger, written)))
         self.made: Shelf[Made] = Shelf()
+        self._receipts_left = _MOST_RECEIPTS
         for path, write in ledger.writes.items():
-            self.made.put(path, self._made(path, write))
+            self.made.put(path, (self._appended if write.how == "appended" else self._made)(path, write))
         self.reads: Shelf[Read] = Shelf()
         for key, read in ledger.reads.items():
             self.reads.put(key, self._read(read))
-        self.pipes: dict[str, list[dict[str, Any]]] = {}
-        self.redirections: dict[str, Any] = {}
         self.handed = [read for read in ledger.handed if survey.is_own(read.file.path)]
+        self.pipes: dict[str, list[dict[str, Any]]] = {}
+        self.of_command: dict[str, Any] = {}
+        """Attributes that say how a command was started."""
 
     def attributes(self) -> dict[str, Any]:
         survey = self.survey
         facts = {
-            **self.redirections,
+            **self.of_command,
+            **survey.paths.attributes(),
             "software": survey.software.summary(),
             "modules": list(survey.processes.modules),
             "ranks": survey.processes.ranks,
@@ -69,30 +74,29 @@ class Findings:
         words = {word for each in command for word in re.findall(r"[^\s/=;&|()'\"]+", each)}
         named = (read for read in self.reads if read.is_code and os.path.basename(read.file.path) in words)
         first = min(named, key=lambda read: read.time_ns, default=None)
-        return first and contents.version(first.file)
+        return first and version(first.file)
 
-    def for_caller(self, printed_to_it: bool) -> Iterator[Event]:
-        """Tell the step around this one which files are not its own."""
-        for file in chain(
-            (read.file for read in self.reads), (file for made in self.made for file in made.earlier)
-        ):
-            event = Event.here(events.CALLEE_READ, file.path, file.stamp, file.checksum or "", printed_to_it)
+    def for_caller(self, came_back: bool) -> Iterator[Event]:
+        """Tell the step around this one which files are not its own, and whether what this one read came back to it."""
+        for file in self._found():
+            event = Event.here(events.CALLEE_READ, file.path, file.stamp, file.checksum or "", came_back)
             yield event._replace(time_ns=self._began_ns)
-        for file, _ in self.made:
+        for file, *_ in self.made:
             yield Event.here(events.CALLEE_WROTE, file.path, file.stamp, file.checksum or "")
 
-    def leave_receipts(self, callers: tuple[str, ...]) -> None:
+    def leave_receipts(self) -> None:
         """With them, a later step that changes one of these files knows what it had been."""
-        found = chain(
+        unnoted = {made.file.path: made for made in islice(self.made, _MOST_RECEIPTS) if not made.is_appended}
+        for file in self._found() if unnoted else ():
+            if file.path in unnoted:
+                self._history.note_replaced(file)
+        for made in unnoted.values():
+            self._history.note_written(made.file)
+
+    def _found(self) -> Iterator[Found]:
+        return chain(
             (read.file for read in self.reads), (file for made in self.made for file in made.earlier)
         )
-        for file in islice((file for file in found if self.made.get(file.path)), _MOST_RECEIPTS):
-            if not ((receipt := self._contents.receipt(file.path)) and receipt.is_of(file.stamp)):
-                self._receipts.put(_unclaimed(file.path), Receipt.of(contents.version(file)))
-        for file, _ in islice(self.made, _MOST_RECEIPTS):
-            if not self._was_written_since(file.path):
-                version = contents.version(file)
-                self._receipts.put(version.uri, Receipt.of(version, None, callers))
 
     def _read(self, read: Read) -> Read | None:
         made = self.made.get(read.file.path)
@@ -101,44 +105,53 @@ class Findings:
         return (file := self._as_found(read.file)) and Read(file, read.time_ns, read.is_code)
 
     def _made(self, path: str, write: Write) -> Made | None:
-        kept = write.kept
-        if kept and write.how == "updated":
+        kept, stamp = write.kept, contents.stamp_of(path)
+        is_untouched = bool(kept and kept[:2] == (path, stamp))
+        if (
+            kept and write.how == "updated" and is_untouched
+        ):  # it may have been read in a way that is not seen
             self.survey.ledger.add_read(Read(kept, 0))
-        if not ((stamp := contents.stamp_of(path)) and self.survey.is_own(path)):
+        if not stamp:
+            self.survey.paths.used(os.path.dirname(path))
+        if not (stamp and self.survey.is_own(path)):
             return None
-        is_old = stamp.mtime_ns < self._began_ns - _SLACK_NS
-        if is_old and (kept[:2] == (path, stamp) if kept else not stamp.size):
+        if stamp.mtime_ns < self._began_ns - _SLACK_NS and (is_untouched if kept else not stamp.size):
             return None
-        file = (
-            self._left_for_the_next_step(path)
-            if self._was_written_since(path)
-            else self._as_it_is(path, stamp)
-        )
+        if self._history.was_written_since(path):
+            if not (file := self._history.claim(path, self._began_ns)):
+                self.survey.doubt(f"{os.path.basename(path)} has been written over since")
+        elif kept and kept.checksum and kept.path != path and kept.stamp == stamp:
+            file = kept._replace(path=path)
+        else:
+            file = self._as_it_is(path, stamp)
         earlier = kept and file and self._as_found(kept)
-        if not file or (earlier and contents.version(earlier).id == contents.version(file).id):
+        if not file or (earlier and version(earlier).id == version(file).id):
             return None
         return Made(file, tuple(filter(None, (earlier, self._last_recorded(file, write, earlier)))))
 
-    def _was_written_since(self, path: str) -> bool:
-        receipt = self._contents.receipt(path) if self._killed_ns else None
-        return bool(receipt and self._killed_ns and 1000 * receipt.time > self._killed_ns)
-
-    def _left_for_the_next_step(self, path: str) -> Found | None:
-        """What a later step found at the path, and changed. No step had claimed it, as this one was killed."""
-        if (receipt := self._receipts.get(_unclaimed(path))) and receipt.mtime_ns > self._began_ns:
-            self._receipts.take(_unclaimed(path))
-            return Found(path, Stamp(0, receipt.size, receipt.mtime_ns), receipt.checksum)
-        self.survey.doubt(f"{os.path.basename(path)} has been written over since")
-        return None
+    def _appended(self, path: str, write: Write) -> Made | None:
+        """Steps that append to one file at the same time record it in turn, so that each version leads to the last."""
+        if not (self._receipts_left and self.survey.is_own(path)):
+            return self._made(path, write)
+        self._receipts_left -= 1
+        with self._history.in_turn(path):
+            if not (made := self._made(path, write)):
+                return None
+            last = self._history.receipt(path)
+            is_joint = bool(last and last.id == version(made.file).id and 1000 * last.time > self._began_ns)
+            self.earliest_end = max(self.earliest_end, last.time + 1 if last and is_joint else 0)
+            for earlier in made.earlier[:1]:
+                self._history.note_replaced(earlier)
+            self._history.note_written(made.file)
+        return made._replace(is_appended=True, is_joint=is_joint)
 
     def _last_recorded(self, file: Found, write: Write, earlier: Found | None) -> Found | None:
         """The version that a step last left at the path, if others have only added to it since."""
-        if write.how == "replaced" or not (receipt := self._contents.receipt(file.path)):
+        if write.how == "replaced" or not (receipt := self._history.receipt(file.path)):
             return None
         is_news = not receipt.is_of(earlier.stamp) if earlier else 1000 * receipt.time > self._began_ns
-        if not (
-            is_news and 0 < receipt.size < file.stamp.size and (receipt.checksum or write.how == "appended")
-        ):
+        can_tell = receipt.checksum or write.how == "appended"
+        if not (is_news and can_tell and 0 < receipt.size < file.stamp.size):
             return None
         start = self._contents.now(file.path, Stamp(0, receipt.size, receipt.mtime_ns))
         return start if start.checksum == receipt.checksum else None
@@ -173,7 +186,3 @@ def how_sure(doubts: Iterable[str]) -> dict[str, Any]:
     reasons = sorted(doubts)
     more = [f"and {len(reasons) - _MOST_DOUBTS:,} more"] * (len(reasons) > _MOST_DOUBTS)
     return {"watched": False, "notWatched": reasons[:_MOST_DOUBTS] + more} if reasons else {"watched": True}
-
-
-def _unclaimed(path: str) -> str:
-    return f"unclaimed:{Path(path).as_uri()}"

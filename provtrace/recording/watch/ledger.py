@@ -1,8 +1,10 @@
 """Follows a job's events, to tell which files it found there and read, and which it wrote."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from provtrace.recording.watch import events
@@ -39,25 +41,30 @@ class Ledger:
         self.handed: Shelf[Read] = Shelf()
         """What the job wrote, and a step inside it then read."""
         self._moved: Shelf[str] = Shelf()
+        self._origins: dict[str, str] = {}
         self._real_folder = lru_cache(1024)(os.path.realpath)
 
-    def read(self, event: Event, is_code: bool = False, checksum: str | None = None) -> None:
-        """What the job made itself is no input."""
+    def read(self, event: Event, is_code: bool = False, checksum: str | None = None) -> str | None:
+        """Returns the key of the read, or None if the job made the file itself."""
         write = self.writes.get(event.path)
         if file := write.kept if write else Found(event.path, event.stamp, checksum):
-            self.add_read(Read(file, event.time_ns, is_code))
+            return self.add_read(Read(file, event.time_ns, is_code))
+        return None
 
-    def add_read(self, read: Read) -> None:
-        key = f"{read.file.path}\0{read.file.stamp.size} {read.file.stamp.mtime_ns}"
+    def add_read(self, read: Read) -> str:
+        key = key_of(read.file.path, read.file.stamp)
         if not (known := self.reads.get(key)):
             self.reads.put(key, read)
         elif read.is_code and not known.is_code:
             self.reads.put(key, known._replace(is_code=True))
+        return key
 
     def write(self, event: Event) -> None:
         flags, write = event.detail, self.writes.get(event.path)
         is_readable = flags & os.O_ACCMODE == os.O_RDWR
         found = Found(event.path, event.stamp)
+        if write and event.stamp.size and not event.name:  # a program has inherited it
+            return
         if flags & os.O_APPEND and (not write or write.how == "appended"):
             write = write or Write("appended", found if event.stamp.size else None)
         elif not event.stamp.size or flags & os.O_TRUNC:
@@ -70,9 +77,12 @@ class Ledger:
         """Fortran replaces a file by writing from its start, and cutting it off where it has got to."""
         write = self.writes.get(event.path)
         if not event.stamp.size or (write and write.how == "updated" and event.detail == event.stamp.size):
-            self.writes.put(event.path, Write("replaced"))
+            self.overwrite(event)
         elif write and write.how == "appended":
             self.writes.put(event.path, write._replace(how="patched"))
+
+    def overwrite(self, event: Event) -> None:
+        self.writes.put(event.path, Write("replaced"))
 
     def move(self, event: Event) -> None:
         """A rename, or a hard link."""
@@ -85,12 +95,19 @@ class Ledger:
         self.writes.put(event.path, write)
         self._moved.put(str(event.stamp.inode), event.path)
 
-    def move_folder(self, event: Event) -> None:
+    def move_folder(self, event: Event, recorded: Callable[[str, Stamp], Found | None]) -> None:
+        """Of the files that were in it already, those that a step made count as moved. The rest are not read."""
         old = self._real(event.name.rstrip("/"))
         for path, write in list(self.writes.items(f"{old}/")):
             self.writes.put(path, None)
             self.writes.put(event.path + path.removeprefix(old), write)
         self._moved.put(old, event.path)
+        origin = self._origins[event.path] = self._origins.pop(old, old)
+        paths = (f"{folder}/{name}" for folder, _, names in os.walk(event.path) for name in names)
+        for path in (path for path in paths if not self.writes.get(path)):
+            with suppress(OSError):
+                if file := recorded(origin + path.removeprefix(event.path), Stamp.of(Path(path))):
+                    self.writes.put(path, Write("patched", file))
 
     def callee_read(self, event: Event) -> None:
         """Its detail says whether the callee printed to the job, which then depends on what the callee read."""
@@ -123,6 +140,10 @@ class Ledger:
     def _real(self, name: str) -> str:
         folder, _, last = name.rpartition("/")
         return f"{self._real_folder(folder or '/').rstrip('/')}/{last}"
+
+
+def key_of(path: str, stamp: Stamp) -> str:
+    return f"{path}\0{stamp.size} {stamp.mtime_ns}"
 
 
 def _as_seen(event: Event) -> Found:

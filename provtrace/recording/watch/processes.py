@@ -17,6 +17,7 @@ VARIABLES = (*surroundings.LAUNCH_VARIABLES, surroundings.MODULES, calls.VARIABL
 """What each program logs of its environment as it starts."""
 
 _WORKS_ELSEWHERE = re.compile(r"ssh|rsh|scp|sftp|sbatch|qsub|bsub|systemd-run|at")
+_ALSO_INTERPRETS = re.compile(r"g?make|R|[gm]?awk|gnuplot.*|tclsh.*|php.*|MATLAB|perl[\d.]+")
 _READS_NO_DATA = ("ldconfig", "ldconfig.real")  # Python asks it for libraries, and it is static
 
 Process = tuple[str, int]
@@ -26,8 +27,10 @@ class Processes:
     def __init__(self, launch: str | None) -> None:
         """`launch` is the one that the step itself is a rank of."""
         self.modules: dict[str, None] = {}
-        self.interpreters: set[Process] = set()
+        self.interpreters: dict[Process, str] = {}
         self.first_parent: int | None = None
+        self._first: Process | None = None
+        self._parents: dict[Process, Process] = {}
         self._own_launch = launch
         self._announced: Counter[tuple[Process, str]] = Counter()
         self._elsewhere: set[str] = set()
@@ -43,6 +46,18 @@ class Processes:
             del self._announced[process, name]
         if event.kind == events.STARTED:
             self._started(event, process, name)
+
+    def met(self, event: Event) -> None:
+        """Note a process, which may be a fork."""
+        if event.process != event.image:
+            self._parents[event.host, event.process] = event.host, event.image
+
+    def ancestry(self, process: Process) -> list[Process]:
+        """It and those that led to it, as far as they are known. The job's first process is always among them."""
+        line = {process: None}
+        while (parent := self._parents.get(process)) and parent not in line:
+            line[process := parent] = None
+        return [*line, *([self._first] if self._first and self._first not in line else [])]
 
     @property
     def ranks(self) -> int:
@@ -67,11 +82,15 @@ class Processes:
             yield f"what {min(self._launchers.values())} started was not seen"
 
     def _started(self, event: Event, process: Process, name: str) -> None:
-        self.first_parent = self.first_parent or event.detail
+        self._first, self.first_parent = self._first or process, self.first_parent or event.detail
+        self._parents.setdefault(process, (event.host, event.detail))
         variables = dict(each.partition("=")[::2] for each in event.variables)
         self.modules |= dict.fromkeys(surroundings.modules(variables))
-        is_interpreter = INTERPRETER.fullmatch(os.path.basename(event.path)) or name in ("make", "gmake", "R")
-        (self.interpreters.add if is_interpreter else self.interpreters.discard)(process)
+        self.interpreters.pop(process, None)
+        if INTERPRETER.fullmatch(program := os.path.basename(event.path)) or _ALSO_INTERPRETS.fullmatch(
+            program
+        ):
+            self.interpreters[process] = program
         is_launchers = not self._launchers.keys().isdisjoint([process, (event.host, event.detail)])
         rank = surroundings.rank_in(variables, str(self._launches))
         if PARALLEL_LAUNCHER.fullmatch(name):

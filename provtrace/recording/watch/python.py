@@ -16,6 +16,7 @@ from provtrace.recording.calls import Frame
 from provtrace.recording.watch import contents, events, streams
 from provtrace.recording.watch.events import NO_STAMP, Event, Log
 from provtrace.recording.watch.findings import Findings
+from provtrace.recording.watch.history import History
 from provtrace.recording.watch.ledger import Found
 from provtrace.recording.watch.processes import Process
 from provtrace.recording.watch.scope import Bounds, Scope
@@ -31,17 +32,18 @@ _in_main_thread: list["PythonWatcher"] = []
 
 
 class PythonWatcher(Watcher):
-    def __init__(self, frame: Frame, settings: Settings, runs_alone: bool) -> None:
+    def __init__(self, frame: Frame, history: History, settings: Settings, runs_alone: bool) -> None:
         """Only if no other step can interleave with it is all that this process does its own."""
-        super().__init__(settings)
-        self._frame, self._runs_alone = frame, runs_alone
+        super().__init__(frame, history, settings)
+        self._runs_alone = runs_alone
         self._log = Log(self._callers_log.folder) if self._callers_log and runs_alone else None
         if self._log:
+            self._announce()
             self._log.skip_to_end()
             self.baseline.ignored += [each.path for each in streams.inherited() if each.descriptor < 3]
         else:
             self.baseline.doubts.append("only the files that Python itself opened were seen")
-        self._survey = Survey(self.baseline)
+        self._survey = Survey(self.baseline, history)
         self._host, self._children = os.uname().nodename, set[Process]()
         self._heard: deque[Event] = deque()
         self._taking = threading.Lock()
@@ -78,9 +80,11 @@ class PythonWatcher(Watcher):
         return self._survey
 
     def report_to_caller(self, findings: Findings) -> None:
-        super().report_to_caller(findings)
+        """A step that writes no file leaves what it read in the program's memory."""
+        came_back = not any(findings.made)
+        self._tell_caller(findings.for_caller(came_back))
         for watcher in _listeners():
-            watcher.hear(findings.for_caller(printed_to_it=False))
+            watcher.hear(findings.for_caller(came_back))
 
     def _take_heard(self) -> None:
         self._survey.take(self._heard.popleft() for _ in range(len(self._heard)))
@@ -88,10 +92,12 @@ class PythonWatcher(Watcher):
     def _is_own(self, event: Event) -> bool:
         """Whether it is of this process, of its forks, or of a program that was started inside this step."""
         here = os.getpid() if event.host == self._host else None
+        if event.kind == events.CALLED:  # the wrapper sees to these
+            return False
         if event.kind == events.STARTED and (
             event.detail == here
             or any(
-                each.startswith(calls.VARIABLE) and self._frame.id[-16:] in each for each in event.variables
+                each.startswith(calls.VARIABLE) and self.frame.id[-16:] in each for each in event.variables
             )
         ):
             self._children.add((event.host, event.image))

@@ -23,7 +23,7 @@ _SYSTEM = re.compile(
 )
 _CACHE = re.compile(
     r"/(__pycache__|(site|dist)-packages|node_modules|lib(64)?/python\d\.\d+t?|[^/]+\.(egg|dist)-info"
-    r"|\.(git|hg|svn|cache|\w+_cache|hypothesis|ipynb_checkpoints|snakemake|nextflow|dvc)"
+    r"|\.(git|hg|svn|\w+_cache|hypothesis|ipynb_checkpoints|snakemake|nextflow|dvc)"
     r"|ompi\.[^/]+|openmpi-sessions-[^/]+|(spmix_appdir|pmix|hsperfdata)[_.-][^/]+)/"
 )
 _TRANSIENT = re.compile(
@@ -80,9 +80,11 @@ class Scope:
             return True
         if self._is_reserved(folder) and not (is_inside and self._is_reserved(self._directory)):
             return True
-        prefixes = (folder[: part.start()] for part in _INSTALLED_PART.finditer(folder))
+        # A virtual environment that was made in the project's own folder shares `bin` and `lib` with the user.
+        parts = (folder[: part.start()] for part in _INSTALLED_PART.finditer(folder))
+        prefixes = (prefix for prefix in parts if not self._directory.startswith(f"{prefix}/"))
         return any(
-            (not is_inside and prefix.startswith("/opt/")) or _is_installation(prefix) for prefix in prefixes
+            (prefix.startswith("/opt/") and not is_inside) or _is_installation(prefix) for prefix in prefixes
         )
 
     def _is_reserved(self, folder: str) -> bool:

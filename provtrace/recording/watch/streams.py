@@ -99,6 +99,8 @@ class Streams:
         self._stdout = next((each for each in self._all if each.descriptor == 1), None)
         self.piped = self._announce_pipe(frame)
         """The entity for what it prints, if another wrapped command reads that."""
+        self.shares_pipe = bool(self.piped and self._stdout and _is_a_shells_too(self._stdout))
+        self.pipes = [each.path for each in self._all if each.is_pipe]
 
     def for_callees(self) -> dict[str, bool]:
         recorded = {
@@ -155,6 +157,14 @@ def _is_job_log(stream: Stream) -> bool:
     ids = (os.environ[name].partition(".")[0] for name in _JOB_IDS if os.environ.get(name))
     numbers = re.findall(r"\d+", os.path.basename(stream.path))
     return stream.flags & os.O_APPEND > 0 and any(id in numbers for id in ids)
+
+
+def _is_a_shells_too(pipe: Stream) -> bool:
+    """As in `{ a; b; } | c`, where the other commands may not be wrapped."""
+    with suppress(OSError):
+        parent = f"/proc/{os.getppid()}"
+        return os.readlink(f"{parent}/fd/1") == pipe.path and os.readlink(f"{parent}/exe").endswith("sh")
+    return False
 
 
 def _has_wrapped_reader(pipe: Stream) -> bool:

@@ -2,22 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import msgspec
 
 from provtrace.recording.watch import events
 from provtrace.recording.watch.contents import stamp_of
+from provtrace.recording.watch.context import Context
 from provtrace.recording.watch.events import Event, Log
+from provtrace.recording.watch.history import History
 from provtrace.recording.watch.ledger import Found, Ledger
+from provtrace.recording.watch.paths import Paths
 from provtrace.recording.watch.processes import Process, Processes
 from provtrace.recording.watch.scope import PACKAGE, Bounds, Scope
-from provtrace.recording.watch.shelf import Shelf
 from provtrace.recording.watch.software import Software
-from provtrace.schema.files import as_text, link_entity
+from provtrace.schema.files import as_text
 
 _SCRIPT = re.compile(
     r"\.(pyc?|(ba|z|k|c)?sh|[Rr]|jl|p[lm]|rb|lua|m|[cm]?js|tcl|awk|mk|smk|jar|class)$|[Mm]akefile$"
@@ -40,37 +39,44 @@ class Baseline(msgspec.Struct):
     """For what it was started with: its code, and its open files."""
     ignored: list[str] = []
     """Open files that are not its own, such as the scheduler's log."""
+    own_pipes: list[str] = []
     doubts: list[str] = []
 
 
 class Survey:
-    def __init__(self, baseline: Baseline) -> None:
+    def __init__(self, baseline: Baseline, history: History) -> None:
+        self.history = history
         self.baseline, self.scope = baseline, Scope(baseline.bounds)
         self.ledger, self.processes, self.software = Ledger(), Processes(baseline.launch), Software()
-        self.links: Shelf[dict[str, Any]] = Shelf()
+        self.paths = Paths(self.scope, baseline.bounds.directory, baseline.began_ns)
+        self.context = Context(self.processes, baseline.own_pipes)
         self.private: set[str] = set()
-        self.own_programs: dict[str, str] = {}
-        """The user's programs and scripts that ran, by their paths, with the names that they were started under."""
+        self.own_programs: set[str] = set()
+        """The user's programs and scripts that ran."""
         self.process_ids: set[int] = set()
         self._doubts = set(baseline.doubts)
         self._fifos: dict[str, set[bool]] = {}
         self._wrappers: set[Process] = set()
         self._last_read: tuple[object, ...] = ()
-        self._linked_folder = ""
         ledger = self.ledger
         self._handlers: dict[str, Callable[[Event], None]] = {
             events.OPENED: self._opened,
             events.READ: self._read,
             events.LOADED: self._read,
             events.TRUNCATED: ledger.truncate,
+            events.OVERWRITTEN: ledger.overwrite,
+            events.RESOLVED: self.paths.resolved,
+            events.ENTERED: self.paths.entered,
+            events.MADE_FOLDER: self.paths.made,
+            events.CALLED: self.context.called,
             events.MOVED: self._moved,
             events.LINKED: ledger.move,
-            events.MOVED_FOLDER: ledger.move_folder,
+            events.MOVED_FOLDER: self._moved_folder,
             events.STARTING: self.processes.take,
             events.NOT_STARTED: self.processes.take,
             events.STARTED: self._started,
-            events.OPENED_FIFO: self._opened_fifo,
-            events.CALLEE_READ: ledger.callee_read,
+            events.OPENED_PIPE: self._opened_pipe,
+            events.CALLEE_READ: self._callee_read,
             events.CALLEE_WROTE: ledger.callee_wrote,
         }
         self.take(baseline.events)
@@ -78,6 +84,7 @@ class Survey:
     def take(self, happened: Iterable[Event]) -> None:
         for event in happened:
             self.process_ids.add(event.process)
+            self.processes.met(event)
             if event.path not in self.baseline.ignored and (handle := self._handlers.get(event.kind)):
                 handle(event)
 
@@ -108,8 +115,7 @@ class Survey:
             self._read(event)
             return
         self.ledger.write(event)
-        if event.name not in ("", event.path) and self.is_own(event.path):
-            self._note_links(event)
+        self.paths.resolved(event)
 
     def _read(self, event: Event) -> None:
         if (read := event[1:8]) == self._last_read:
@@ -125,13 +131,13 @@ class Survey:
                 self.software.take(event.path)
         else:
             is_script = process in self.processes.interpreters and _SCRIPT.search(event.path) is not None
-            self.ledger.read(
+            if key := self.ledger.read(
                 event, event.kind == events.LOADED or is_script or event.path in self.own_programs
-            )
+            ):
+                self.context.read(event, key)
             if event.kind == events.LOADED:
                 self.software.note_library(event.path)
-            if event.name not in ("", event.path):
-                self._note_links(event)
+            self.paths.resolved(event)
 
     def _read_source(self, event: Event, source: str) -> None:
         """Python reads a module's cached form alone, if that is up to date."""
@@ -146,33 +152,30 @@ class Survey:
             self.doubt(f"{os.path.basename(event.path)} was swapped with another file")
         self.ledger.move(event)
 
+    def _moved_folder(self, event: Event) -> None:
+        self.ledger.move_folder(event, self.history.recorded)
+        self.paths.made(event)
+
+    def _callee_read(self, event: Event) -> None:
+        self.ledger.callee_read(event)
+        self.context.callee_read(event)
+
     def _started(self, event: Event) -> None:
         self.processes.take(event)
+        self.context.started(event)
         self._wrappers.discard((event.host, event.image))
         script = os.path.realpath(event.name) if event.name != event.path else event.path
         for path in dict.fromkeys([script, event.path]):
             if self.is_own(path) and len(self.own_programs) < _MOST_SCRIPTS:
-                self.own_programs.setdefault(path, os.path.basename(event.name))
+                self.own_programs.add(path)
         if script not in self.own_programs:
             self.software.programs.add(as_text(os.path.basename(event.name)))
         self._read(event._replace(kind=events.LOADED, name=event.name if script == event.path else ""))
 
-    def _opened_fifo(self, event: Event) -> None:
+    def _opened_pipe(self, event: Event) -> None:
+        self.context.opened_pipe(event)
         if event.path.startswith("/") and self.is_own(event.path):
             self._fifos.setdefault(event.path, set()).add(event.detail & os.O_ACCMODE != os.O_RDONLY)
-
-    def _note_links(self, event: Event) -> None:
-        """Note the user's symbolic links on the way to a file, unless the job made them."""
-        folder = os.path.dirname(event.name)
-        if folder == self._linked_folder and not os.path.islink(event.name):
-            return
-        self._linked_folder = folder
-        for link in _links_in(event.name) if os.path.realpath(event.name) == event.path else ():
-            leads_here = Path(self.baseline.bounds.directory).is_relative_to(os.path.realpath(link))
-            with suppress(OSError):
-                is_older = os.lstat(link).st_ctime_ns < self.baseline.began_ns
-                if is_older and link.count("/") > 1 and not leads_here and self.is_own(link):
-                    self.links.put(link, link_entity(Path(link)))
 
 
 def _source_of(compiled: str) -> str | None:
@@ -181,13 +184,3 @@ def _source_of(compiled: str) -> str | None:
     prefix = os.environ.get("PYTHONPYCACHEPREFIX", "").rstrip("/")
     found = _COMPILED.fullmatch(compiled.removeprefix(prefix))
     return f"{found[1]}{found[3]}.py" if found else None
-
-
-def _links_in(path: str) -> Iterator[str]:
-    """Each link that is followed in resolving a path, which must have no loop."""
-    real = "/"
-    for part in path.split("/"):
-        if os.path.islink(step := os.path.join(real, part)):
-            yield step
-            yield from _links_in(os.path.join(real, os.readlink(step)))
-        real = os.path.realpath(step)

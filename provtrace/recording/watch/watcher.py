@@ -5,19 +5,26 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+import msgspec
+
 from provtrace.recording import preload, surroundings
-from provtrace.recording.watch import scope
+from provtrace.recording.calls import Frame
+from provtrace.recording.watch import events, scope
 from provtrace.recording.watch.events import Event, Log
 from provtrace.recording.watch.findings import Findings
+from provtrace.recording.watch.history import History
 from provtrace.recording.watch.survey import Baseline, Survey
 from provtrace.settings import Settings
 
 
 class Watcher(ABC):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, frame: Frame, history: History, settings: Settings) -> None:
         rank, bounds = surroundings.rank(), scope.bounds(settings)
+        self.frame, self.scope = frame, scope.Scope(bounds)
         self.baseline = Baseline(bounds, time.time_ns(), rank and rank.launch)
-        self.scope = scope.Scope(bounds)
+        self.history = history
+        self.is_announced = False
+        """Whether the job around it knows of it, and may later add to its inputs."""
         self._callers_log = Log(folder) if (folder := preload.own_log_folder()) else None
 
     @abstractmethod
@@ -28,9 +35,14 @@ class Watcher(ABC):
         """Add the pipes and redirections that the step was started with, if it is a command."""
         return
 
+    @abstractmethod
     def report_to_caller(self, findings: Findings) -> None:
-        self._tell_caller(findings.for_caller(printed_to_it=False))
+        """Tell the watched step around this one, if there is one, what this one read and wrote."""
 
-    def _tell_caller(self, events: Iterable[Event]) -> None:
+    def _announce(self) -> None:
+        self._tell_caller([Event.here(events.CALLED, name=msgspec.json.encode(self.frame).decode())])
+        self.is_announced = self._callers_log is not None
+
+    def _tell_caller(self, told: Iterable[Event]) -> None:
         if self._callers_log and os.path.isdir(self._callers_log.folder):
-            self._callers_log.append(events)
+            self._callers_log.append(told)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from provtrace.questions.answers import Entity, Report
 from provtrace.questions.procedure import Procedure
-from provtrace.schema.files import PIPE_TYPE
+from provtrace.schema.files import PIPE_TYPE, UNRECORDED_PIPE
 from provtrace.writers.script.commands import command, making_folders
 from provtrace.writers.script.places import Places
-from provtrace.writers.script.recorded import is_folder, path_in, sha256
+from provtrace.writers.script.recorded import is_folder, listed, path_in, sha256
 from provtrace.writers.script.runs import Run, runs_in
 from provtrace.writers.script.shell import PLAIN_HERE, PRELUDE, quote
 from provtrace.writers.script.sources import Source, bringing, choosing_folders, sources_of
@@ -54,7 +54,8 @@ class _Script:
                 yield f"the command of {id} has a masked secret to fill in"
             elif any("\0" in word for word in run.command):
                 yield f"the command of {id} has a null byte, which no argument can hold"
-            if any(each.type == PIPE_TYPE and each not in self._writers for each in run.needs):
+            lacks_writer = any(each.type == PIPE_TYPE and each not in self._writers for each in run.needs)
+            if lacks_writer or UNRECORDED_PIPE in listed(run.attributes.get("notWatched")):
                 yield f"{id} read from a pipe whose writer is not recorded"
 
     def lines(self) -> Iterator[str]:
@@ -107,7 +108,7 @@ class _Script:
             if path := path_in(entity):
                 self._contents[self._places.of(path)] = entity.id
                 if entity in self._read and not is_folder(entity):
-                    yield self._checking(entity, path)
+                    yield f"on_the_way {self._checking(entity, path)}"
 
     def _setting_up(self, run: Run) -> Iterator[str]:
         places, step = self._places, run.steps[0]

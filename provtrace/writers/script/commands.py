@@ -17,6 +17,7 @@ def making_folders(places: Places, run: Run) -> str:
     parents = {path.parent for entity in run.outputs if (path := path_in(entity))}
     needed = {parent for parent in parents if not any(map(parent.is_relative_to, own))}
     needed |= {path.parent for path in (*own, *run.streams.values())}
+    needed.update(filter(None, map(absolute, listed(run.attributes.get("usedFolders")))))
     needed = {path for path in needed if places.root_of(path) in places.folders}
     return f"mkdir -p {' '.join(dict.fromkeys([_directory(places, run), *map(places.of, sorted(needed))]))}"
 
@@ -26,6 +27,8 @@ def command(places: Places, run: Run) -> str:
         (quote if name in _OF_INSTALLED_SOFTWARE else places.word)(as_it_was(f"{name}={value}"))
         for name, value in mapping(run.attributes.get("environment")).items()
     ]
+    if searched := [*filter(None, map(absolute, listed(run.attributes.get("ownPath"))))]:
+        settings.append(f'PATH={":".join(map(places.of, searched))}:"$PATH"')
     # A workflow's engine stops a task's script at its first failure. A plain `sh -c` would go on.
     shell = ["$strict", "-c"] if isinstance(run.attributes.get("command"), str) else []
     words = [*(["env", "--", *settings] if settings else []), *shell, *map(places.word, run.command)]

@@ -24,6 +24,10 @@ holds() {
     { [ -z "$2" ] || [ "$(sha256sum <"$1" | cut -c1-64)" = "$2" ]; }
 }
 check() { holds "$1" "$2" "${3-}" || fail "$1 is not as recorded."; }
+on_the_way() {
+  [ -n "${ONLY_THE_RESULT-}" ] || ("$@") ||
+    fail "If it never comes out the same, as an archive with times does not, set ONLY_THE_RESULT=1."
+}
 copy() { room "$2"; cp -p "$1" "$2"; }
 link() { ! ours "$1" || { room "$1"; ln -s "$2" "$1"; }; }
 

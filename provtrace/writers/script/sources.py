@@ -9,11 +9,12 @@ from typing import NamedTuple
 from provtrace.questions.procedure import Procedure
 from provtrace.schema.files import link_target, path_of
 from provtrace.writers.script.places import Places, restored
-from provtrace.writers.script.recorded import absolute, is_folder, mapping, path_in, sha256
+from provtrace.writers.script.recorded import absolute, is_folder, listed, mapping, path_in, sha256
 from provtrace.writers.script.runs import Run
 from provtrace.writers.script.shell import quote
 
 _NAMED_OUTPUTS = 20
+_SETTINGS_BYTES = 2**16
 
 
 class Source(NamedTuple):
@@ -37,9 +38,12 @@ class Source(NamedTuple):
         return f"{quote(self.digest)} {quote('' if self.size is None else self.size)}"
 
     @property
-    def is_the_batch_script(self) -> bool:
-        """That is code of each step in its job, but it starts their commands, and is not started by them."""
-        return self.path == absolute(self.run.attributes.get("batchScript"))
+    def is_the_callers(self) -> bool:
+        """The batch script, and what a caller read, shaped the command. It does not need them to run."""
+        attributes = self.run.attributes
+        return self.path in map(
+            absolute, [attributes.get("batchScript"), *listed(attributes.get("fromCaller"))]
+        )
 
 
 def sources_of(procedure: Procedure, runs: list[Run]) -> dict[Run, list[Source]]:
@@ -86,18 +90,18 @@ def choosing_folders(places: Places, sources: list[Source]) -> Iterator[str]:
 def bringing(places: Places, source: Source) -> Iterator[str]:
     path, place = quote(source.path), places.of(source.path)
     if not places.root_of(source.path):
-        is_needed = source.is_entity and not source.is_the_batch_script
+        is_needed = source.is_entity and not source.is_the_callers
         yield (
             f"check {path} {source.content}"
             if is_needed
             else f"holds {path} {source.content} || missed {path}"
         )
         return
-    ending = f'{{ rm -f "$place"; missed {path}; }}' if source.is_the_batch_script else f"lost {path}"
+    ending = f'{{ rm -f "$place"; missed {path}; }}' if source.is_the_callers else f"lost {path}"
     yield " ||\n  ".join([f"want {place} {source.content}", *dict.fromkeys(_ways(places, source)), ending])
-    if source.is_code and (pattern := _naming_outputs(places, source.run)):
-        unless = f"grep -qs provtrace {place} || " if source.is_the_batch_script else ""
-        yield f"{unless}keeps_out {place} {quote(pattern)}"
+    may_name_paths = (source.is_code or (source.size or 0) < _SETTINGS_BYTES) and not source.is_the_callers
+    if may_name_paths and (pattern := _naming_outputs(places, source.run)):
+        yield f"keeps_out {place} {quote(pattern)}"
 
 
 def _ways(places: Places, source: Source) -> Iterator[str]:
@@ -119,7 +123,7 @@ def _ways(places: Places, source: Source) -> Iterator[str]:
 
 
 def _naming_outputs(places: Places, run: Run) -> str | None:
-    """A pattern for grep: a line of code that spells out where the run's outputs were. No script can redirect it."""
+    """A pattern for grep: a line that spells out where the run's outputs were. No script can redirect it."""
     outputs = sorted(path for each in run.outputs if (path := path_in(each)))
     folders = {folder for path in outputs for folder in path.parents if places.root_of(folder)}
     paths = (str(path) for path in (*sorted(folders)[:_NAMED_OUTPUTS], *outputs[:_NAMED_OUTPUTS]))
