@@ -13,6 +13,7 @@ from pathlib import Path
 
 import provtrace
 import provtrace.cli.run
+import provtrace.readers.parameters
 import provtrace.recording.recorder
 
 PACKAGE = str(Path(provtrace.__file__).parent)
@@ -91,8 +92,8 @@ def outcome(job, on_call):
             os.environ |= {"PROVTRACE_HOME": str(folder / "home"), "TMPDIR": str(folder)}
             for number, stream in enumerate(["stdout", "stderr"], 1):
                 os.dup2(os.open(stream, os.O_WRONLY | os.O_CREAT), number)
-            for set_profile in (sys.setprofile, threading.setprofile):
-                set_profile(lambda frame, event, _: event == "call" and watch(frame.f_code, on_call))
+            for set_trace in (sys.settrace, threading.settrace):
+                set_trace(lambda frame, *_: watch(frame.f_code, on_call))
             try:
                 job()
             except SystemExit as exit:
@@ -124,4 +125,6 @@ if __name__ == "__main__":
         outcomes = {"nothing": outcome(job, lambda function: print(function, file=calls))}
         calls.seek(0)
         functions = sorted(set(calls.read().splitlines()))
+    if job in (decorated, in_a_task):  # they watch as a block does
+        functions = [function for function in functions if "/watch/" not in function]
     print(json.dumps(outcomes | {function: outcome(job, failing(function)) for function in functions}))

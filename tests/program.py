@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 
+from provtrace.connection import open_library
 from provtrace.schema.terms import Span
 from provtrace.settings import load_settings
 from provtrace.store import open_store
@@ -66,9 +67,9 @@ class Program:
     def activities(self, fields="name status attributes parameters results"):
         """All of them, in the order in which they started."""
         query = f"{{ activities(first: 1000) {{ nodes {{ startDate {fields} }} }} }}"
-        return sorted(
-            self.json("query", query)["data"]["activities"]["nodes"], key=lambda a: a.pop("startDate")
-        )
+        with open_library(self.settings, False, print) as lab:  # in this process, which is far quicker
+            found = lab.query(query)["data"]["activities"]["nodes"]
+        return sorted(found, key=lambda activity: activity.pop("startDate"))
 
     def start(self, *arguments):
         service = Service(self, arguments, self.folder / f"service-{len(self._services)}.log")

@@ -74,7 +74,7 @@ def test_a_run_generates_only_what_it_wrote(provtrace, sh):
 @pytest.mark.servers
 def test_a_wrapped_make_leaves_its_rules_their_outputs(provtrace, sh):
     sh(f"printf 'b\\na\\n' >words.txt; provtrace run -i a -o '*.txt' -- make -f {ROOT}/examples/Makefile")
-    assert provtrace.names("upstream", "top.txt") == ["sorted.txt", "words.txt"]
+    assert provtrace.names("upstream", "top.txt") == ["Makefile", "sorted.txt", "words.txt"]
     assert provtrace.names("upstream", "top.txt", "activities") == ["sort", "top"]
     assert provtrace.names("downstream", "a") == []
 
