@@ -19,7 +19,7 @@ def as_user(number):
     return ["setpriv", f"--reuid={GROUP + number}", f"--regid={GROUP + number}", f"--groups={GROUP}", *read]
 
 
-def test_100_jobs_by_two_users_half_of_them_during_an_outage(brokered, rabbitmq):
+def test_200_jobs_by_two_users_half_of_them_during_an_outage(brokered, rabbitmq):
     with tempfile.TemporaryDirectory() as name:
         project, spool = Path(name), Path(name, "spool")
         spool.mkdir()
@@ -30,7 +30,7 @@ def test_100_jobs_by_two_users_half_of_them_during_an_outage(brokered, rabbitmq)
         brokered.set(spool=spool)
         brokered.collect()
 
-        # All are running before any ends. The second half end with the broker gone.
+        # All 200 are running before any ends. The second hundred end with the broker gone.
         jobs = [
             subprocess.Popen(
                 [
@@ -51,7 +51,7 @@ def test_100_jobs_by_two_users_half_of_them_during_an_outage(brokered, rabbitmq)
                 text=True,
                 **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE),
             )
-            for n in range(100)
+            for n in range(200)
         ]
         assert all(job.stdout.readline() for job in jobs)
 
@@ -62,18 +62,18 @@ def test_100_jobs_by_two_users_half_of_them_during_an_outage(brokered, rabbitmq)
                 assert all("provtrace flush" in line for line in job.stderr)
                 assert job.wait() == 0
 
-        finish(jobs[:50])
+        finish(jobs[:100])
         rabbitmq.kill()
         try:
-            finish(jobs[50:])
+            finish(jobs[100:])
         finally:
             rabbitmq.start()
         waiting = list(spool.glob("*.json"))
-        assert len(waiting) >= 50
+        assert len(waiting) >= 100
         assert {path.stat().st_mode & 0o777 for path in waiting} == {0o660}
         brokered.run([*as_user(1), "provtrace", "flush"], cwd=project)
         assert not list(spool.glob("*.json"))
 
-        eventually(lambda: brokered.count(Kind.STEP) == 200)
-        assert [activity["status"] for activity in brokered.activities()] == ["succeeded"] * 100
-        assert len(brokered.names("downstream", project / "in")) == 100
+        eventually(lambda: brokered.count(Kind.STEP) == 400)
+        assert [activity["status"] for activity in brokered.activities()] == ["succeeded"] * 200
+        assert len(brokered.names("downstream", project / "in")) == 200

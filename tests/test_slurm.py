@@ -50,6 +50,7 @@ def test_an_array_that_shares_a_glob_and_its_submission(provtrace, slurm, submit
     assert (submission.code, submission.attributes["submitted"]["id"]) == (["job.sh"], job)
     assert sorted(task[:3] for task in tasks) == [(["in1"], ["job.sh"], ["1"]), (["in2"], ["job.sh"], ["2"])]
     assert all(task.attributes["watched"] for task in tasks)
+    assert "SLURM_ARRAY_TASK_ID=2" in provtrace("recipe", "res/2", "--script").stdout
     assert "sbatch-" in provtrace("show", provtrace.json("upstream", "res/1")["activities"][0]["id"]).stdout
 
 
@@ -76,7 +77,16 @@ def test_parallel_launches_wrapped_from_outside_and_from_inside(provtrace, slurm
         again = f"mkdir {result}-again; cd {result}-again; provtrace recipe ../{result} --script >script"
         provtrace.shell(f"{again}; SLURM_MPI_TYPE=pmix sh script")
         assert (tmp_path / f"{result}-again" / result).read_text() == f"x on 2 for {result}"
+    provtrace.shell("mkdir farm; cd farm; provtrace recipe ../farmed1 --script >../script; sh ../script")
     assert unseen.attributes["notWatched"] == ["what srun started was not seen"]
+
+
+def test_what_a_launcher_redirects_is_an_output_and_the_jobs_own_log_is_not(provtrace, slurm, submit):
+    script = """srun -n1 provtrace run -- rev in in1 >mid; mpirun -n 1 provtrace run -- cat mid in2 >out
+        srun -n1 provtrace run -- cat in; provtrace run -- cat in; echo end"""
+    assert slurm.wait(submit(script, "-o fit.log")) == ["COMPLETED"]
+    assert sources(provtrace, "out") == ["in", "in1", "in2", "job.sh", "mid"]
+    assert [step.made for step in steps(provtrace)] == [["mid"], ["out"], [], []]
 
 
 @pytest.mark.parametrize("stubborn", [False, True], ids=["cancel", "hard kill"])

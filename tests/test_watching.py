@@ -276,14 +276,14 @@ def test_results_keep_their_history_when_their_folder_is_moved(provtrace):
 def test_what_a_driver_had_read_is_upstream_of_its_calls(provtrace, tmp_path):
     write(
         tmp_path,
-        job__sh="""sort c >unrelated; size=$(cat d)
+        job__sh="""sort c >unrelated; provtrace run -- cp job.sh kept; size=$(cat d)
         for input in a b; do n=$(wc -l <$input); provtrace run -- head -c $size$n $input >$input.out; done""",
     )
     provtrace.shell("provtrace run -- sh job.sh")
     assert provtrace.names("upstream", "b.out") == ["b", "d", "job.sh"]
-    assert [step.status for step in steps(provtrace)] == ["succeeded"] * 3
+    assert [step.status for step in steps(provtrace)] == ["succeeded"] * 4
     provtrace.shell(
-        "rm d job.sh; mkdir again; cd again; provtrace recipe ../b.out --script >../script; sh ../script"
+        "rm d job.sh kept; mkdir again; cd again; provtrace recipe ../b.out --script >../script; sh ../script"
     )
 
 
@@ -425,3 +425,19 @@ def test_the_script_makes_an_undeclared_pipeline_again_after_edits_and_a_move(pr
         cd ..; mv project elsewhere; provtrace moved project elsewhere
         mkdir again; cd again; provtrace recipe ../elsewhere/out --script >../script; sh ../script""")
     assert (tmp_path / "again/out").read_text() == "6\n5\n3\n"
+
+
+@pytest.mark.usefixtures("files")
+@pytest.mark.parametrize("arrow", [">", ">>"])
+def test_a_file_that_is_read_while_its_writer_runs_has_a_history(provtrace, arrow):
+    writer = f"rev a a {arrow}live; touch ready; until [ -e copied ]; do sleep 0.02; done; rev b {arrow}live"
+    provtrace.shell(f"""provtrace run -- sh -c '{writer}' &
+        until [ -e ready ]; do sleep 0.02; done; provtrace run -- sort -o early live; sleep 0.1; touch copied; wait""")
+    assert provtrace.names("upstream", "early") == ["a", "live"]
+
+
+@pytest.mark.usefixtures("files")
+def test_a_file_that_a_step_renamed_is_not_missing(provtrace):
+    provtrace.shell("provtrace run -- sh -c 'provtrace run -- rev a b >draft && mv draft x'")
+    assert provtrace("verify").stdout == "3 files intact\n"
+    assert sources(provtrace, "x") == ["a", "b", "draft"]

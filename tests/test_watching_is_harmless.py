@@ -146,6 +146,16 @@ def test_what_is_not_seen_is_said(provtrace, command, doubt):
 
 
 @pytest.mark.usefixtures("slurm")  # which needs root, as this does
+def test_other_hosts_are_watched_if_they_see_the_spool(provtrace):
+    node = "unshare --uts --mount sh -ec"
+    provtrace.shell(f"""provtrace run -- {node} 'cp in between; hostname other; rev between >out; rm between'
+        provtrace run -- {node} 'mount -t tmpfs tmpfs home/spool; hostname far; rev in >lost'""")
+    near, far = steps(provtrace)
+    assert (near.read, near.made) == (["in"], ["out"])
+    assert (far.read, far.attributes["watched"]) == (["in"], False)  # by its arguments
+
+
+@pytest.mark.usefixtures("slurm")  # which needs root, as this does
 def test_a_spool_that_fills_up(provtrace, tmp_path):
     provtrace.environment["TMPDIR"] = str(tmp_path)
     job = "cat /dev/zero >small/filler 2>&-; for n in $(seq 40); do cat in; done; rm small/filler; exit 3"

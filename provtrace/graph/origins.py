@@ -84,6 +84,8 @@ class Origins:
         is_part_of_its_activity = not step.inputs or (output is None and self.pairs(step))
         run = members(self._graph, [step.activity])
         feeding = self._graph.follow(run, Label.FED_BY) if is_part_of_its_activity else ()
+        if output is None and "launcher" in step.attributes:  # the command starts all of its ranks
+            feeding = self._graph.follow(run, Label.PART_OF, reverse=True)
         for part in (step, *self._graph.load(sorted(feeding), Step).values()):
             yield from self._read(part, [port.entity for port in part.inputs])
 

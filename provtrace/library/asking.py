@@ -38,6 +38,7 @@ from provtrace.questions.templates import check, infer, listing, needs
 from provtrace.questions.verify import Verification
 from provtrace.questions.versions import Versions
 from provtrace.questions.who import Who
+from provtrace.schema.files import RENAMED
 from provtrace.writers.script import Script, script_for
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -225,7 +226,9 @@ class Questions(Client):
                     progress(done, len(files))
         if found["changed"]:
             recorded = self._ask(verify.recorded_files, results, [file.uid for file in found["changed"]])
-        faults = found["unchecked"], found["missing"], found["changed"], found["unreadable"]
+        renamed = {str(file.attributes.get(RENAMED)) for file in files}
+        missing = [file for file in found["missing"] if file.id not in renamed]
+        faults = found["unchecked"], missing, found["changed"], found["unreadable"]
         return Verification(len(found["intact"]), *faults, recorded.stale, remarks=recorded.remarks)
 
     def templates(self) -> list[Json]:

@@ -18,7 +18,7 @@ from provtrace.schema.nodes import encode
 
 _INCIDENTAL = re.compile(
     r"activity (scenario|name|id|start|end)|caller id"
-    r"|(attribute job\.|job )(id|jobid|step|arrayId|arrayTask|elapsed|maxrss)"
+    r"|output renamedFrom|(attribute job\.|job )(id|jobid|step|arrayId|arrayTask|elapsed|maxrss)"
     r"|attribute (process|newFolders|fromCaller|submitted\.id"
     r"|harvestedFrom|runtimeInSeconds|\w*[eE]xecutedAt|externalQuery\.externalQueryId)"
 )

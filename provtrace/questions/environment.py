@@ -17,6 +17,7 @@ def summary(attributes: Mapping[str, Any]) -> dict[str, str]:
         "modules": some([*map(str, modules)], _SHOWN) if isinstance(modules, list) else modules,
         "container": attributes.get("container"),
         "ranks": f"{ranks}, under {launcher}" if ranks and launcher else ranks,
+        "array task": job.get("arrayTask") if isinstance(job := attributes.get("job"), dict) else None,
         "private files": attributes.get("privateFiles"),
     }
     return {name: str(value) for name, value in facts.items() if value}

@@ -170,7 +170,7 @@ class Recording:
             self.attributes["code"] = describe_code(path, code := None if notebook else code_version(path))
             self.add_code(code)
         with self.gaps.tolerating("the batch script"):
-            if self.watcher and (script := slurm.batch_script(self._receipts)):
+            if self.watcher and (script := slurm.job_files(self._receipts).script):
                 self.attributes["batchScript"] = as_text(script.path)
                 self.add_code(script)
         with tolerated("the step's start is not recorded"):

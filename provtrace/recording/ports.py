@@ -8,7 +8,7 @@ from provtrace.recording.watch.context import LEFT_OUT
 from provtrace.recording.watch.findings import Findings, how_sure
 from provtrace.recording.watch.ledger import Found, Read
 from provtrace.recording.watch.shelf import Shelf
-from provtrace.schema.files import CODE_ROLE, Stamp, as_text, file_entity
+from provtrace.schema.files import CODE_ROLE, RENAMED, Stamp, as_text, file_entity
 from provtrace.schema.splitting import ENTITIES_PER_PART, Json
 from provtrace.schema.times import Time, iso
 
@@ -42,6 +42,9 @@ class Ports:
         for made in findings.made:
             output = self._output(made.file)
             output.update({"appends": True} if made.is_joint else {})
+            output.update(
+                {RENAMED: file_entity(*old)["id"] for old in made.earlier if old.path != made.file.path}
+            )
             self.add("outputs", [output])
             sources = (file_entity(*each) for each in made.earlier)
             if unread := [each for each in sources if not self._lists["inputs"].get(each["id"])]:
@@ -49,7 +52,7 @@ class Ports:
                 self._asides.put(output["id"], {"inputs": unread, "outputs": [derived]})
         for key, pipes in findings.pipes.items():
             self.add(key, pipes)
-        self._handed = (self._for_a_callee(handed, findings.reads) for handed in findings.handed)
+        self._handed = (self._in_passing(handed, findings) for handed in findings.handed)
 
     def bodies(self, common: Json, declared: set[str], is_split: bool = False) -> Iterator[Json]:
         """The graph joins the messages that have only inputs with those that have only outputs.
@@ -76,11 +79,12 @@ class Ports:
             yield common | {"activity": activity} | lists
         yield from (common | body for body in self._handed)
 
-    def _for_a_callee(self, handed: Read, reads: Iterable[Read]) -> Json:
-        """What the step wrote for a call inside it derives only from what it had read by then."""
-        return _used([read for read in reads if read.time_ns < handed.time_ns]) | {
-            "outputs": [self._output(handed.file)]
-        }
+    def _in_passing(self, handed: Read, findings: Findings) -> Json:
+        """What another step read while this one ran derives only from what this one had read by then."""
+        reads = [read for read in findings.reads if read.time_ns < handed.time_ns]
+        if made := findings.made.get(handed.file.path):
+            reads += [Read(file, 0) for file in made.earlier if file.stamp.size < handed.file.stamp.size]
+        return _used(reads) | {"outputs": [self._output(handed.file)]}
 
     def _output(self, made: Found) -> Json:
         return file_entity(*made) | self.dated(made.stamp)

@@ -4,6 +4,7 @@ Later steps check their inputs against them, and so need no broker, server or st
 """
 
 import fcntl
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -13,10 +14,12 @@ from pathlib import Path
 from typing import IO, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from provtrace.disk import make_folder_within, write_atomically
 from provtrace.schema.files import Stamp, Version
 from provtrace.schema.times import now
+from provtrace.transport.spool import WATCHING
 
 _LOCK_SECONDS = 20
 
@@ -32,6 +35,8 @@ class Receipt(msgspec.Struct, frozen=True, omit_defaults=True):
     callers: tuple[str, ...] = ()
     """The activities that the writer ran inside."""
     size: int = 0
+    others: "tuple[Receipt, ...]" = ()
+    """More that is kept under the same key."""
 
     @classmethod
     def of(cls, version: Version, kind: str | None = None, callers: tuple[str, ...] = ()) -> Self:
@@ -57,8 +62,22 @@ class Receipts:
         make_folder_within(self._spool, path.parent)
         write_atomically(path, msgspec.json.encode(receipt), durable=False)
 
-    def discard(self, key: str) -> None:
-        self.delete(self._path(key))
+    def all(self, key: str) -> list[Receipt]:
+        receipt = self.get(key)
+        return [*receipt.others, replace(receipt, others=())] if receipt else []
+
+    def put_all(self, key: str, receipts: list[Receipt]) -> None:
+        if receipts:
+            self.put(key, replace(receipts[-1], others=tuple(receipts[:-1])))
+        else:
+            self.delete(self._path(key))
+
+    def oldest_open_step_ns(self) -> float:
+        """When the first of the watched steps began that are not recorded yet, apart from this process's own."""
+        with suppress(OSError, ValueError):
+            names = (name.split("-") for name in os.listdir(self._spool / WATCHING))
+            return min(int(began) for began, process, _ in names if int(process) != os.getpid())
+        return math.inf
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from provtrace.recording import surroundings
 from provtrace.recording.process import output_of
@@ -17,21 +18,27 @@ _DAY = 86_400 * 10**6
 _WAITING = (b"PENDING", b"REQUEUED", b"REQUEUE_HOLD", b"SPECIAL_EXIT")
 
 
-def batch_script(receipts: Receipts) -> Version | None:
-    """The script of the job that this runs in, as it was submitted. Slurm is asked once for a job or an array."""
+class JobFiles(NamedTuple):
+    script: Version | None = None
+    """As it was submitted."""
+    logs: tuple[str, ...] = ()
+
+
+def job_files(receipts: Receipts) -> JobFiles:
+    """Those of the job that this runs in. Slurm is asked once for a job or an array."""
     job = surroundings.job()
     if job.get("scheduler") != "slurm":
-        return None
-    key = (
-        f"script:{job.get('cluster')} {job.get('arrayId') or job['id']} {os.environ.get('SLURM_SUBMIT_DIR')}"
-    )
-    if not ((receipt := receipts.get(key)) and now() - receipt.time < _DAY):  # ids come round again
+        return JobFiles()
+    key = f"job:{job.get('cluster')} {job.get('arrayId') or job['id']} {os.environ.get('SLURM_SUBMIT_DIR')}"
+    if not ((told := receipts.all(key)) and now() - told[0].time < _DAY):  # ids come round again
         if os.environ.get("SLURM_PROCID", "0") != "0":
-            return None
-        script = _submitted_script(job["id"])
-        receipts.put(key, receipt := Receipt.of(script) if script else Receipt("", now()))
-    path = path_of(receipt.id)
-    return Version.of(path, Stamp(0, receipt.size, 0), receipt.checksum) if path else None
+            return JobFiles()
+        receipts.put_all(key, told := _ask(job["id"]))
+    script, *logs = told
+    version = (
+        Version.of(path, Stamp(0, script.size, 0), script.checksum) if (path := path_of(script.id)) else None
+    )
+    return JobFiles(version, tuple(str(path_of(log.id)) for log in logs))
 
 
 def script_in(command: Sequence[str]) -> Path | None:
@@ -72,13 +79,20 @@ class Queue:
         return bool(is_known) and (job["id"], job.get("attempt", "0")) not in self._running
 
 
-def _submitted_script(job: str) -> Version | None:
-    command = re.search(
-        rb"^ *Command=(/.*)$", output_of(["scontrol", "show", "job", job]) or b"", re.MULTILINE
-    )
-    if not (command and (content := output_of(["scontrol", "write", "batch_script", job, "-"]))):
+def _ask(job: str) -> list[Receipt]:
+    """A receipt for the job's script, which has no id if there is none, and one for each of its logs."""
+    facts = os.fsdecode(output_of(["scontrol", "show", "job", job]) or b"")
+    command = re.search(r"^ *Command=(/.*)$", facts, re.MULTILINE)
+    script = _submitted_script(job, command[1]) if command else None
+    logs = re.findall(r"^ *Std(?:Out|Err)=(/.*)$", facts, re.MULTILINE)
+    receipts = (Receipt(Path(log).resolve().as_uri(), now()) for log in logs)
+    return [Receipt.of(script) if script else Receipt("", now()), *receipts]
+
+
+def _submitted_script(job: str, command: str) -> Version | None:
+    if not (content := output_of(["scontrol", "write", "batch_script", job, "-"])):
         return None
-    words = os.fsdecode(command[1]).split(" ")  # the script's arguments follow its path
+    words = command.split(" ")  # the script's arguments follow its path
     paths = (Path(" ".join(words[:count])) for count in range(1, len(words) + 1))
     path = next(filter(os.path.isfile, paths), Path(words[0]))
     return Version.of(

@@ -21,6 +21,8 @@ CODE_ROLE = "code"
 """The role of a setup that is one of the user's own programs, scripts or modules."""
 UNRECORDED_PIPE = "what was piped into it is not recorded"
 """One of the reasons in a step's attribute `notWatched`."""
+RENAMED = "renamedFrom"
+"""The attribute of an output that has the id under which the step found that file."""
 LINK_TYPE = "provtrace:Link"
 """The type of a symbolic link by which a step reached a file."""
 

@@ -27,6 +27,7 @@ from provtrace.transport.spool import WATCHING
 
 _STREAMS = "streams"
 _LINGER_SECONDS = 0.5
+_RELAY_SECONDS = 0.2
 _MOST_WORDS = 2000
 
 
@@ -59,6 +60,7 @@ class CommandWatcher(Watcher):
                 room -= stamp.size
                 with suppress(contents.Private):
                     self.baseline.known.append(contents.read(path, stamp))
+        self.history.note_unclaimed(self.baseline.known)
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         program = shutil.which(self._command[0]) or self._command[0]
@@ -83,6 +85,12 @@ class CommandWatcher(Watcher):
         if left:
             survey.doubt("a process that it started was still running")
         survey.read(self.log)
+        if relayed := self.streams.relayed:
+            _wait_until_still(relayed.path)
+            if self.baseline.launch:
+                survey.doubt(
+                    f"other ranks may have printed to {os.path.basename(relayed.path)} after it was read"
+                )
         if survey.doubts():
             survey.take(self._guesses(survey))
         return survey
@@ -134,11 +142,19 @@ class CommandWatcher(Watcher):
         return {}
 
 
+def _wait_until_still(path: str) -> None:
+    """A launcher takes a moment to pass on what a rank has printed."""
+    deadline, before = time.monotonic() + 10 * _RELAY_SECONDS, None
+    while (stamp := contents.stamp_of(path)) != before and time.monotonic() < deadline:
+        before = stamp
+        time.sleep(_RELAY_SECONDS)
+
+
 def _new_log(spool: Path) -> Log:
     """In the spool, which the job's other nodes may see too."""
     try:
         make_folder_within(spool, spool / WATCHING)
-        return Log.create(spool / WATCHING / f"{time.time_ns()}-{os.urandom(4).hex()}")
+        return Log.create(spool / WATCHING / f"{time.time_ns()}-{os.getpid()}-{os.urandom(4).hex()}")
     except OSError:
         return Log.create(Path(tempfile.gettempdir(), f"provtrace-watching-{os.urandom(8).hex()}"))
 

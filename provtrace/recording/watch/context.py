@@ -1,7 +1,7 @@
 """Follows what a job had read by the time that it called each wrapped step, since that may have shaped the call.
 
 That is what the step's own process and its ancestors had read, and any program that printed to a pipe, as in
-`n=$(cat settings)`. A file that a call then reads itself is taken to have been meant for that call alone.
+`n=$(cat settings)`. A data file that a call then reads itself is taken to have been meant for that call alone.
 """
 
 from collections import defaultdict
@@ -37,6 +37,7 @@ class Context:
         self.calls: dict[str, Call] = {}
         self._processes, self._own_pipes = processes, own_pipes
         self._reads: dict[Process, set[str]] = defaultdict(set)
+        self._code: set[str] = set()
         self._printers: set[Process] = set()
         self._latest: dict[Process, Call] = {}
 
@@ -47,8 +48,9 @@ class Context:
         if not event.name and event.path not in self._own_pipes:
             self._printers.add((event.host, event.image))
 
-    def read(self, event: Event, key: str) -> None:
+    def read(self, event: Event, key: str, is_code: bool) -> None:
         """The forks of a shell work for it, and those of other interpreters for themselves."""
+        self._code.update([key] * is_code)
         if (image := (event.host, event.image)) in self._printers:
             self._add(_PRINTERS, key)
         elif name := self._processes.interpreters.get(image):
@@ -72,7 +74,7 @@ class Context:
             call.reads.discard(key)
         if event.detail:
             self._add(_PRINTERS if process in self._printers else process, key)
-        else:
+        elif key not in self._code:
             for reader in (*self._processes.ancestry(process), _PRINTERS):
                 self._reads.get(reader, set()).discard(key)
 

@@ -21,6 +21,7 @@ _MOST_DOUBTS = 5
 _MOST_RECEIPTS = 2000  # each is a file, and clusters ration those
 # The shell empties a stream's file before we start, and a file server has its own clock.
 _SLACK_NS = 10 * 10**9
+_TICK_NS = 2 * 10**7  # files are stamped by a coarser clock than events
 
 
 class Made(NamedTuple):
@@ -44,13 +45,16 @@ class Findings:
         written = (path for path, write in ledger.writes.items() if not write.kept)
         self._contents.read_ahead(filter(survey.is_own, chain(larger, written)))
         self.made: Shelf[Made] = Shelf()
+        self.handed = [read for read in ledger.handed if survey.is_own(read.file.path)]
+        """The versions that other steps read while this one ran, each with the time by which it was written."""
         self._receipts_left = _MOST_RECEIPTS
         for path, write in ledger.writes.items():
             self.made.put(path, (self._appended if write.how == "appended" else self._made)(path, write))
+        for path, _ in islice(ledger.writes.items(), _MOST_RECEIPTS):
+            self._claim(path)
         self.reads: Shelf[Read] = Shelf()
         for key, read in ledger.reads.items():
             self.reads.put(key, self._read(read))
-        self.handed = [read for read in ledger.handed if survey.is_own(read.file.path)]
         self.pipes: dict[str, list[dict[str, Any]]] = {}
         self.of_command: dict[str, Any] = {}
         """Attributes that say how a command was started."""
@@ -86,11 +90,8 @@ class Findings:
 
     def leave_receipts(self) -> None:
         """With them, a later step that changes one of these files knows what it had been."""
-        unnoted = {made.file.path: made for made in islice(self.made, _MOST_RECEIPTS) if not made.is_appended}
-        for file in self._found() if unnoted else ():
-            if file.path in unnoted:
-                self._history.note_replaced(file)
-        for made in unnoted.values():
+        self._history.note_unclaimed(self._found())
+        for made in islice((made for made in self.made if not made.is_appended), _MOST_RECEIPTS):
             self._history.note_written(made.file)
 
     def _found(self) -> Iterator[Found]:
@@ -118,7 +119,9 @@ class Findings:
         if stamp.mtime_ns < self._began_ns - _SLACK_NS and (is_untouched if kept else not stamp.size):
             return None
         if self._history.was_written_since(path):
-            if not (file := self._history.claim(path, self._began_ns)):
+            *passing, file = self._history.claim(path, self._began_ns) or [None]
+            self.handed += [Read(each, each.stamp.mtime_ns + _TICK_NS) for each in passing if each]
+            if not file:
                 self.survey.doubt(f"{os.path.basename(path)} has been written over since")
         elif kept and kept.checksum and kept.path != path and kept.stamp == stamp:
             file = kept._replace(path=path)
@@ -140,10 +143,19 @@ class Findings:
             last = self._history.receipt(path)
             is_joint = bool(last and last.id == version(made.file).id and 1000 * last.time > self._began_ns)
             self.earliest_end = max(self.earliest_end, last.time + 1 if last and is_joint else 0)
-            for earlier in made.earlier[:1]:
-                self._history.note_replaced(earlier)
             self._history.note_written(made.file)
         return made._replace(is_appended=True, is_joint=is_joint)
+
+    def _claim(self, path: str) -> None:
+        """Add the states in which other steps found a file while the job was writing it."""
+        made = self.made.get(path)
+        ours = {version(file).id for file in (made.file, *made.earlier)} if made else set()
+        has_changed = made or not contents.stamp_of(path)
+        for file in (
+            self._history.claim(path, self._began_ns) if has_changed and self.survey.is_own(path) else ()
+        ):
+            if version(file).id not in ours and not self.survey.ledger.handed.get(f"{path}\0{file.checksum}"):
+                self.handed.append(Read(file, file.stamp.mtime_ns + _TICK_NS))
 
     def _last_recorded(self, file: Found, write: Write, earlier: Found | None) -> Found | None:
         """The version that a step last left at the path, if others have only added to it since."""

@@ -1,11 +1,15 @@
 """What the receipts of other steps tell of a job's files, and the receipts that the job leaves for them."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from itertools import islice
 from pathlib import Path
 
 from provtrace.recording.receipts import Receipt, Receipts
 from provtrace.recording.watch.ledger import Found
 from provtrace.schema.files import Stamp, Version
+
+_MOST_UNCLAIMED = 500
 
 
 class History:
@@ -31,18 +35,25 @@ class History:
             self._killed_ns and (receipt := self.receipt(path)) and 1000 * receipt.time > self._killed_ns
         )
 
-    def note_replaced(self, file: Found) -> None:
-        """Keep what a file was before the job changed it, in case it is the output of a step that was killed."""
-        if not self.recorded(file.path, file.stamp):
-            self._receipts.put(f"unclaimed:{_uri(file.path)}", Receipt.of(version(file)))
+    def note_unclaimed(self, files: Iterable[Found]) -> None:
+        """Keep what the job found of files that a step may have written which is still running, or was killed."""
+        since_ns = self._receipts.oldest_open_step_ns()
+        for file in islice((file for file in files if file.stamp.mtime_ns > since_ns), _MOST_UNCLAIMED):
+            if not self.recorded(file.path, file.stamp):
+                with self._receipts.locked(key := f"unclaimed:{_uri(file.path)}"):
+                    new = Receipt.of(version(file))
+                    others = [each for each in self._receipts.all(key) if each.id != new.id]
+                    self._receipts.put_all(key, [*others, new][-_MOST_UNCLAIMED:])
 
-    def claim(self, path: str, since_ns: int) -> Found | None:
-        """For a killed step: what a later one found at the path, if that was written after this one began."""
-        key = f"unclaimed:{_uri(path)}"
-        if not ((receipt := self._receipts.get(key)) and receipt.mtime_ns > since_ns):
-            return None
-        self._receipts.discard(key)
-        return Found(path, Stamp(0, receipt.size, receipt.mtime_ns), receipt.checksum)
+    def claim(self, path: str, since_ns: int) -> list[Found]:
+        """What other steps have found at a path that the job wrote, and is newer than the job. The oldest is first."""
+        if not self._receipts.get(key := f"unclaimed:{_uri(path)}"):
+            return []
+        with self._receipts.locked(key):
+            noted = sorted(self._receipts.all(key), key=lambda each: each.mtime_ns)
+            self._receipts.put_all(key, [each for each in noted if each.mtime_ns <= since_ns])
+        newer = (each for each in noted if each.mtime_ns > since_ns)
+        return [Found(path, Stamp(0, each.size, each.mtime_ns), each.checksum) for each in newer]
 
     def note_written(self, file: Found) -> None:
         if not self.was_written_since(file.path):

@@ -13,7 +13,7 @@ from typing import Any
 
 from provtrace.recording import calls, preload
 from provtrace.recording.calls import Frame
-from provtrace.recording.watch import contents, events, streams
+from provtrace.recording.watch import contents, descriptors, events
 from provtrace.recording.watch.events import NO_STAMP, Event, Log
 from provtrace.recording.watch.findings import Findings
 from provtrace.recording.watch.history import History
@@ -40,7 +40,7 @@ class PythonWatcher(Watcher):
         if self._log:
             self._announce()
             self._log.skip_to_end()
-            self.baseline.ignored += [each.path for each in streams.inherited() if each.descriptor < 3]
+            self.baseline.ignored += [each.path for each in descriptors.inherited() if each.descriptor < 3]
         else:
             self.baseline.doubts.append("only the files that Python itself opened were seen")
         self._survey = Survey(self.baseline, history)

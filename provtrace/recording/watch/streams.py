@@ -1,92 +1,41 @@
 """The files and pipes that a command is started with, which its words do not show."""
 
-import fcntl
 import os
 import re
-import select
 import stat
-import termios
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from provtrace.disk import make_folder_within, write_atomically
+from provtrace.recording import slurm
 from provtrace.recording.calls import Frame
-from provtrace.recording.receipts import file_name
-from provtrace.recording.watch import events
-from provtrace.recording.watch.events import Event
+from provtrace.recording.receipts import Receipts, file_name
+from provtrace.recording.watch.descriptors import Stream, inherited, launchers_output
 from provtrace.recording.watch.processes import all_processes, kernel
-from provtrace.schema.files import PIPE_TYPE, Stamp, as_text
+from provtrace.schema.files import PIPE_TYPE, as_text
 
 _NAMES = {0: "stdin", 1: "stdout", 2: "stderr"}
 _JOB_IDS = ("SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "PBS_JOBID")
-
-
-class Stream(NamedTuple):
-    descriptor: int
-    path: str
-    status: os.stat_result
-    flags: int
-
-    @property
-    def identity(self) -> str:
-        return f"{self.status.st_dev}:{self.status.st_ino}"
-
-    @property
-    def is_read(self) -> bool:
-        return self.flags & os.O_ACCMODE == os.O_RDONLY
-
-    @property
-    def is_pipe(self) -> bool:
-        return stat.S_ISFIFO(self.status.st_mode)
-
-    @property
-    def is_file(self) -> bool:
-        return stat.S_ISREG(self.status.st_mode) and self.status.st_nlink > 0
-
-    @property
-    def appends(self) -> bool:
-        """As `>>` does, or the second command in `{ a; b; } >file`."""
-        return not self.is_read and (self.flags & os.O_APPEND > 0 or self.status.st_size > 0)
-
-    def opening(self) -> Event:
-        stamp = Stamp(self.status.st_ino, self.status.st_size, self.status.st_mtime_ns)
-        is_at_end = 0 < stamp.size == os.lseek(self.descriptor, 0, os.SEEK_CUR) and not self.is_read
-        return Event.here(events.OPENED, self.path, stamp, detail=self.flags | os.O_APPEND * is_at_end)
-
-    def state(self) -> object:
-        """Something that changes as data passes through."""
-        if not self.is_pipe:
-            return os.lseek(self.descriptor, 0, os.SEEK_CUR)
-        poll = select.poll()
-        poll.register(self.descriptor, select.POLLIN)
-        return poll.poll(0), fcntl.ioctl(self.descriptor, termios.FIONREAD, bytes(4))
-
-
-def inherited() -> list[Stream]:
-    streams = []
-    for descriptor in sorted(map(int, os.listdir("/proc/self/fd"))):
-        with suppress(OSError):
-            if os.get_inheritable(descriptor):
-                path, flags = (
-                    os.readlink(f"/proc/self/fd/{descriptor}"),
-                    fcntl.fcntl(descriptor, fcntl.F_GETFL),
-                )
-                streams.append(Stream(descriptor, path, os.fstat(descriptor), flags))
-    return streams
 
 
 class Streams:
     def __init__(self, command: Sequence[str], frame: Frame, spool: Path, callers: dict[str, bool]) -> None:
         """`callers` are the streams of the step around this one, and whether it records each."""
         self._spool, self._callers, self._all = spool, callers, inherited()
-        files = [each for each in self._all if each.is_file]
+        launched = launchers_output()
+        files = [each for each in (*self._all, launched) if each and each.is_file]
+        logs = slurm.job_files(Receipts(spool)).logs if files else ()
         self.files = [
-            each for each in files if each.is_read or not (each.identity in callers or _is_job_log(each))
+            each
+            for each in files
+            if each.is_read or not (each.identity in callers or _is_job_log(each, logs))
         ]
+        self.relayed = launched if launched in self.files else None
+        """The file to which the launcher passes what this rank prints."""
         self.others_files = [each.path for each in files if each not in self.files]
         named = {0, *map(int, re.findall(r"/fd/(\d{1,9})\b", " ".join(command)))}
         # A long here-document is a file that has no name.
@@ -152,11 +101,11 @@ class Streams:
         return self._spool / "pipes" / file_name(f"{kernel()} {pipe.identity}")
 
 
-def _is_job_log(stream: Stream) -> bool:
+def _is_job_log(stream: Stream, logs: tuple[str, ...]) -> bool:
     """Whether it is the scheduler's log of the whole job, which goes on growing after each step."""
     ids = (os.environ[name].partition(".")[0] for name in _JOB_IDS if os.environ.get(name))
     numbers = re.findall(r"\d+", os.path.basename(stream.path))
-    return stream.flags & os.O_APPEND > 0 and any(id in numbers for id in ids)
+    return stream.path in logs or (stream.flags & os.O_APPEND > 0 and any(id in numbers for id in ids))
 
 
 def _is_a_shells_too(pipe: Stream) -> bool:

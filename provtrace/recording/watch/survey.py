@@ -131,10 +131,9 @@ class Survey:
                 self.software.take(event.path)
         else:
             is_script = process in self.processes.interpreters and _SCRIPT.search(event.path) is not None
-            if key := self.ledger.read(
-                event, event.kind == events.LOADED or is_script or event.path in self.own_programs
-            ):
-                self.context.read(event, key)
+            is_code = event.kind == events.LOADED or is_script or event.path in self.own_programs
+            if key := self.ledger.read(event, is_code):
+                self.context.read(event, key, is_code)
             if event.kind == events.LOADED:
                 self.software.note_library(event.path)
             self.paths.resolved(event)

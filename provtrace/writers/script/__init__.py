@@ -38,6 +38,7 @@ class _Script:
         self._writers = {run.pipe: run for run in runs if run.pipe}
         self._originals = {each.copy: each.original for each in self._recipe.copies}
         self._read = {self._originals.get(each, each) for run in runs for each in run.needs}
+        self._last_makers = {each.id: self._numbers[run] for run in runs for each in run.outputs}
         self._sources = sources_of(procedure, runs)
         paths = {source.path for own in self._sources.values() for source in own}
         self._places = Places(runs, filter(None, map(path_in, self._originals)), paths, procedure.moves)
@@ -107,7 +108,8 @@ class _Script:
         for entity in (entity for each in (*feeders, run) for entity in each.outputs):
             if path := path_in(entity):
                 self._contents[self._places.of(path)] = entity.id
-                if entity in self._read and not is_folder(entity):
+                # Runs that appended to a file together leave it as recorded only with the last of them.
+                if entity in self._read and not is_folder(entity) and self._last_makers[entity.id] <= number:
                     yield f"on_the_way {self._checking(entity, path)}"
 
     def _setting_up(self, run: Run) -> Iterator[str]:
