@@ -1,8 +1,6 @@
 """What watching costs a job."""
 
-import os
 import shutil
-import subprocess
 import sys
 import time
 from contextlib import closing
@@ -33,7 +31,7 @@ def run(folder, scale):
         for n in range(files):
             (project / str(n)).write_text(str(n))
         for name, script in JOBS.items():
-            overhead(program, folder, name, [sys.executable, "-c", script], 5 if name == "computing" else 15)
+            overhead(program, folder, name, [sys.executable, "-c", script], 9 if name == "computing" else 21)
         many_files(program, folder, files)
 
 
@@ -76,10 +74,7 @@ def many_files(program, folder, most):
     for files in (most // 10, most):
         program.set(home=folder / f"home-{files}")
         script = OPENS.format(files, "f'many/{n}'") + "\nopen('result', 'w').write(str(n))"
-        started = time.perf_counter()
-        wrapper = subprocess.Popen(
-            ["provtrace", "run", sys.executable, "-c", script], cwd=program.folder, env=program.environment
-        )
-        megabytes, took = os.wait4(wrapper.pid, 0)[2].ru_maxrss / 1024, time.perf_counter() - started
+        job = ["time", "--format=%e s, %M KiB", "provtrace", "run", sys.executable, "-c", script]
+        cost = program.run(job).stderr.strip()
         found = program("upstream", "result").stdout.partition("\n")[0]
-        print(f"Opening {files:,} files: {took:.1f} s, {megabytes:.0f} MB. {found}", flush=True)
+        print(f"Opening {files:,} files: {cost}. {found}", flush=True)

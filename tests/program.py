@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import chdir, closing, suppress
 from pathlib import Path
 
 import httpx
@@ -67,7 +67,10 @@ class Program:
     def activities(self, fields="name status attributes parameters results"):
         """All of them, in the order in which they started."""
         query = f"{{ activities(first: 1000) {{ nodes {{ startDate {fields} }} }} }}"
-        with open_library(self.settings, False, print) as lab:  # in this process, which is far quicker
+        with (
+            chdir(self.folder),
+            open_library(self.settings, False, print) as lab,
+        ):  # far quicker than a process
             found = lab.query(query)["data"]["activities"]["nodes"]
         return sorted(found, key=lambda activity: activity.pop("startDate"))
 

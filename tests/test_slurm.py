@@ -21,7 +21,7 @@ int main(int count, char **words) {
 @pytest.fixture
 def submit(provtrace, slurm, tmp_path):
     slurm.enter(provtrace)
-    write(tmp_path, **{"in": "x", "in1": "1", "in2": "2"})
+    write(tmp_path, **{"in": "x\n", "in1": "1\n", "in2": "2\n"})
 
     def submit(script, *options, prefix=""):
         write(tmp_path, job__sh=f"#!/bin/sh\n{script}\n")

@@ -42,9 +42,8 @@ class Ports:
         for made in findings.made:
             output = self._output(made.file)
             output.update({"appends": True} if made.is_joint else {})
-            output.update(
-                {RENAMED: file_entity(*old)["id"] for old in made.earlier if old.path != made.file.path}
-            )
+            if made.earlier and made.earlier[0].path != made.file.path:
+                output[RENAMED] = file_entity(*made.earlier[0])["id"]
             self.add("outputs", [output])
             sources = (file_entity(*each) for each in made.earlier)
             if unread := [each for each in sources if not self._lists["inputs"].get(each["id"])]:

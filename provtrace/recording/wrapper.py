@@ -1,5 +1,6 @@
 """Runs a command and records it, for `provtrace run`."""
 
+import gc
 import os
 import signal
 import sys
@@ -113,6 +114,7 @@ def _run(process: Process, recording: Recording, watcher: CommandWatcher | None)
             _note_end(recording, status, process.signals)
         with recording.gaps.tolerating(f"what ${report.VARIABLE} holds"):
             _take_report(recording, report_file)
+    gc.disable()  # a job's many files make many objects, and no cycles
     if answer and (job := slurm.submitted(bytes(answer))):
         recording.attributes["submitted"] = job
     was_cut_off = watcher and watcher.streams.piped and status in (-signal.SIGPIPE, 128 + signal.SIGPIPE)

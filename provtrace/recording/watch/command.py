@@ -18,6 +18,7 @@ from provtrace.recording.watch import contents, events, processes
 from provtrace.recording.watch.events import NO_STAMP, Event, Log
 from provtrace.recording.watch.findings import Findings
 from provtrace.recording.watch.history import History
+from provtrace.recording.watch.ledger import stamp_of
 from provtrace.recording.watch.streams import Streams
 from provtrace.recording.watch.survey import Survey
 from provtrace.recording.watch.watcher import Watcher
@@ -40,7 +41,7 @@ class CommandWatcher(Watcher):
         baseline.events += [stream.opening() for stream in self.streams.files]
         baseline.ignored += self.streams.others_files
         self._named = {
-            path: contents.stamp_of(path) for path in _paths_in(command) if self.scope.owner(path) == "user"
+            path: stamp_of(path) for path in _paths_in(command) if self.scope.owner(path) == "user"
         }
         baseline.own_pipes += self.streams.pipes
         self.log = _new_log(settings.spool_folder)
@@ -49,7 +50,7 @@ class CommandWatcher(Watcher):
     def read_named_files(self) -> None:
         """Take the checksums of the files that the command names, which it may change in place."""
         room, known = LARGE_BYTES, {file[:2] for file in self.baseline.known}
-        stdin = {each.path: contents.stamp_of(each.path) for each in self.streams.files if each.is_read}
+        stdin = {each.path: stamp_of(each.path) for each in self.streams.files if each.is_read}
         for path, stamp in (stdin | self._named).items():
             if (
                 stamp
@@ -58,8 +59,7 @@ class CommandWatcher(Watcher):
                 and self.scope.owner(path) == "user"
             ):
                 room -= stamp.size
-                with suppress(contents.Private):
-                    self.baseline.known.append(contents.read(path, stamp))
+                self.baseline.known += filter(None, [contents.read(path, stamp)])
         self.history.note_unclaimed(self.baseline.known)
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -87,10 +87,7 @@ class CommandWatcher(Watcher):
         survey.read(self.log)
         if relayed := self.streams.relayed:
             _wait_until_still(relayed.path)
-            if self.baseline.launch:
-                survey.doubt(
-                    f"other ranks may have printed to {os.path.basename(relayed.path)} after it was read"
-                )
+            survey.doubt(f"the launcher may have added to {os.path.basename(relayed.path)} after it was read")
         if survey.doubts():
             survey.take(self._guesses(survey))
         return survey
@@ -127,7 +124,7 @@ class CommandWatcher(Watcher):
     def _guesses(self, survey: Survey) -> Iterator[Event]:
         """For want of more, a file that the command names is an output if it changed, and otherwise an input."""
         for path, before in self._named.items():
-            if (stamp := contents.stamp_of(path)) and not survey.ledger.writes.get(path):
+            if (stamp := stamp_of(path)) and not survey.ledger.writes.get(path):
                 is_new = stamp != before
                 yield Event.here(
                     events.OPENED, path, NO_STAMP if is_new else stamp, detail=os.O_WRONLY * is_new
@@ -145,7 +142,7 @@ class CommandWatcher(Watcher):
 def _wait_until_still(path: str) -> None:
     """A launcher takes a moment to pass on what a rank has printed."""
     deadline, before = time.monotonic() + 10 * _RELAY_SECONDS, None
-    while (stamp := contents.stamp_of(path)) != before and time.monotonic() < deadline:
+    while (stamp := stamp_of(path)) != before and time.monotonic() < deadline:
         before = stamp
         time.sleep(_RELAY_SECONDS)
 

@@ -9,6 +9,9 @@ from provtrace.recording.receipts import Receipt, Receipts
 from provtrace.recording.watch.ledger import Found
 from provtrace.schema.files import Stamp, Version
 
+MOST_RECEIPTS = 2000
+"""How many a step leaves for undeclared outputs. Each is a file, and clusters ration those."""
+
 _MOST_UNCLAIMED = 500
 
 
@@ -30,10 +33,12 @@ class History:
     def in_turn(self, path: str) -> AbstractContextManager[None]:
         return self._receipts.locked(_uri(path))
 
+    def has_receipt_since(self, path: str, time_ns: int) -> bool:
+        return (receipt := self.receipt(path)) is not None and 1000 * receipt.time > time_ns
+
     def was_written_since(self, path: str) -> bool:
-        return bool(
-            self._killed_ns and (receipt := self.receipt(path)) and 1000 * receipt.time > self._killed_ns
-        )
+        """Whether a later step has written what this killed one had."""
+        return self._killed_ns is not None and self.has_receipt_since(path, self._killed_ns)
 
     def note_unclaimed(self, files: Iterable[Found]) -> None:
         """Keep what the job found of files that a step may have written which is still running, or was killed."""

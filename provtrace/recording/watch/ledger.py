@@ -1,10 +1,9 @@
 """Follows a job's events, to tell which files it found there and read, and which it wrote."""
 
 import os
+import stat
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from provtrace.recording.watch import events
@@ -105,9 +104,10 @@ class Ledger:
         origin = self._origins[event.path] = self._origins.pop(old, old)
         paths = (f"{folder}/{name}" for folder, _, names in os.walk(event.path) for name in names)
         for path in (path for path in paths if not self.writes.get(path)):
-            with suppress(OSError):
-                if file := recorded(origin + path.removeprefix(event.path), Stamp.of(Path(path))):
-                    self.writes.put(path, Write("patched", file))
+            if (stamp := stamp_of(path)) and (
+                file := recorded(origin + path.removeprefix(event.path), stamp)
+            ):
+                self.writes.put(path, Write("patched", file))
 
     def callee_read(self, event: Event) -> None:
         """Its detail says whether the callee printed to the job, which then depends on what the callee read."""
@@ -148,3 +148,12 @@ def key_of(path: str, stamp: Stamp) -> str:
 
 def _as_seen(event: Event) -> Found:
     return Found(event.path, event.stamp, event.name or None)
+
+
+def stamp_of(path: str) -> Stamp | None:
+    """None unless a regular file is there."""
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return None
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None

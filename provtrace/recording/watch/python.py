@@ -17,7 +17,7 @@ from provtrace.recording.watch import contents, descriptors, events
 from provtrace.recording.watch.events import NO_STAMP, Event, Log
 from provtrace.recording.watch.findings import Findings
 from provtrace.recording.watch.history import History
-from provtrace.recording.watch.ledger import Found
+from provtrace.recording.watch.ledger import Found, stamp_of
 from provtrace.recording.watch.processes import Process
 from provtrace.recording.watch.scope import Bounds, Scope
 from provtrace.recording.watch.software import Software
@@ -136,9 +136,7 @@ def _real(path: str) -> str:
 @cache
 def _as_imported(path: str, loading: int) -> Found | None:
     """A running program keeps the code that it loaded, so a later edit counts only once it is reloaded."""
-    with suppress(contents.Private):
-        return (stamp := contents.stamp_of(path)) and contents.read(path, stamp)
-    return None
+    return (stamp := stamp_of(path)) and contents.read(path, stamp)
 
 
 def _listeners() -> tuple[PythonWatcher, ...]:
@@ -164,7 +162,7 @@ def _opening(file: Any, mode: object, flags: int) -> Iterator[Event]:
     if isinstance(file, int):
         return
     path = os.path.realpath(name := os.path.abspath(os.fsdecode(file)))
-    stamp, access = contents.stamp_of(path), flags & os.O_ACCMODE
+    stamp, access = stamp_of(path), flags & os.O_ACCMODE
     if stamp is None and flags & os.O_CREAT:
         yield Event.here(events.OPENED, path, NO_STAMP, name, flags)
     elif stamp and not flags & os.O_EXCL and os.access(path, os.R_OK if access == os.O_RDONLY else os.W_OK):
@@ -178,6 +176,4 @@ def _renaming(old: Any, new: Any, *folders: int) -> Iterator[Event]:
     status, folder = os.lstat(old), os.path.realpath(os.path.dirname(new))
     if status.st_dev == os.stat(folder).st_dev:
         kind = events.MOVED_FOLDER if stat.S_ISDIR(status.st_mode) else events.MOVED
-        yield Event.here(
-            kind, os.path.join(folder, os.path.basename(new)), contents.stamp_of(old) or NO_STAMP, old
-        )
+        yield Event.here(kind, os.path.join(folder, os.path.basename(new)), stamp_of(old) or NO_STAMP, old)

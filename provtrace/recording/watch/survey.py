@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from provtrace.recording.watch import events
-from provtrace.recording.watch.contents import stamp_of
 from provtrace.recording.watch.context import Context
 from provtrace.recording.watch.events import Event, Log
 from provtrace.recording.watch.history import History
-from provtrace.recording.watch.ledger import Found, Ledger
+from provtrace.recording.watch.ledger import Found, Ledger, stamp_of
 from provtrace.recording.watch.paths import Paths
 from provtrace.recording.watch.processes import Process, Processes
 from provtrace.recording.watch.scope import PACKAGE, Bounds, Scope
