@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -17,14 +18,20 @@ LINKING = "-Wl,-z,now,-Bsymbolic,--no-as-needed -l:libdl.so.2 -lgcc"
 
 class BuildLibrary(BuildHookInterface):
     def initialize(self, version, build_data):
+        self.scratch = tempfile.TemporaryDirectory()
+        built = Path(self.root, LIBRARY) if version == "editable" else Path(self.scratch.name, "library.so")
         compiler = shlex.split(os.environ.get("CC") or "cc")
-        command = [*compiler, *FLAGS.split(), "-o", LIBRARY, SOURCE, *LINKING.split()]
-        Path(self.root, LIBRARY).unlink(missing_ok=True)  # a running job keeps the one that it has loaded
         try:
-            subprocess.run(command, cwd=self.root, check=True)
+            subprocess.run(
+                [*compiler, *FLAGS.split(), "-o", built, SOURCE, *LINKING.split()], cwd=self.root, check=True
+            )
         except (OSError, subprocess.CalledProcessError) as error:
             self.app.display_warning(f"Jobs will not be watched, since {SOURCE} was not compiled: {error}")
-        else:
+            return
+        if version != "editable":
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-            build_data["artifacts"].append(LIBRARY)
+            build_data["force_include"][str(built)] = LIBRARY
             build_data |= {"pure_python": False, "tag": f"py3-none-{platform}"}
+
+    def finalize(self, version, build_data, artifact_path):
+        self.scratch.cleanup()

@@ -76,7 +76,7 @@ def test_a_plain_install_is_small_does_the_main_job_and_names_what_it_lacks(prov
     megabytes = int(provtrace.run(["du", "-smL", venv]).stdout.split()[0])
     assert megabytes < 125  # with the 25 of pip and setuptools, under 150
 
-    provtrace.shell("echo 1 >raw; provtrace run -i raw -o sorted -- sort raw -o sorted")
+    provtrace.shell("echo 1 >raw; provtrace run -- sh -c 'sort r?w >sorted'")
     for suffix in ("json", "provn", "jsonl"):
         provtrace.shell(
             f"provtrace export -o all.{suffix}; provtrace --store {suffix}.db import all.{suffix}"

@@ -10,6 +10,7 @@ import h5py
 import numpy
 import pytest
 
+from provtrace.connection import open_library
 from provtrace.recording.watch import shelf
 from provtrace.recording.watch.scope import Bounds, Scope
 from tests.jobs import compile_c, sources, steps, write
@@ -441,3 +442,17 @@ def test_a_file_that_a_step_renamed_is_not_missing(provtrace):
     provtrace.shell("provtrace run -- sh -c 'provtrace run -- rev a b >draft && mv draft x'")
     assert provtrace("verify").stdout == "3 files intact\n"
     assert sources(provtrace, "x") == ["a", "b", "draft"]
+
+
+@pytest.mark.usefixtures("files")
+def test_every_engine_follows_watched_jobs(provtrace, tmp_path, empty_store):
+    provtrace.set(store=empty_store())
+    provtrace.shell("""mkdir old; cd old; echo 'rev $1 $1 >>log' >add.sh
+        provtrace run -- sh add.sh ../a; provtrace run -- sh add.sh ../b; provtrace run -- env -i /bin/sort log -o x
+        cd ..; mv old new; provtrace moved old new; echo >>new/add.sh""")
+    with open_library(provtrace.settings, False, print) as lab:
+        history = lab.upstream(tmp_path / "new/x")
+        assert {entity.name for entity in history.entities} == {"a", "b", "add.sh", "log"}
+        assert "sort ran unseen" in history.remarks[0]
+        assert len(lab.downstream(code=str(tmp_path / "new/add.sh")).activities) == 3
+        assert sorted(stale.result.name for stale in lab.verify().stale) == ["log", "x"]

@@ -169,6 +169,8 @@ def test_a_spool_that_fills_up(provtrace, tmp_path):
 def test_a_job_outlives_its_wrapper_and_flush_finishes_the_step(provtrace, tmp_path):
     job = start_job(provtrace, "sh", "-c", "cp in early; echo ready; read go; cp in late; echo done")
     os.kill(job.pid, signal.SIGKILL)
+    (stillborn := tmp_path / "home/spool/watching/1-1-a").mkdir()
+    os.utime(stillborn, (0, 0))
     assert "finished" not in provtrace("flush").stdout
     assert "The files of 1 step" in provtrace("downstream", "in", status=1).stderr
     assert job.communicate("go\n")[0] == "done\n"

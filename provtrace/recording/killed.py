@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -29,6 +30,7 @@ from provtrace.transport.spool import WATCHING, Spool
 from provtrace.wording import counted, some
 
 _FILE = "step"
+_DAY_SECONDS = 86_400
 
 
 class Begun(msgspec.Struct):
@@ -91,6 +93,7 @@ class OpenSteps:
 
     def finish(self, even_elsewhere: bool) -> int:
         """Finish those that were killed, and return their number. The latest go first, as they may have read on."""
+        self._sweep()
         going_on: list[_Open] = []
         for each in self._open:
             # A later step may be writing the same files.
@@ -105,6 +108,17 @@ class OpenSteps:
                 going_on.append(each)
         finished, self._open = len(self._open) - len(going_on), going_on
         return finished
+
+    def _sweep(self) -> None:
+        """Delete the logs of wrappers that were killed before their commands began."""
+        for folder in (self._settings.spool_folder / WATCHING).glob("*"):
+            with suppress(OSError):
+                if (
+                    not any(folder.glob("*.log"))
+                    and not (folder / _FILE).exists()
+                    and time.time() - folder.stat().st_mtime > _DAY_SECONDS
+                ):
+                    shutil.rmtree(folder)
 
     @cached_property
     def _queue(self) -> slurm.Queue:
