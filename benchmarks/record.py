@@ -7,6 +7,7 @@ import tracemalloc
 from contextlib import chdir, closing
 from functools import partial
 from itertools import count
+from unittest.mock import patch
 
 from benchmarks.report import compare, seconds
 from provtrace import step
@@ -48,9 +49,7 @@ def wrapper(program):
 
 
 def python_step(program, steps):
-    os.environ |= {
-        name: value for name, value in program.environment.items() if name.startswith("PROVTRACE_")
-    }
+    settings = {name: value for name, value in program.environment.items() if name.startswith("PROVTRACE_")}
 
     def recorded():
         for n in range(steps):
@@ -64,7 +63,7 @@ def python_step(program, steps):
                 file.flush()
                 os.fsync(file.fileno())
 
-    with chdir(program.folder):
+    with chdir(program.folder), patch.dict(os.environ, settings):
         ours, theirs = (lambda work=work: 1000 * seconds(work) / steps for work in (recorded, synced_writes))
         compare("A Python step", "ms", ours, "two synced writes", theirs)
 

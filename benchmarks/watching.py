@@ -14,7 +14,7 @@ from tests.program import Program
 
 OPENS = "for n in range({}): open({}).close()"
 JOBS = {
-    "computing": "sum(n * n for n in range(60_000_000))",
+    "computing": "sum(n * n for n in range(40_000_000))",
     "import numpy": "import numpy",
     "10,000 opens of one file": OPENS.format(10_000, "'many/0'"),
     "10,000 opens of as many files": OPENS.format(10_000, "f'many/{n}'"),
@@ -31,7 +31,7 @@ def run(folder, scale):
         for n in range(files):
             (project / str(n)).write_text(str(n))
         for name, script in JOBS.items():
-            overhead(program, folder, name, [sys.executable, "-c", script], 9 if name == "computing" else 21)
+            overhead(program, folder, name, [sys.executable, "-c", script])
         many_files(program, folder, files)
 
 
@@ -55,7 +55,7 @@ def beside_roar(program, repository):
     compare("Wrapping cp", "ms", ours, "roar run", theirs, rounds=15)
 
 
-def overhead(program, folder, name, job, rounds):
+def overhead(program, folder, name, job, rounds=21):
     def milliseconds(command, **options):
         return 1000 * seconds(partial(program.run, command, **options))
 

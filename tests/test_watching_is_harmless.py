@@ -25,7 +25,7 @@ OLD = [f"--sysroot={OLD_GLIBC}", f"-B{OLD_GLIBC}/usr/lib64", f"-L{OLD_GLIBC}/usr
 OLD += [
     f"-Wl,--dynamic-linker={OLD_GLIBC}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{OLD_GLIBC}/lib64"
 ]
-BUSY = 'for (int n = 0; n < 20000; n++) close(open("in", 0));'  # after which the log is kept open
+BUSY = 'for (int n = 0; n < 20000; n++) close(open(n % 2 ? "in" : "./in", 0));'  # after which the log is kept open
 SEEN = {
     "errno": 'errno = 77; close(open("in", 0)); rename("in", "in"); printf("%d", errno); open("no", 0); perror("no");',
     "descriptor numbers": 'printf("%d %d", open("in", 0), open("in", 0));',

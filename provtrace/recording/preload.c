@@ -183,6 +183,16 @@ static int write_record(struct event event, struct stat *status, long size) {
     return text.at < text.end;
 }
 
+/* Whether this thread has noted the same read within a millisecond. A tight loop would otherwise fill the log. */
+static int repeats(const struct stat *status, const char *name) {
+    static __thread struct { unsigned long key, inode, time; } last __attribute__((tls_model("initial-exec")));
+    unsigned long key = status->st_mtim.tv_nsec ^ status->st_size << 32, time = now();
+    while (*name) key = key * 1000003 + *name++;
+    if (key == last.key && status->st_ino == last.inode && time - last.time < 1000000) return 1;
+    last.key = key, last.inode = status->st_ino, last.time = time;
+    return 0;
+}
+
 static void note(char kind, int file, long detail, int folder, const char *name) {
     if (!is_watching || is_paused) return;
     int error = errno;
@@ -191,7 +201,8 @@ static void note(char kind, int file, long detail, int folder, const char *name)
     if (kind == 'o' && S_ISFIFO(status.st_mode) && (name || file == 1)) kind = 'q';
     if (kind == 'o' && S_ISDIR(status.st_mode) && name && !(detail & O_NOFOLLOW)) kind = 'n';
     if (kind == 'm' && S_ISDIR(status.st_mode)) kind = 'd';
-    if (strchr("pxfqdneg", kind) || (is_there && S_ISREG(status.st_mode))) {
+    int is_repeat = kind == 'o' && name && !(detail & O_ACCMODE) && repeats(&status, name);
+    if (strchr("pxfqdneg", kind) || (is_there && S_ISREG(status.st_mode) && !is_repeat)) {
         struct event event = {kind, file, detail, folder, name};
         if (!write_record(event, &status, 768) && !write_record(event, &status, 3 * PATH_MAX)) lose();
     }
