@@ -166,6 +166,13 @@ def test_a_spool_that_fills_up(provtrace, tmp_path):
     assert steps(provtrace)[0].attributes["notWatched"] == ["part of its log could not be written"]
 
 
+def test_a_call_that_is_not_watched_keeps_its_declared_redirections_and_marks_its_caller(provtrace):
+    provtrace.shell("provtrace run -- sh -c 'provtrace run --no-watch -i in -o out -- sort <in >out'")
+    caller, call = steps(provtrace)
+    assert caller.attributes["notWatched"] == ["sort ran unseen"]
+    assert call.attributes.keys() >= {"stdin", "stdout"}
+
+
 def test_a_job_outlives_its_wrapper_and_flush_finishes_the_step(provtrace, tmp_path):
     job = start_job(provtrace, "sh", "-c", "cp in early; echo ready; read go; cp in late; echo done")
     os.kill(job.pid, signal.SIGKILL)

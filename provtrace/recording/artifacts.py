@@ -121,6 +121,17 @@ class Snapshot:
         return changed | {path for path, version in doubtful.items() if version.id != self._fresh[path].id}
 
 
+def redirections(inputs: Iterable[Artifact], outputs: Iterable[Artifact]) -> dict[str, str]:
+    """Find the declared files that are the standard input and output, which the command does not show."""
+    streams = {"stdin": (0, inputs), "stdout": (1, outputs)}
+    return {
+        name: str(artifact.version.path)
+        for name, (number, declared) in streams.items()
+        for artifact in declared
+        if artifact.version and _is_open_as(number, artifact.version.path)
+    }
+
+
 def _is_open_as(descriptor: int, path: Path) -> bool:
     with suppress(OSError):
         return os.path.samestat(os.fstat(descriptor), path.stat())

@@ -199,6 +199,8 @@ class Recording:
             ports.add("setups", self._setups.values())
         with self.gaps.tolerating("an output"):
             self._add_declared_outputs(ports, survey)
+        with self.gaps.tolerating("a redirection"):
+            self.attributes |= artifacts.redirections(self._inputs.values(), self._made)
         with self.gaps.tolerating("what was seen"):
             self.attributes |= how_sure([self.unwatched]) if self.unwatched else {}
             findings = self._add_findings(ports, survey) if survey else None

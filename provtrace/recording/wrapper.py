@@ -19,10 +19,11 @@ from provtrace.recording.job_settings import job_settings
 from provtrace.recording.killed import Begun
 from provtrace.recording.lifecycle import Recording
 from provtrace.recording.outbox import outbox_for
-from provtrace.recording.preload import not_watching, paused
+from provtrace.recording.preload import not_watching, own_log_folder, paused
 from provtrace.recording.process import Process, inherited_environment
 from provtrace.recording.warn import tolerated, warn
 from provtrace.recording.watch.command import CommandWatcher
+from provtrace.recording.watch.events import STARTING, Event, Log
 from provtrace.schema.masking import mask
 from provtrace.settings import Settings
 
@@ -76,6 +77,8 @@ def _watcher(
             )
             recording.watch_with(watcher)
             return watcher
+        elif folder := own_log_folder():  # the job around this one will not see what the command does
+            Log(folder).append([Event.here(STARTING, name=process.command[0])])
     return None
 
 
