@@ -82,7 +82,8 @@ def test_parallel_launches_wrapped_from_outside_and_from_inside(provtrace, slurm
 
 
 def test_what_a_launcher_redirects_is_an_output_and_the_jobs_own_log_is_not(provtrace, slurm, submit):
-    script = """srun -n1 provtrace run -- rev in in1 >mid; mpirun -n 1 provtrace run -- cat mid in2 >out
+    job = "sh -c 'sort $1 $2; until [ -s $0 ]; do sleep 0.02; done'"
+    script = f"""srun -n1 provtrace run -- {job} mid in in1 >mid; mpirun -n 1 provtrace run -- {job} out mid in2 >out
         srun -n1 provtrace run -- cat in; provtrace run -- cat in; echo end"""
     assert slurm.wait(submit(script, "-o fit.log")) == ["COMPLETED"]
     assert sources(provtrace, "out") == ["in", "in1", "in2", "job.sh", "mid"]
@@ -104,6 +105,7 @@ def test_a_job_that_is_stopped_keeps_what_it_wrote(provtrace, slurm, submit, tmp
             left.read_text().replace('"place": "', '"place": "another host ')
         )  # so Slurm is asked
         assert "1 killed step finished" in provtrace("flush").stdout
+    provtrace("flush")  # a slow machine may kill a cancelled step too
     (step,) = (step for step in steps(provtrace) if "command" in step.attributes)
     assert step[:4] == (["in", "in2"], ["job.sh"], ["part1", "part2", "ready"], "failed")
 

@@ -122,9 +122,7 @@ def test_setuid_programs_and_containers_without_the_library(provtrace, tmp_path)
     shutil.chown(shutil.copy("/usr/bin/id", tmp_path), "nobody")
     (tmp_path / "id").chmod(0o4755)
     assert both_ways(provtrace, "./id -u").attributes["notWatched"] == ["id ran unseen"]
-    container = (
-        "mkdir -p root/usr; cp -d /bin /lib /lib64 root; mount --bind /usr root/usr; chroot root echo inside"
-    )
+    container = "mkdir -p root/usr; cp -d /bin /lib /lib64 root; mount --bind /usr root/usr; /usr/sbin/chroot root echo inside"
     step = both_ways(provtrace, f"unshare --mount sh -ec '{container}'")
     assert step.attributes["notWatched"] == ["part of its log could not be written"]
     step = both_ways(provtrace, "setpriv --reuid=65534 id -u")
@@ -137,7 +135,7 @@ def test_setuid_programs_and_containers_without_the_library(provtrace, tmp_path)
         ("env -i /bin/cat in", "cat ran unseen"),
         (f"{sys.executable} -c 'import os; os.environ.clear(); os.system(\"cat in\")'", "sh ran unseen"),
         ("sh -c 'echo 1; ulimit -f 0; cat in'", "part of its log could not be written"),
-        ("sh -c 'echo 1; sleep 3 >/dev/null 2>&1 &'", "a process that it started was still running"),
+        ("sh -c 'echo 1; sleep 20 >/dev/null 2>&1 &'", "a process that it started was still running"),
     ],
     ids=["cleared environment", "cleared for system", "limit on file size", "left running"],
 )
