@@ -122,7 +122,9 @@ def test_setuid_programs_and_containers_without_the_library(provtrace, tmp_path)
     shutil.chown(shutil.copy("/usr/bin/id", tmp_path), "nobody")
     (tmp_path / "id").chmod(0o4755)
     assert both_ways(provtrace, "./id -u").attributes["notWatched"] == ["id ran unseen"]
-    container = "mkdir -p root/usr; cp -d /bin /lib /lib64 root; mount --bind /usr root/usr; /usr/sbin/chroot root echo inside"
+    container = (
+        "mkdir -p r/usr; cp -d /bin /lib /lib64 r; mount --bind /usr r/usr; /usr/sbin/chroot r echo inside"
+    )
     step = both_ways(provtrace, f"unshare --mount sh -ec '{container}'")
     assert step.attributes["notWatched"] == ["part of its log could not be written"]
     step = both_ways(provtrace, "setpriv --reuid=65534 id -u")
