@@ -10,7 +10,7 @@ from provtrace.library.sending import Sending
 from provtrace.questions.answers import Report
 from provtrace.questions.paths import recorded_under
 from provtrace.recording.surroundings import person
-from provtrace.schema.files import as_text, path_of
+from provtrace.schema.files import as_text, path_of, unfollowed
 from provtrace.schema.times import iso, now, time_given_as
 
 
@@ -32,7 +32,7 @@ class Moving(Sending):
         It covers what was recorded until now or, if the old path has been used again since, until the time `at`.
         """
         named = Path(os.path.abspath(os.path.expanduser(old)))
-        source = named.parent.resolve() / named.name  # a link may have been left in its place
+        source = unfollowed(named)  # a link may have been left in its place
         target = Path(new).expanduser().resolve()
         if not target.exists():
             raise UsageError(f"There is nothing at {as_text(target)}. Move the files first.")

@@ -9,7 +9,15 @@ from msgspec.structs import replace
 from provtrace.errors import UsageError
 from provtrace.graph.references import Effort, Reference, Sighting
 from provtrace.questions.answers import Described
-from provtrace.schema.files import as_text, checksum, file_version, files_in, folder_version, path_of
+from provtrace.schema.files import (
+    as_text,
+    checksum,
+    file_version,
+    files_in,
+    folder_version,
+    path_of,
+    unfollowed,
+)
 
 Ref = str | os.PathLike[str] | Described
 """An id, a uid, a path, or a node from an earlier answer."""
@@ -71,4 +79,4 @@ def code_paths(texts: list[str]) -> dict[str, str]:
 
 def _links_in(path: Path) -> dict[str, str]:
     links = (each for each in (path, *path.parents) if each.is_symlink())
-    return {(link.parent.resolve() / link.name).as_uri(): as_text(path.relative_to(link)) for link in links}
+    return {unfollowed(link).as_uri(): as_text(path.relative_to(link)) for link in links}

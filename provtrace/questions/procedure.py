@@ -1,6 +1,7 @@
 """A recipe, with the rest of what a script needs to know to follow it."""
 
 from provtrace.graph import relations
+from provtrace.graph.copies import with_content
 from provtrace.graph.moves import Move, moves_in
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import Reference
@@ -11,7 +12,6 @@ from provtrace.questions.served import served
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import Entity
-from provtrace.schema.terms import content_term
 
 _PLACES = 5
 
@@ -47,11 +47,11 @@ def _run_by(graph: Graph, found: Recipe) -> dict[Uid, Uid]:
 
 def _elsewhere(graph: Graph, found: Recipe) -> dict[Uid, list[str]]:
     files = graph.load([source.key for source in found.sources], Entity).values()
-    terms = {f.uid: [content_term(f.content, made) for made in (False, True)] for f in files if f.content}
-    having = graph.having({each for own in terms.values() for each in own})
+    contents = {file.uid: file.content for file in files if file.content}
+    having = [with_content(graph, set(contents.values()), generated) for generated in (False, True)]
     alike = {
-        uid: sorted(other for each in own for other in having.get(each, ())[:_PLACES] if other != uid)
-        for uid, own in terms.items()
+        uid: sorted(other for each in having for other in each[content][:_PLACES] if other != uid)
+        for uid, content in contents.items()
     }
     others = graph.load({other for own in alike.values() for other in own}, Entity)
     return {uid: [others[other].value("uri") for other in own] for uid, own in alike.items() if own}

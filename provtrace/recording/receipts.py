@@ -4,7 +4,6 @@ Later steps check their inputs against them, and so need no broker, server or st
 """
 
 import fcntl
-import math
 import os
 import time
 from collections.abc import Iterator
@@ -72,12 +71,12 @@ class Receipts:
         else:
             self.delete(self._path(key))
 
-    def oldest_open_step_ns(self) -> float:
+    def oldest_open_step_ns(self) -> int | None:
         """When the first of the watched steps began that are not recorded yet, apart from this process's own."""
         with suppress(OSError, ValueError):
             names = (name.split("-") for name in os.listdir(self._spool / WATCHING))
             return min(int(began) for began, process, _ in names if int(process) != os.getpid())
-        return math.inf
+        return None
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:

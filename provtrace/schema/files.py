@@ -36,8 +36,11 @@ class Stamp(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        stat = path.stat()
-        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns)
+        return cls.from_status(path.stat())
+
+    @classmethod
+    def from_status(cls, status: os.stat_result) -> Self:
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 class Version(NamedTuple):
@@ -107,7 +110,7 @@ def folder_version(folder: Path, members: Iterable[Path]) -> Version:
 
 def link_entity(link: Path) -> dict[str, Any]:
     """A symbolic link as it appears in a message. Pointing it elsewhere gives it a new id."""
-    uri, target = (link.parent.resolve() / link.name).as_uri(), os.readlink(link)
+    uri, target = unfollowed(link).as_uri(), os.readlink(link)
     return {
         "id": f"{uri}?link={quote_from_bytes(os.fsencode(target))}",
         "uri": uri,
@@ -121,6 +124,11 @@ def link_target(id: str) -> str | None:
     """Where a link pointed, exactly as it was spelled, or None if the id is no link's."""
     _, mark, target = id.partition("?link=")
     return os.fsdecode(unquote_to_bytes(target)) if mark and id.startswith("file:") else None
+
+
+def unfollowed(path: Path) -> Path:
+    """The path with its folder resolved, so that a link there stands for itself."""
+    return path.parent.resolve() / path.name
 
 
 def files_in(folder: Path, leaving_out: Iterable[Path] = ()) -> list[Path]:

@@ -45,7 +45,7 @@ class Stream(NamedTuple):
         return not self.is_read and (self.flags & os.O_APPEND > 0 or self.status.st_size > 0)
 
     def opening(self) -> Event:
-        stamp = Stamp(self.status.st_ino, self.status.st_size, self.status.st_mtime_ns)
+        stamp = Stamp.from_status(self.status)
         may_be_at_end = self.appends and not self.flags & os.O_APPEND
         is_at_end = may_be_at_end and stamp.size == os.lseek(self.descriptor, 0, os.SEEK_CUR)
         return Event.here(events.OPENED, self.path, stamp, detail=self.flags | os.O_APPEND * is_at_end)

@@ -42,7 +42,8 @@ class History:
 
     def note_unclaimed(self, files: Iterable[Found]) -> None:
         """Keep what the job found of files that a step may have written which is still running, or was killed."""
-        since_ns = self._receipts.oldest_open_step_ns()
+        if (since_ns := self._receipts.oldest_open_step_ns()) is None:
+            return
         for file in islice((file for file in files if file.stamp.mtime_ns > since_ns), _MOST_UNCLAIMED):
             if not self.recorded(file.path, file.stamp):
                 with self._receipts.locked(key := f"unclaimed:{_uri(file.path)}"):

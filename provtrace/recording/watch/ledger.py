@@ -113,7 +113,8 @@ class Ledger:
         """Its detail says whether the callee printed to the job, which then depends on what the callee read."""
         write = self.writes.get(event.path)
         if write and not (write.kept and write.kept[:2] == (event.path, event.stamp)):
-            self.handed.put(f"{event.path}\0{event.name}", Read(_as_seen(event), event.time_ns))
+            file = _as_seen(event)
+            self.handed.put(_content_key(file), Read(file, event.time_ns))
             if write.kept:
                 self.read(event._replace(time_ns=0))
             self.callee_wrote(event)
@@ -124,6 +125,9 @@ class Ledger:
         """From here on, the file is the job's only if it changes again."""
         if self.writes.get(event.path):
             self.writes.put(event.path, Write("patched", _as_seen(event)))
+
+    def was_handed(self, file: Found) -> bool:
+        return self.handed.get(_content_key(file)) is not None
 
     def places(self, file: Found) -> Iterator[str]:
         """Where a file's content may be now."""
@@ -146,6 +150,10 @@ def key_of(path: str, stamp: Stamp) -> str:
     return f"{path}\0{stamp.size} {stamp.mtime_ns}"
 
 
+def _content_key(file: Found) -> str:
+    return f"{file.path}\0{file.checksum}"
+
+
 def _as_seen(event: Event) -> Found:
     return Found(event.path, event.stamp, event.name or None)
 
@@ -156,4 +164,4 @@ def stamp_of(path: str) -> Stamp | None:
         status = os.lstat(path)
     except (OSError, ValueError):
         return None
-    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+    return Stamp.from_status(status) if stat.S_ISREG(status.st_mode) else None

@@ -61,8 +61,7 @@ class Products:
             )
 
     def _hand(self, files: list[Found]) -> None:
-        known = self._survey.ledger.handed
-        new = (file for file in files if not known.get(f"{file.path}\0{file.checksum}"))
+        new = (file for file in files if not self._survey.ledger.was_handed(file))
         self.handed += [Read(file, file.stamp.mtime_ns + _TICK_NS) for file in new]
 
     def _appended(self, path: str, write: Write, is_alone: bool) -> Made | None:
