@@ -27,7 +27,7 @@ def import_(lab: Provenance, files: tuple[str, ...], publish: bool, as_json: boo
     with reading_progress() as progress:
         sources = [sys.stdin.buffer if name == "-" else name for name in files]
         report = lab.import_files(*sources, publish=publish, progress=progress)
-    for fault in report.faults:
+    for fault in report.faults + report.left_out:
         note(fault)
     if as_json:
         print_json(
@@ -37,6 +37,7 @@ def import_(lab: Provenance, files: tuple[str, ...], publish: bool, as_json: boo
                 "unreadableFiles": report.unreadable_files,
             }
             | ({"retracted": report.retracted} if report.retracted else {})
+            | ({"leftOut": report.left_out} if report.left_out else {})
         )
     else:
         done, failed = ("published", "not sent") if publish else ("stored", "rejected")

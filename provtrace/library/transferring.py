@@ -42,6 +42,8 @@ class Imported(Report):
     """Why the first ten records were rejected, and why each file was unreadable."""
     retracted: int = 0
     """How many were kept out because they had been retracted."""
+    left_out: list[str] = []
+    """What the files hold besides, and is not kept: how much of each kind, and where."""
 
 
 class HarvestedRun(Answer):
@@ -86,7 +88,9 @@ class Transfers(Connected):
 
         def batches() -> Iterator[Load]:
             for file in files:
-                yield from _batches_of(file, settings, publish, progress, unreadable.append)
+                yield from _batches_of(
+                    file, settings, publish, progress, unreadable.append, report.left_out.append
+                )
 
         for records, faults, retracted in (
             _published(batches(), settings) if publish else self._backend.take(batches())
@@ -214,21 +218,30 @@ def _batches_of(
     only_messages: bool,
     progress: Progress | None,
     on_fault: Callable[[str], object],
+    on_omission: Callable[[str], object],
 ) -> Iterator[Load]:
     """What was read before a fault of the whole file is kept."""
-    from provtrace.readers.recognise import read  # slow to import
+    from provtrace.readers.reader import LeftOut  # these are slow to import
+    from provtrace.readers.recognise import read
 
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else str(getattr(file, "name", "-"))
     name = "-" if name == "<stdin>" else name
 
     def until_a_fault(opened: IO[bytes]) -> Iterator[Item]:
+        omitted: dict[str, LeftOut] = {}
         try:
             for item in read(opened, name, settings):
+                if isinstance(item, LeftOut):
+                    first = omitted.get(item.what) or item._replace(number=0)
+                    omitted[item.what] = first._replace(number=first.number + item.number)
+                    continue
                 if only_messages and isinstance(item, Facts):
                     raise BadFile("Only messages can be published. Import this file without --publish.")
                 yield item
         except BadFile as error:
             on_fault(mask(str(error), settings.not_secret))
+        for what, place, number in omitted.values():
+            on_omission(mask(f"Left out {what}: {number:,}, the first at {place}.", settings.not_secret))
 
     try:
         with open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:

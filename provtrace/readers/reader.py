@@ -15,10 +15,20 @@ Lines = Iterable[tuple[str, bytes]]
 """Pairs of a place, such as `file:12`, and the line there."""
 
 
+class LeftOut(NamedTuple):
+    """Input that a reader passed over, although nothing is wrong with it. The import adds up those of a kind."""
+
+    what: str
+    """A plural, such as "lines that are not about provenance"."""
+    place: str
+    """Where the first of them is, such as `file:12`."""
+    number: int = 1
+
+
 class Reader(NamedTuple):
     description: str
     """How "format not recognised" lists it, such as "a WfFormat trace"."""
-    read: Callable[[Source], Iterable[dict[str, Any] | Item]]
+    read: Callable[[Source], Iterable[dict[str, Any] | Item | LeftOut]]
     """Yields a message for each run, as a dict whose `activity` has a `service` and an `id`."""
     recognises: Callable[[Source], float] = lambda source: False
     """Tells by the file's name or first lines whether it has this format: True, False, or a likelihood
@@ -30,7 +40,7 @@ class Reader(NamedTuple):
 def line_reader(
     description: str,
     is_record: Callable[[bytes], bool],
-    read: Callable[[Lines, Settings], Iterable[Item]],
+    read: Callable[[Lines, Settings], Iterable[Item | LeftOut]],
     also_as_json: bool = False,
 ) -> Reader:
     """A reader that streams a format with one record a line.
@@ -45,7 +55,7 @@ def line_reader(
     def guesses(source: Source) -> bool:
         return also_as_json and any(map(is_record, source.json_items[:HEAD_LINES]))
 
-    def read_source(source: Source) -> Iterable[Item]:
+    def read_source(source: Source) -> Iterable[Item | LeftOut]:
         if recognises(source):
             return read(source.lines(), source.settings)
         items = ((f"{source.name}, item {n}", item) for n, item in enumerate(source.json_items, 1))

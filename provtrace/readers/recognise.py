@@ -10,7 +10,7 @@ from provtrace import plugins
 from provtrace.errors import BadFile, ProvtraceError
 from provtrace.extras import MissingExtra
 from provtrace.plugins import BrokenPlugin, Plugin
-from provtrace.readers.reader import Reader
+from provtrace.readers.reader import LeftOut, Reader
 from provtrace.readers.source import Source
 from provtrace.schema.items import Item
 from provtrace.schema.masking import mask
@@ -20,14 +20,14 @@ from provtrace.settings import Settings
 _Installed = tuple[Plugin, Reader]
 
 
-def read(file: IO[bytes], name: str, settings: Settings) -> Iterator[Item]:
+def read(file: IO[bytes], name: str, settings: Settings) -> Iterator[Item | LeftOut]:
     """Yield what the file holds. Raises `BadFile` if it cannot be read, perhaps after some items."""
     source = Source(file, name, settings)
     plugin, reader = _reader_for(source)
     try:
         with plugin.blamed("failed"):
             for item in reader.read(source):
-                yield from [item] if isinstance(item, Item) else _addressed(item, settings)
+                yield from [item] if isinstance(item, Item | LeftOut) else _addressed(item, settings)
     except (BrokenPlugin, MissingExtra) as error:
         raise BadFile(f"{name}: {error}") from error
 
