@@ -1,6 +1,7 @@
 """Converts parameters and results, from Python objects or from text, to plain JSON values."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
@@ -15,6 +16,7 @@ _MAX_ITEMS = 50_000
 _MAX_DEPTH = 20
 _MAX_TEXT = 100_000
 _TOO_LARGE = "(too large to record)"
+_VERSION = re.compile(r"(?i:(?<![a-z])(versions?|release|python))$|[a-z]Version$")  # but not `conversion`
 
 
 def from_text(text: str) -> Any:
@@ -23,6 +25,11 @@ def from_text(text: str) -> Any:
         return msgspec.json.decode(text)
     except (ValueError, RecursionError):
         return text
+
+
+def names_a_version(name: str) -> bool:
+    """Whether a parameter is a version, which stays as it was written: 2.10 is not 2.1."""
+    return bool(_VERSION.search(name))
 
 
 def listed(value: object) -> list[Any]:
