@@ -2,6 +2,7 @@ FROM python:3.11.13-slim-bookworm AS build
 RUN python -m venv /opt/provtrace
 COPY pyproject.toml hatch_build.py README.md /source/
 COPY provtrace /source/provtrace
+COPY snakemake_logger_plugin_provtrace /source/snakemake_logger_plugin_provtrace
 RUN /opt/provtrace/bin/pip install --no-cache-dir '/source[hdf5,neo4j,prov-xml,sparql,turtle]'
 
 FROM python:3.11.13-slim-bookworm

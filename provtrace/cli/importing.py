@@ -13,16 +13,14 @@ from provtrace.wording import counted
 
 
 @library_command("scenario", "rules", name="import")
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
-)
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True))
 @click.option("--publish", is_flag=True, help="Send through the broker, instead of writing to the store.")
 @json_option
 def import_(lab: Provenance, files: tuple[str, ...], publish: bool, as_json: bool) -> None:
-    """Bring in messages, traces, PROV, logs, templates or a dump.
+    """Bring in workflow projects, messages, traces, PROV, logs, templates or a dump.
 
-    Each file's format is recognised, and importing it twice changes nothing. A message that names no
-    exchange goes to --scenario.
+    Each file's format is recognised. A folder is searched for the records of Snakemake, Nextflow, CWL and DVC,
+    and for RO-Crates. Importing again adds only what is new. A message that names no exchange goes to --scenario.
     """
     with reading_progress() as progress:
         sources = [sys.stdin.buffer if name == "-" else name for name in files]

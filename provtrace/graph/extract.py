@@ -7,6 +7,7 @@ from provtrace.graph import exact, relations, runs
 from provtrace.graph.copies import copied_from
 from provtrace.graph.ports import with_versions
 from provtrace.graph.steps import RecordedStep, load_steps
+from provtrace.graph.unidentified import possible_origins
 from provtrace.graph.versions.rule import reads_of
 from provtrace.graph.versions.timeline import timelines_of, versioned
 from provtrace.graph.versions.writes import is_version, name_of
@@ -36,7 +37,8 @@ def of_scenario(graph: Graph, scenario: str) -> Extract:
     data = set().union(
         *(q(graph, steps) for q in (relations.step_inputs, relations.step_setups, ~relations.generations))
     )
-    return _extract(graph, _with_versions(graph, uids | steps | data | copied_from(graph, data)))
+    data = data.union(copied_from(graph, data), *possible_origins(graph, data).values())
+    return _extract(graph, _with_versions(graph, uids | steps | data))
 
 
 def of_lineage(graph: Graph, start: Collection[Uid], walk: Walk) -> Extract:

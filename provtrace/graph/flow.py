@@ -8,6 +8,7 @@ from itertools import chain
 from provtrace.graph import relations
 from provtrace.graph.copies import copies, originals, same_sources
 from provtrace.graph.runs import twins
+from provtrace.graph.unidentified import possible_origins, possible_sightings
 from provtrace.graph.versions.places import overwrites
 from provtrace.graph.versions.readers import keepers_of, readers_of
 from provtrace.graph.versions.rule import (
@@ -202,23 +203,27 @@ class Flow:
         )
 
     def _originals(self, graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
-        found = originals(graph, uids)
-        made = {file.uid for files in found.values() for file in files}
+        """The files that these are copies of, and those that they may be."""
+        found = possible_origins(graph, uids)
+        for uid, files in originals(graph, uids).items():
+            found[uid] = found.get(uid, {}) | {file.uid: None for file in files}
+        made = set[Uid]().union(*found.values())
         timelines = timelines_of(graph, made) if self.tells_versions_apart(graph) else {}
         links = {}
         for uid, copy in graph.load(found, Entity).items():
             seen = or_undated(copy.seen)
+            use = Use(seen, seen, (copy.content,) if copy.content else ())
             links[uid] = joined(
-                read_in(timelines[file.uid], Use(seen, seen, (copy.content,)))
-                if file.uid in timelines
-                else {file.uid: None}
-                for file in found[uid]
+                {version: doubt or own for version, own in read_in(timelines[file], use).items()}
+                if file in timelines
+                else {file: doubt}
+                for file, doubt in found[uid].items()
             )
         return links
 
     def _copies(self, graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
         links: dict[Uid, Links] = defaultdict(dict)
-        found = copies(graph, {*map(name_of, uids)})
+        found = copies(graph, {*map(name_of, uids)}) | possible_sightings(graph, uids)
         found.update(
             *(map(_whole, timelines_of(graph, found).values()) if self.tells_versions_apart(graph) else ())
         )

@@ -107,5 +107,5 @@ def picture_of(graph: Graph, nodes: set[Uid], steps: Collection[Uid]) -> Picture
     for entity, authors in graph.edges(Kind.ENTITY.among(nodes), (Label.ATTRIBUTED_TO,)).items():
         nodes.update(authors)
         edges |= {(entity, Label.ATTRIBUTED_TO, author) for author in authors}
-    edges |= {(copy, COPY_OF, original) for copy, original in copies_among(graph, nodes)}
+    edges |= {(copy, COPY_OF, original) for copy, original, _ in copies_among(graph, nodes)}
     return Picture(nodes, {edge for edge in edges if edge[0] in nodes and edge[2] in nodes}, set(steps))

@@ -70,7 +70,11 @@ class Access(Port, frozen=True):
     doubt: str | None = None
 
 
-def copies_among(graph: Graph, nodes: Collection[Uid]) -> list[tuple[Uid, Uid]]:
-    """Each pair of an inferred copy and its original, which is a version if that is among the nodes."""
+def copies_among(graph: Graph, nodes: Collection[Uid]) -> list[tuple[Uid, Uid, Doubt]]:
+    """Each inferred copy, its original, which is a version if that is among the nodes, and any doubt of it."""
     copies = Flow().inferred(graph, Kind.ENTITY.among(nodes), downstream=False)
-    return [(copy, uid if uid in nodes else name_of(uid)) for copy in sorted(copies) for uid in copies[copy]]
+    return [
+        (copy, uid if uid in nodes else name_of(uid), doubt)
+        for copy in sorted(copies)
+        for uid, doubt in copies[copy].items()
+    ]

@@ -20,6 +20,7 @@ from provtrace.graph.copies import made_before, with_content
 from provtrace.graph.lookup import KINDS, kinds_named, lookup
 from provtrace.graph.moves import at_uris, known_as, starting_with
 from provtrace.graph.reading import Reading
+from provtrace.graph.unidentified import doubt_of, is_unidentified
 from provtrace.graph.versions.nodes import version_labelled
 from provtrace.graph.versions.rule import Doubt, Links, first, standing, writes_of
 from provtrace.graph.versions.writes import BEFORE, is_version, writer_of
@@ -208,6 +209,9 @@ def _one_version(reading: Reading, seen: Sighting) -> Start:
     if not versions:
         return Start(())
     latest = max(versions, key=Entity.recency)
+    if is_unidentified(latest) and seen.found in ("file", "folder"):
+        reading.remarks.append(f"{path} may not be this version, which is the latest that is recorded there.")
+        return Start((latest.uid,), doubts=(doubt_of(latest),))
     if seen.found != "unknown":
         state = "is gone" if seen.found == "nothing" else "has changed"
         reading.remarks.append(f"{path} {state}. This is its latest version, of {iso(latest.last_seen)}.")

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import chain
 from typing import NamedTuple
 
 from provtrace.graph import relations
 from provtrace.graph.flow import Flow
 from provtrace.graph.subgraph import Subgraph, places_in
+from provtrace.graph.unidentified import may_be_one
 from provtrace.graph.versions.places import dropped, left_by_failures, pipes, present, same_as_present
 from provtrace.graph.versions.rule import Doubt, Links, first
 from provtrace.graph.versions.timeline import versioned
@@ -64,7 +66,15 @@ def stale_among(graph: Graph, uids: set[Uid], changed: set[Uid]) -> dict[Uid, St
     for uid, writers in relations.generations.of_each(graph, [*ends]).items():
         ends |= {step: ends.get(step, 0) | ends[uid] for step in writers}
     reached = subgraph.reached_from(starts, ends=ends)
-    sure = subgraph.reached_from(starts, is_sure=True, ends=ends) if subgraph.has_doubts else reached
+    files = graph.load({*newer, *chain(*outdated.values())}, Entity)
+    same = {
+        old
+        for new in newer
+        for old in outdated[new]
+        if name_of(old) not in changed and may_be_one(files[old], files[new])
+    }
+    surely = [[uid for uid in start if uid not in same] for start in starts]
+    sure = subgraph.reached_from(surely, is_sure=True, ends=ends) if subgraph.has_doubts or same else reached
     causes, stale = [*newer, *partial], {}
     for uid in results:
         if found := [place for place in places_in(reached.get(uid, 0)) if causes[place] != uid]:

@@ -171,7 +171,9 @@ class Walk:
         frontier, is_exact = seeds, self.flow.tells_versions_apart(graph)
         for depth in count() if self.depth is None else range(self.depth):
             level, first = dict(first), {}
-            if self.depth is None and (not is_exact or _is_worth_a_leap(depth, chain(frontier, left))):
+            if self.depth is None and (
+                _is_worth_a_leap(depth, chain(frontier, left)) if is_exact else depth == 0
+            ):
                 limit = _LEAP * len(left) if is_exact else ALL
                 if (rest := self._the_rest(graph, frontier | level, limit)) is not None:
                     return dict.fromkeys(rest) | reached | level, left.union(frontier, level, rest)
@@ -191,19 +193,21 @@ class Walk:
         return reached, left
 
     def _the_rest(self, graph: Graph, start: Links, limit: int) -> set[Uid] | None:
-        """All that lies beyond, by the engine's walk. That knows no versions, so with any it only reads ahead."""
+        """All that lies beyond, by the engine's walk. That knows no versions or doubts, and then only reads ahead."""
         is_exact = self.flow.tells_versions_apart(graph)
         stored = replace(self.flow, all_versions=True) if is_exact else self.flow
-        reached, frontier = set[Uid](), {*map(name_of, start)}
+        reached, frontier, has_doubts = set[Uid](), {*map(name_of, start)}, any(start.values())
         while frontier:  # once, and again beyond each copy
             if len(found := graph.reach(frontier, stored.labels, self.downstream, limit)) >= limit:
                 return None
             found -= reached
             reached |= found
-            inferred = set[Uid]().union(*stored.inferred(graph, frontier | found, self.downstream).values())
+            links = stored.inferred(graph, frontier | found, self.downstream).values()
+            inferred = set[Uid]().union(*links)
+            has_doubts |= any(any(each.values()) for each in links)
             frontier = inferred - reached - start.keys()
             reached |= inferred
-        if not (any(start.values()) or (is_exact and versioned(graph, reached.union(map(name_of, start))))):
+        if not (has_doubts or (is_exact and versioned(graph, reached.union(map(name_of, start))))):
             return reached
         graph.edges(reached, stored.labels, self.downstream)
         reads_of(graph, Kind.STEP.among(reached))

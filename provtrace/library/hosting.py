@@ -11,7 +11,7 @@ from provtrace.graph.reading import Reading
 from provtrace.library import wire
 from provtrace.library.backend import Json, Reply
 from provtrace.library.browsing import Browser
-from provtrace.library.operations import harvesting, receiving, status  # noqa: F401 - these register their calls
+from provtrace.library.operations import harvesting, importing, receiving, status  # noqa: F401 - they register calls
 from provtrace.library.session import let_fetch, run
 from provtrace.library.views import Views
 from provtrace.questions.served import SERVED, Served

@@ -4,32 +4,31 @@ import io
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, Unpack, overload
+from typing import Any, Unpack, overload
 
 from msgspec.structs import replace
+from propcache.api import cached_property
 
+from provtrace.chunks import chunks
 from provtrace.disk import PRIVATE, writing_whole
 from provtrace.errors import BadFile, UsageError
-from provtrace.library.backend import Load, Taken, fault_line, kept_out
+from provtrace.library.backend import Load, Reply, Taken, fault_line, kept_out
 from provtrace.library.client import Connected
-from provtrace.library.operations import harvesting
+from provtrace.library.loading import File, Loading, Progress
+from provtrace.library.operations import harvesting, importing
 from provtrace.library.options import Which
 from provtrace.library.sighting import Ref
 from provtrace.questions.answers import Answer, Report
 from provtrace.schema.envelope import Envelope, Unreadable
-from provtrace.schema.files import as_text, file_version
-from provtrace.schema.items import Facts, Item, weight
-from provtrace.schema.masking import mask
-from provtrace.schema.nodes import ImportedFile
+from provtrace.schema.files import as_text
+from provtrace.schema.imported import Probe, Recorded
 from provtrace.schema.rejection import rejection
 from provtrace.settings import Settings
-from provtrace.transport.batch import batched
-
-File = str | os.PathLike[str] | IO[bytes]
-Progress = Callable[[str, IO[bytes], int], object]
 
 _FAULTS_KEPT = 10
+_ASKED = 1000
 
 
 class Imported(Report):
@@ -76,29 +75,24 @@ class Transfers(Connected):
         publish: bool = False,
         progress: Progress | None = None,
     ) -> Imported:
-        """Bring in messages, traces, PROV, logs, templates or a dump. Importing a file twice changes nothing.
+        """Bring in workflow projects, messages, traces, PROV, logs, templates or a dump. Only what is new is added.
 
         A message that names no exchange goes to `scenario`. With `publish`, messages go through the broker.
-        `progress` is called with a file's name, the open file and the number of records just read.
+        `progress` is called with what is being done, how much of that is done, and how much there is, if known.
         """
         settings, report = self._in_scenario(scenario), Imported(0, 0, 0, [])
         if not all(isinstance(file, str | os.PathLike) or hasattr(file, "readline") for file in files):
             raise UsageError("Pass each path or open file as an argument of its own: import_files(*paths).")
-        unreadable: list[str] = []
-
-        def batches() -> Iterator[Load]:
-            for file in files:
-                yield from _batches_of(
-                    file, settings, publish, progress, unreadable.append, report.left_out.append
-                )
-
-        for records, faults, retracted in (
-            _published(batches(), settings) if publish else self._backend.take(batches())
-        ):
-            report.faults += faults[: max(0, _FAULTS_KEPT - report.rejected)]
-            report.accepted += records - len(faults) - retracted
-            report.retracted += retracted
-            report.rejected += len(faults)
+        loading = Loading(settings, None if publish else _Records(self, settings), progress)
+        for batches in loading.batches_of(files):
+            for records, faults, retracted in (
+                _published(batches, settings) if publish else self._backend.take(batches)
+            ):
+                report.faults += faults[: max(0, _FAULTS_KEPT - report.rejected)]
+                report.accepted += records - len(faults) - retracted
+                report.retracted += retracted
+                report.rejected += len(faults)
+        unreadable, report.left_out = loading.unreadable, loading.left_out
         report.unreadable_files, report.faults = len(unreadable), report.faults + unreadable
         report.remarks = self._remarked([kept_out(report.retracted)] if report.retracted else [])
         return report
@@ -212,54 +206,31 @@ class Transfers(Connected):
         return replace(self.settings, scenario=scenario) if scenario else self.settings
 
 
-def _batches_of(
-    file: File,
-    settings: Settings,
-    only_messages: bool,
-    progress: Progress | None,
-    on_fault: Callable[[str], object],
-    on_omission: Callable[[str], object],
-) -> Iterator[Load]:
-    """What was read before a fault of the whole file is kept."""
-    from provtrace.readers.reader import LeftOut  # these are slow to import
-    from provtrace.readers.recognise import read
+class _Records:
+    """Asks the store about a workflow's steps, some at a time."""
 
-    name = os.fspath(file) if isinstance(file, str | os.PathLike) else str(getattr(file, "name", "-"))
-    name = "-" if name == "<stdin>" else name
+    def __init__(self, client: Transfers, settings: Settings) -> None:
+        self._client, self._scenario = client, settings.scenario
 
-    def until_a_fault(opened: IO[bytes]) -> Iterator[Item]:
-        omitted: dict[str, LeftOut] = {}
-        try:
-            for item in read(opened, name, settings):
-                if isinstance(item, LeftOut):
-                    first = omitted.get(item.what) or item._replace(number=0)
-                    omitted[item.what] = first._replace(number=first.number + item.number)
-                    continue
-                if only_messages and isinstance(item, Facts):
-                    raise BadFile("Only messages can be published. Import this file without --publish.")
-                yield item
-        except BadFile as error:
-            on_fault(mask(str(error), settings.not_secret))
-        for what, place, number in omitted.values():
-            on_omission(mask(f"Left out {what}: {number:,}, the first at {place}.", settings.not_secret))
+    @cached_property
+    def _call(self) -> Callable[..., Reply]:
+        self._client._backend.create()
+        self._client._catch_up()  # a wrapped step may still wait in the spool
+        return partial(self._client._call, None)
 
-    try:
-        with open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as opened:
-            source = _imported_file(file, settings)
-            for batch in batched(until_a_fault(opened), settings.batch_size, weight):
-                yield Load(batch, None if isinstance(batch[0], Facts) and batch[0].is_restored else source)
-                if progress:
-                    progress(name, opened, len(batch))
-    except OSError as error:
-        on_fault(f"Cannot read {as_text(name)}: {error.strerror}.")
+    def known(self, service: str, ids: list[str]) -> dict[str, str]:
+        replies = (
+            self._call(importing.known_steps, self._scenario, service, some) for some in chunks(ids, _ASKED)
+        )
+        return {id: uid for reply in replies for id, uid in reply.answer.items()}
 
+    def files(self, activities: list[str]) -> dict[str, Recorded]:
+        replies = (self._call(importing.recorded_steps, some) for some in chunks(activities, _ASKED))
+        return {uid: step for reply in replies for uid, step in reply.answer.items()}
 
-def _imported_file(file: File, settings: Settings) -> ImportedFile | None:
-    """A pipe or an open file has no name by which to retract it."""
-    if not (isinstance(file, str | os.PathLike) and os.path.isfile(file)):
-        return None
-    version = file_version(Path(file))
-    return ImportedFile(version.uri, version.tag, settings.scenario)
+    def makers(self, service: str, probes: list[Probe]) -> list[list[Recorded]]:
+        replies = (self._call(importing.other_makers, service, some) for some in chunks(probes, _ASKED))
+        return [makers for reply in replies for makers in reply.answer]
 
 
 def _published(batches: Iterator[Load], settings: Settings) -> Iterator[Taken]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from provtrace.readers.source import HEAD_LINES, Source
@@ -35,6 +36,8 @@ class Reader(NamedTuple):
     in between. The likeliest reader gets the file, and in a tie another package's wins over ours."""
     guesses: Callable[[Source], float] = lambda source: False
     """The same, but it is asked only if no reader recognises the file, and so it may look at all of it."""
+    finds: Callable[[Path], Path | None] = lambda folder: None
+    """Gives the record that a folder holds or is, if any. It is asked about every folder in one that is imported."""
 
 
 def line_reader(

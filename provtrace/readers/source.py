@@ -3,15 +3,16 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
-from pathlib import PurePath
-from typing import IO
+from pathlib import Path, PurePath
+from typing import IO, NamedTuple
 
 import msgspec
 from propcache import cached_property
 
 from provtrace.errors import BadFile
+from provtrace.schema.imported import Records
 from provtrace.settings import Settings
 
 MAX_DOCUMENT_BYTES = 256 * 2**20
@@ -21,10 +22,23 @@ _CHUNK_BYTES = 2**20
 _JSON_LIST = re.compile(rb"\s*\[\s*\{")
 
 
-class Source:
-    """A file or pipe. Any number of readers may look at it, and then one may stream its `lines`."""
+class Context(NamedTuple):
+    """What the reader of a workflow tool's record needs besides its bytes."""
 
-    def __init__(self, file: IO[bytes], name: str, settings: Settings) -> None:
+    path: Path | None = None
+    """None for a pipe. If it is a folder, the source has no bytes."""
+    records: Records | None = None
+    """None if no store can be asked."""
+    progress: Callable[[str, int, int | None], object] = lambda work, done, total: None
+
+
+class Source:
+    """A file, a pipe or a record that is a folder. Any reader may look at it, and one may stream its `lines`."""
+
+    def __init__(
+        self, file: IO[bytes], name: str, settings: Settings, context: Context | None = None
+    ) -> None:
+        self.path, self.records, self.progress = context or Context()
         self.name = name
         """As the user gave it, or `-` for standard input."""
         self.suffix = PurePath(name).suffix.lower()

@@ -25,6 +25,10 @@ RENAMED = "renamedFrom"
 """The attribute of an output that has the id under which the step found that file."""
 LINK_TYPE = "provtrace:Link"
 """The type of a symbolic link by which a step reached a file."""
+IDENTIFIED = "identified"
+"""An attribute that is false for a file whose record does not tell which of the versions at its path it was."""
+DIGESTS = ("md5", "sha1")
+"""The attributes that hold the checksum by which a workflow tool knew a file."""
 
 
 class Stamp(NamedTuple):

@@ -139,6 +139,11 @@ class Entity(Described, frozen=True):
         checksum = (self.value("checksum") or "").lower()
         return checksum if self.value("uri") and self.value("size") != 0 and checksum != _NOTHING else ""
 
+    def reference(self) -> dict[str, Any]:
+        """How a message names it."""
+        described = {key: self.value(key) for key in ("uri", "name", "size", "checksum")}
+        return {"id": self.id, **{key: value for key, value in described.items() if value is not None}}
+
     def recency(self) -> tuple[Time, bool, str]:
         """A sort key that puts the latest version at a URI last.
 

@@ -94,8 +94,9 @@ class _Export:
         for step in part.steps:
             if step.activity.service != SERVICE:
                 self._step(step)
-        for copy, original in copies_among(graph, part.entities):
-            self._relate("wasDerivedFrom", copy, original, extra={PROV["type"]: OURS["InferredCopy"]})
+        for copy, original, doubt in copies_among(graph, part.entities):
+            extra = {PROV["type"]: OURS["InferredCopy"]} | ({OURS["uncertain"]: doubt} if doubt else {})
+            self._relate("wasDerivedFrom", copy, original, extra=extra)
         self._versions(graph)
 
     def _versions(self, graph: Graph) -> None:

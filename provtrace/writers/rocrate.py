@@ -10,10 +10,11 @@ import msgspec
 from provtrace.graph.extract import Extract
 from provtrace.graph.steps import RecordedStep
 from provtrace.graph.versions.nodes import Version
+from provtrace.graph.versions.rule import kept_by, writes_of
 from provtrace.schema.controls import escape_controls, json_escape
 from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Agent, Entity
+from provtrace.schema.nodes import Agent, Entity, Status
 from provtrace.schema.terms import as_search_text, flattened
 from provtrace.schema.times import iso, now
 from provtrace.writers.writer import Subject, Writer
@@ -22,15 +23,17 @@ Json = dict[str, Any]
 
 METADATA = "ro-crate-metadata.json"
 _PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
-_STATUS = {"succeeded": "Completed", "failed": "Failed", "running": "Active"}
+STATUSES: dict[Status, str] = {"succeeded": "Completed", "failed": "Failed", "running": "Active"}
 
 
 def _write(subject: Subject, file: IO[bytes]) -> None:
-    text = msgspec.json.format(msgspec.json.encode(metadata(subject.extract, subject.title))).decode()
+    text = msgspec.json.format(
+        msgspec.json.encode(metadata(subject.extract, subject.title, _bases(subject)))
+    ).decode()
     file.write(f"{escape_controls(text, json_escape)}\n".encode())
 
 
-def metadata(part: Extract, title: str) -> Json:
+def metadata(part: Extract, title: str, bases: dict[Uid, list[Json]]) -> Json:
     """The content of `ro-crate-metadata.json`."""
     by_activity: dict[Uid, list[RecordedStep]] = defaultdict(list)
     for step in part.steps:
@@ -57,7 +60,7 @@ def metadata(part: Extract, title: str) -> Json:
         },
         root,
         {"@id": _PROFILE, "@type": "CreativeWork", "name": "Process Run Crate", "version": "0.5"},
-        *map(_data, part.entities.values()),
+        *(_data(entity) | {"isBasedOn": bases.get(uid)} for uid, entity in part.entities.items()),
         *(_agent(agent) for agent in part.agents.values() if _is_answerable(agent)),
         *(thing for steps in by_activity.values() for thing in _action(steps, part)),
     ]
@@ -67,6 +70,25 @@ def metadata(part: Extract, title: str) -> Json:
     }
     context = ["https://w3id.org/ro/crate/1.1/context", "https://w3id.org/ro/terms/workflow-run/context"]
     return {"@context": context, "@graph": list(unique.values())}
+
+
+def _bases(subject: Subject) -> dict[Uid, list[Json]]:
+    """What each output derives from, where that is not simply all that its action read."""
+    part, bases = subject.extract, defaultdict[Uid, set[Uid]](set)
+    read = defaultdict[Uid, set[Uid]](set)
+    for each in part.steps:
+        read[each.activity.uid].update(port.entity for port in each.step.inputs)
+    for step, activity, _ in part.steps:
+        inputs = {port.entity for port in step.inputs}
+        for port in step.outputs:
+            if (own := set(port.derived_from) or inputs) and own != read[activity.uid]:
+                bases[port.entity] |= own | {setup.entity for setup in step.setups}
+    for uid, found in writes_of(subject.graph, part.entities).items():
+        bases[uid].update(kept_by(*found))
+    return {
+        uid: [{"@id": _id(part.entities[base])} for base in sorted(own & part.entities.keys())]
+        for uid, own in bases.items()
+    }
 
 
 def _action(steps: list[RecordedStep], part: Extract) -> Iterator[Json]:
@@ -95,6 +117,7 @@ def _action(steps: list[RecordedStep], part: Extract) -> Iterator[Json]:
         "@id": f"#{activity.uid}",
         "@type": "CreateAction",
         "name": activity.id,
+        "alternateName": activity.step_name,
         "description": shlex.join(map(str, command)) if isinstance(command, list) else command,
         "instrument": {"@id": tool["@id"]},
         "object": data("inputs", "setups") + [{"@id": parameter["@id"]} for parameter in parameters],
@@ -102,7 +125,7 @@ def _action(steps: list[RecordedStep], part: Extract) -> Iterator[Json]:
         "agent": {"@id": f"#{people[0]}"} if people else None,
         "startTime": iso(activity.start),
         "endTime": iso(activity.end),
-        "actionStatus": activity.status and f"http://schema.org/{_STATUS[activity.status]}ActionStatus",
+        "actionStatus": activity.status and f"http://schema.org/{STATUSES[activity.status]}ActionStatus",
     }
 
 

@@ -15,10 +15,8 @@ from provtrace.schema.terms import Span
 def last_version(reading: Reading, uri: str) -> dict[str, Any] | None:
     """The latest version recorded at a URI, as a message describes it."""
     versions = reading.graph.scan(Span.of(Kind.ENTITY, "uri", uri), Entity)
-    if (last := max(versions, key=Entity.recency, default=None)) is None:
-        return None
-    described = {key: last.value(key) for key in ("uri", "name", "size", "checksum")}
-    return {"id": last.id, **{key: value for key, value in described.items() if value is not None}}
+    last = max(versions, key=Entity.recency, default=None)
+    return last.reference() if last else None
 
 
 @served()
