@@ -28,7 +28,7 @@ class LogHandler(LogHandlerBase):
 
     def emit(self, record: LogRecord) -> None:
         if self._live:
-            self._live.hear(getattr(record, "event", None), vars(record), round(record.created * 10**6))
+            self._live.hear(record)
 
     def close(self) -> None:
         if live := self._live:

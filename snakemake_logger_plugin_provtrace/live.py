@@ -2,9 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
+from logging import ERROR, LogRecord
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
 
 from provtrace.readers.workflows.digests import Digests
 from provtrace.readers.workflows.files import Files
@@ -18,6 +23,7 @@ from provtrace.recording.outbox import outbox_for
 from provtrace.recording.reporter import messages_of, recordable
 from provtrace.recording.surroundings import person
 from provtrace.recording.warn import tolerated
+from provtrace.schema.nodes import Status
 from provtrace.schema.times import Time, now
 from provtrace.settings import Settings
 
@@ -25,76 +31,108 @@ _NOTE = re.compile(
     r" \((pipe|service|nodelocal|update|before update|cached|access: [^()]*|[a-z, ]*storage[a-z ]*)\)$"
 )
 _WRAPPED = re.compile(r"\s*(\S*/)?provtrace run [^;&|\n]*\s*")
+_CLOCK_LAG_SECONDS = 0.02
+_POLL = 5 * 10**6
+
+
+class _Running(NamedTuple):
+    step: Step
+    record: Record
+    outputs: list[str]
+
+
+class _ThisInvocation(Invocations):
+    """It is still running, and so its log has no end yet."""
+
+    def ran_throughout(self, since: Time, until: Time) -> bool:
+        return True
 
 
 class Live:
+    """With --quiet, Snakemake does not log that a job has finished. Then its metadata tells."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._digests = settings, Digests(settings)
         self._files = Files(self._digests)
-        self._facts: Json = {}
+        self._words: list[str] = []
         self._project: Project | None = None
-        self._running: dict[int, tuple[Step, Record, list[str]]] = {}
-        self._made: dict[str, list[Mention]] = {}
+        self._running: dict[int, _Running] = {}
+        self._makers: dict[str, int] = {}
+        self._polled, self._has_failed = now(), False
 
     @tolerated("one of Snakemake's jobs is not recorded")
-    def hear(self, event: str | None, fields: Json, time: Time) -> None:
-        if event == "workflow_started":
-            self._facts = fields
-        elif event == "job_info":
-            self._start(fields, time)
-        elif event == "job_finished" and fields["job_id"] in self._running:
-            self._finish(*self._running.pop(fields["job_id"]), time, has_failed=False)
-        elif event == "job_error" and fields["jobid"] in self._running:
-            self._finish(*self._running.pop(fields["jobid"]), time, has_failed=True)
+    def hear(self, logged: LogRecord) -> None:
+        fields, time = vars(logged), round(logged.created * 10**6)
+        self._has_failed |= logged.levelno >= ERROR
+        match fields.get("event"):
+            case "workflow_started":
+                self._words = str(fields.get("cmd")).split()
+            case "job_info":
+                self._start(fields, time)
+            case "job_finished":
+                self._finish(fields["job_id"], "succeeded", time)
+            case "job_error":
+                self._finish(fields["jobid"], "failed", time)
+        if time > self._polled + _POLL:
+            self._polled = time
+            self._finish_if_recorded([*self._running])
 
     @tolerated("the end of Snakemake's jobs is not recorded")
     def close(self) -> None:
-        """Jobs that have not ended by now were cancelled, unless they were only handed to a scheduler."""
         with closing(self._digests):
-            for running in () if "--immediate-submit" in self._words() else self._running.values():
-                self._finish(*running, now(), has_failed=True)
-        self._running.clear()
+            if "--immediate-submit" not in self._words:  # then they have only been handed to a scheduler
+                self._finish_if_recorded([*self._running])
+                for id in [*self._running]:
+                    self._finish(id, "failed" if self._has_failed else "succeeded", now())
 
     def _start(self, fields: Json, time: Time) -> None:
         inputs, outputs = ([_NOTE.sub("", str(name)) for name in fields[key]] for key in ("input", "output"))
+        self._finish_if_recorded({self._makers[name] for name in inputs if name in self._makers})
+        self._finish(fields["jobid"], "failed", time)  # if this is another attempt
         command = fields.get("shellcmd")
-        is_idle = not (outputs or command) or not {"--touch", "-t"}.isdisjoint(self._words())
+        is_idle = not (outputs or command) or not {"--touch", "-t"}.isdisjoint(self._words)
         if is_idle or _WRAPPED.fullmatch(command or ""):  # the wrapper reports that job itself
             return
-        record = Record(fields["rule_name"], inputs, [*map(str, fields.get("log", ()))], command)
-        record.starttime = record.endtime = time / 10**6
-        job = Job({"": record})
-        step = self._in_project().step(job)
+        logs, seconds = [*map(str, fields.get("log", ()))], time / 10**6
+        record = Record(fields["rule_name"], inputs, logs, command, starttime=seconds, endtime=seconds)
+        step = self._in_project().step(Job({"": record}))
         step.id, step.start, step.end, step.status = step_id(step.name, outputs, time), time, None, "running"
         step.parameters = dict(fields.get("wildcards") or {})
         step.attributes |= {"threads": fields.get("threads"), "reason": fields.get("reason")}
         step.person = {"id": person(self._settings), "type": "Person"}
-        for name in inputs:
-            step.inputs += self._made.get(name) or self._in_project().read(job, name)
-        self._running[fields["jobid"]] = step, record, outputs
+        id: int = fields["jobid"]
+        self._running[id] = _Running(step, record, outputs)
+        self._makers |= dict.fromkeys(outputs, id)
+        ready = [name for name in inputs if os.path.isfile(name) or os.path.isdir(name)]  # and no pipe
+        step.inputs = self._read(record, ready, time)
         self._report(step)
 
-    def _finish(self, step: Step, record: Record, outputs: list[str], time: Time, has_failed: bool) -> None:
-        step = replace(step, end=time, status="failed" if has_failed else "succeeded")
-        if outputs and not has_failed:
-            stored = {name: record_of(Path(), name) for name in outputs}
-            fresh = {
-                name: each
-                for name, each in stored.items()
-                if each and (each.endtime or 0) >= (record.starttime or 0) - 1
-            }
-            job = Job(
-                fresh
-                if len(fresh) == len(outputs)
-                else {name: _ended(record, name, time) for name in outputs}
-            )
+    def _read(self, record: Record, names: list[str], until: Time) -> list[Mention]:
+        job = Job({"": structs.replace(record, endtime=until / 10**6)})
+        return [mention for name in names for mention in self._in_project().read(job, name)]
+
+    def _finish_if_recorded(self, ids: Iterable[int]) -> None:
+        for id in ids:
+            if id in self._running and (job := _as_recorded(self._running[id])):
+                self._finish(id, "succeeded", job.end)
+
+    def _finish(self, id: int, status: Status, time: Time) -> None:
+        if not (running := self._running.pop(id, None)):
+            return
+        step, record, outputs = running
+        step = replace(step, end=time, status=status)
+        inputs = record.input or []
+        self._finish_if_recorded({self._makers[name] for name in inputs if name in self._makers})
+        step.inputs = self._read(record, inputs, time)
+        if status == "succeeded" and outputs:
+            job = _as_recorded(running) or Job({name: _ended(record, name, time) for name in outputs})
             told = self._in_project().step(job)
             step.parameters = told.parameters | step.parameters
             step.attributes = step.attributes | {
                 key: value for key, value in told.attributes.items() if value
             }
             step.attributes[TOOL] = {"id": job.id}  # by which an import knows it
-            self._made |= (made := self._in_project().outputs(job) | self._in_project().logs(job))
+            made = self._in_project().outputs(job) | self._in_project().logs(job)
             step.outputs = [mention for mentions in made.values() for mention in mentions]
         self._report(step)
 
@@ -115,22 +153,23 @@ class Live:
     def _in_project(self) -> Project:
         """Snakemake has changed to its working folder by the time that it starts a job."""
         self._project = self._project or Project(
-            Path.cwd(), Invocations(Path(FOLDER, "log").absolute()), self._settings
+            Path.cwd(), _ThisInvocation(Path(FOLDER, "log").absolute()), self._settings
         )
         return self._project
 
-    def _words(self) -> list[str]:
-        return str(self._facts.get("cmd", "")).split()
+
+def _as_recorded(running: _Running) -> Job | None:
+    """None unless Snakemake has noted the end of this run of the job."""
+    records = {}
+    for name in running.outputs:
+        record = record_of(Path(), name)
+        if not record or (record.endtime or 0) < (running.record.starttime or 0) - _CLOCK_LAG_SECONDS:
+            return None
+        records[name] = record
+    return Job(records) if records else None
 
 
 def _ended(record: Record, output: str, time: Time) -> Record:
     """What Snakemake would have noted, if it kept its metadata here."""
     written = modified(os.lstat(output)) if os.path.lexists(output) else time
-    return Record(
-        record.rule,
-        record.input,
-        record.log,
-        record.shellcmd,
-        starttime=record.starttime,
-        endtime=written / 10**6,
-    )
+    return structs.replace(record, endtime=written / 10**6)

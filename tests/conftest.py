@@ -7,7 +7,7 @@ import hypothesis
 import pytest
 
 from provtrace.store import open_store
-from tests import containers, servers
+from tests import containers, servers, workflow_tools
 from tests.pipelines import Lab
 from tests.program import Program
 from tests.slurm import Slurm
@@ -31,6 +31,7 @@ _NEEDS = {
         {"rabbitmq", "dgraph", "neo4j", "browser", "podman", "slurm"},
     ),
     "slurm": Need("Slurm, and root to start it", "scripts/install-servers", Slurm.installed, {"slurm"}),
+    "workflows": Need("cwltool and DVC", "scripts/install-servers", workflow_tools.installed, {"tools"}),
     "containers": Need(
         "containers or an old SQLite",
         "scripts/install-containers",
@@ -146,6 +147,13 @@ def provtrace(tmp_path):
     """The installed program, in a folder of its own."""
     with closing(Program(tmp_path)) as program:
         yield program
+
+
+@pytest.fixture
+def tools(provtrace):
+    """The program, with cwltool and DVC beside it."""
+    provtrace.environment |= workflow_tools.environment(provtrace.environment["PATH"], provtrace.folder)
+    return provtrace
 
 
 @pytest.fixture

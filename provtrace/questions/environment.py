@@ -1,4 +1,4 @@
-"""What a step ran on, from the attributes that the wrapper gives it."""
+"""What a step ran on, from the attributes that the wrapper or a workflow tool gives it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +15,7 @@ def summary(attributes: Mapping[str, Any]) -> dict[str, str]:
         "interpreter": software.get("interpreter"),
         **{name: some(items, _SHOWN) for name, items in installed(attributes).items()},
         "modules": some([*map(str, modules)], _SHOWN) if isinstance(modules, list) else modules,
+        "conda": _conda(attributes.get("conda")),
         "container": attributes.get("container"),
         "ranks": f"{ranks}, under {launcher}" if ranks and launcher else ranks,
         "array task": job.get("arrayTask") if isinstance(job := attributes.get("job"), dict) else None,
@@ -31,6 +32,12 @@ def installed(attributes: Mapping[str, Any]) -> dict[str, list[str]]:
     if isinstance(programs := software.get("programs"), list):
         found["programs"] = [*map(str, programs)]
     return found
+
+
+def _conda(environment: Any) -> Any:
+    """A workflow tool gives an environment's name, or the content of its file."""
+    packages = environment.get("dependencies") if isinstance(environment, dict) else None
+    return some([*map(str, packages)], _SHOWN) if isinstance(packages, list) else environment
 
 
 def _software(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ class Digests:
         if digest := self._known.get(key) or self._saved(key):
             return digest
         hashes, began = (
-            {name: hashlib.new(name, usedforsecurity=False) for name in (algorithm, "sha256")},
+            {name: hashlib.new(name, usedforsecurity=False) for name in {algorithm, "sha256"}},
             time.time_ns(),
         )
         with path.open("rb", buffering=0) as file:

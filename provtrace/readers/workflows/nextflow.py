@@ -128,6 +128,7 @@ class _Store:
         attributes = {name: value for name, value in record.items() if name not in _NO_ATTRIBUTES} | {
             "command": dedent(record.get("script") or "").strip(),
             "task": record["name"],
+            "staged": True,
             "workDir": as_text(folder),
             "exitCode": (code := _exit_code(folder)),
         }

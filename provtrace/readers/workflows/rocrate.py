@@ -16,9 +16,9 @@ from provtrace.readers.reader import LeftOut, Reader
 from provtrace.readers.source import Source
 from provtrace.readers.workflows.digests import Digests
 from provtrace.readers.workflows.joining import Found, joined
-from provtrace.readers.workflows.steps import Json, Mention, Step, step_id
+from provtrace.readers.workflows.steps import Json, Mention, Step, modified, step_id
 from provtrace.schema.envelope import Unreadable
-from provtrace.schema.files import path_of
+from provtrace.schema.files import CODE_ROLE, path_of
 from provtrace.schema.identity import Kind, is_uid
 from provtrace.schema.masking import mask
 from provtrace.schema.nodes import Status, encode
@@ -71,7 +71,11 @@ def _steps(source: Source, _: Digests) -> Iterator[Found]:
     crate.nest(steps)
     yield from steps.values()
     if unread := crate.unread():
-        yield LeftOut("items that belong to no run", f"{source.name}, {unread[0]}", len(unread))
+        yield LeftOut(
+            "items that no run refers to, such as those of the workflow's plan",
+            f"{source.name}, {unread[0]}",
+            len(unread),
+        )
     if nameless := [place for place, thing in enumerate(things, 1) if not _id(thing)]:
         yield LeftOut("items with no @id", f"{source.name}, item {nameless[0]}", len(nameless))
 
@@ -87,12 +91,20 @@ class _Crate:
         self._digest = step_id(
             "crate", sorted((id, str(each.get("endTime"))) for id, each in self.actions.items())
         )
-        self._read = set(self.actions)
+        self._written = modified(source.path.stat()) if source.path else None
+        self._read = {
+            *self.actions,
+            METADATA,
+            "./",
+            *map(_id, listed(self._things.get("./", {}).get("conformsTo"))),
+        }
 
     def step(self, action: Json) -> Step:
         tool = next(self._linked(action, "instrument"), {})
         tool_name = str(tool.get("name") or tool.get("@id") or "action")
-        name = str(action.get("alternateName") or re.split(r"[#/]", tool_name.rstrip("/"))[-1])
+        short = tool_name if " " in tool_name else re.split(r"[#/]", tool_name.rstrip("/"))[-1]
+        name = str(action.get("alternateName") or short)
+        start, end = self._time(action.get("startTime")), self._time(action.get("endTime"))
         read, made = ([*self._data(action, key)] for key in ("object", "result"))
         agents = [self._agent(each) for each in self._linked(action, "agent")]
         status = str(_id(stated := action.get("actionStatus")) or stated or "CompletedActionStatus")
@@ -113,10 +125,11 @@ class _Crate:
         step = Step(
             str(action.get("name")) if is_ours else step_id(name, told),
             name,
-            [*map(self._mention, read)],
-            [*map(self._mention, made)],
-            start=self._time(action.get("startTime")),
-            end=self._time(action.get("endTime")),
+            [self._mention(thing, start) for thing in read],
+            [self._mention(thing, end) for thing in made],
+            [self._mention(tool, start, CODE_ROLE)] if "File" in _types(tool) else [],
+            start,
+            end,
             status=_STATUSES.get(re.split(r"[:/]", status)[-1]),
             parameters=self._values(action, "object"),
             results=self._values(action, "result"),
@@ -128,7 +141,7 @@ class _Crate:
             uid=uid if is_ours else None,
         )
         for thing, output in zip(made, step.outputs, strict=True):
-            bases = [self._mention(base) for base in self._linked(thing, "isBasedOn")]
+            bases = [self._mention(base, start) for base in self._linked(thing, "isBasedOn")]
             output.told |= {"appends": True} if output in bases else {}
             if bases := [base for base in bases if base != output]:
                 step.sources |= {output: bases} if is_ours else {}
@@ -148,14 +161,14 @@ class _Crate:
             made = {output for part in parts for output in steps[part].outputs}
             if parts:
                 workflow.outputs = [output for output in workflow.outputs if output not in made]
-                workflow.inputs = workflow.inputs if workflow.outputs else []
+                read = {input for part in parts for input in steps[part].inputs if not workflow.outputs}
+                workflow.inputs = [input for input in workflow.inputs if input not in read]
 
     def unread(self) -> list[str]:
-        return [
-            id
-            for id, thing in self._things.items()
-            if id not in self._read and not _types(thing) & _STRUCTURE
-        ]
+        """Our own crates also have an item for all versions of an entity, with the same identifier as those."""
+        named = {str(thing.get("identifier", id)) for id, thing in self._things.items() if id in self._read}
+        others = ((id, thing) for id, thing in self._things.items() if not _types(thing) & _STRUCTURE)
+        return [id for id, thing in others if str(thing.get("identifier", id)) not in named]
 
     def _parts(self, id: str, by_tool: dict[str, list[str]]) -> Iterator[str]:
         for workflow in self._linked(self.actions[id], "instrument"):
@@ -215,13 +228,14 @@ class _Crate:
             return {str(field.get("name")): self._value(field.get("value")) for field in fields}
         return [*map(self._value, value)]
 
-    def _mention(self, thing: Json) -> Mention:
+    def _mention(self, thing: Json, since: Time | None, role: str | None = None) -> Mention:
         id, stated = thing["@id"], thing.get("identifier")
         digests = (
             f"{name}:{str(thing[name]).lower()}" for name in ("sha256", "sha1", "md5") if thing.get(name)
         )
         digest, size = next(digests, None), str(thing.get("contentSize"))
         told = {"name": str(name)} if (name := thing.get("alternateName") or thing.get("name")) else {}
+        told |= {"role": role} if role else {}
         path = path_of(id) if urlsplit(id).scheme or id.startswith("#") else self._folder / unquote(id)
         if path is None or "?" in id:
             own = isinstance(stated, str) and (stated == id or is_uid(id.removeprefix("#").partition("@")[0]))
@@ -234,9 +248,14 @@ class _Crate:
             digest.replace(":", "=") if digest else self._digest,
             digest,
             int(size) if size.isdecimal() else None,
-            proof=lambda _: not id.startswith("file:"),  # a crate holds the very files that it describes
+            since=None if "Dataset" in _types(thing) else since,
+            proof=None if id.startswith("file:") else self._was_packed,
             told=told if "Dataset" not in _types(thing) else {},
         )
+
+    def _was_packed(self, path: Path) -> bool:
+        """A crate holds the very files that it describes, unless they were written after it."""
+        return self._written is not None and modified(path.stat()) <= self._written
 
     def _agent(self, thing: Json) -> Json:
         id, kind = _id(thing), min(_types(thing) & {"Person", "Organization"}, default=None)

@@ -51,6 +51,8 @@ class _Script:
             id = run.steps[0].activity.id
             if not run.command:
                 yield f"no command was recorded for {id}"
+            elif run.attributes.get("staged"):
+                yield f"{id} needs the files that its workflow's engine staged for it, so run that workflow again"
             elif any("***" in word for word in run.command):
                 yield f"the command of {id} has a masked secret to fill in"
             elif any("\0" in word for word in run.command):

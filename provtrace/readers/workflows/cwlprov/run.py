@@ -59,11 +59,12 @@ class Run:
 
     def _step(self, id: str) -> Step:
         trace, log = self._trace, self._log
-        job = "" if id == self._main else unquote(trace.activities[id]["prov:label"]).rpartition("/")[2]
+        job = self._job(id)
         name = self._plan.step_of(job or "main")
         attributes: Json = {
             "command": log.commands.get(job),
             "directory": as_text(log.directory) if log.directory and not job else None,
+            "staged": True if job in log.commands and job else None,
             "exitCode": log.exit_codes.get(job),
             "container": None
             if "--no-container" in log.commands.get("", "")
@@ -71,7 +72,7 @@ class Run:
         }
         person, engine = trace.agent("prov:Person"), trace.agent("wfprov:WorkflowEngine")
         return Step(
-            _uuid(id),
+            self._id(id),
             name if job else "cwltool",
             start=min(self._times(trace.starts, id), default=None),
             end=max(self._times(trace.ends, id), default=None),
@@ -79,10 +80,19 @@ class Run:
             parameters=trace.values(trace.uses.get(id, [])),
             results=trace.values(trace.makings.get(id, [])),
             attributes=attributes,
-            parent=_uuid(self._parents[id]) if id in self._parents else None,
+            parent=self._id(self._parents[id]) if id in self._parents else None,
             software=engine and engine[1],
             person=person and _person(*person),
         )
+
+    def _job(self, id: str) -> str:
+        """Its name in the log, which is empty for the whole run."""
+        return (
+            "" if id == self._main else unquote(self._trace.activities[id]["prov:label"]).rpartition("/")[2]
+        )
+
+    def _id(self, id: str) -> str:
+        return f"{self._job(id) or 'cwltool'}-{id.removeprefix('id:').replace('-', '')[-16:]}"
 
     def _read(self, file: File) -> list[Mention]:
         """cwltool may give a file a new id at each use. Then it goes by its content and, if need be, its name."""
@@ -145,7 +155,7 @@ class Run:
 
 def _values_of(step: Step) -> Mention:
     """An entity for what a step handed on besides files."""
-    values = Mention(f"urn:uuid:{step.id}#values", told={"name": f"values of {step.name}"})
+    values = Mention(f"values:{step.id}", told={"name": f"values of {step.name}"})
     if values not in step.outputs[-1:]:
         step.outputs.append(values)
     return values
@@ -155,7 +165,3 @@ def _person(id: str, name: str) -> Json | None:
     """One with no ORCID has a new id in every run."""
     id = id.replace("orcid:", "https://orcid.org/") if id.startswith("orcid:") else name
     return {"id": id, "type": "Person"} | ({"name": name} if name else {}) if id else None
-
-
-def _uuid(id: str) -> str:
-    return id.removeprefix("id:")
