@@ -7,6 +7,7 @@ import click
 NAMES = [
     "collect",
     "importing",
+    "workflows",
     "walks",
     "growth",
     "asking",

@@ -209,3 +209,13 @@ def test_no_file_is_read_twice_and_progress_is_told(tmp_path, monkeypatch):
 )
 def test_parameters_get_their_names_from_the_command(code, command, values, expected):
     assert parameters_of(Record(code=code, shellcmd=command, params=values), ()) == expected
+
+
+def test_a_project_is_imported_through_a_server(provtrace, tmp_path):
+    project = Project(tmp_path, raw_txt="raw\n")
+    record(project, "a.txt", ["raw.txt"])
+    url = provtrace.serve("api").url
+    assert provtrace.json("import", ".", "--server", url)["accepted"] == 1
+    record(project, "b.txt", ["a.txt", "raw.txt"])
+    assert provtrace.json("import", ".", "--server", url)["accepted"] == 1
+    assert project.upstream("b.txt") == ["a.txt", "raw.txt"]

@@ -10,7 +10,8 @@ from pathlib import Path
 from provtrace.disk import make_folder_within
 from provtrace.settings import Settings
 
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 2**16
+_WORTH_SAVING_BYTES = 2**24
 _SAVED_AT_ONCE = 1000
 
 
@@ -47,7 +48,7 @@ class Digests:
         self._known |= digests
         if status.st_ctime_ns + _grain(status) < began:  # else it may be written again with the same times
             self._unsaved += digests.items()
-        if len(self._unsaved) >= _SAVED_AT_ONCE or status.st_size > _CHUNK_BYTES:
+        if len(self._unsaved) >= _SAVED_AT_ONCE or status.st_size > _WORTH_SAVING_BYTES:
             self._save()
         return digests[key]
 

@@ -36,7 +36,7 @@ class Files:
     def __init__(self, digests: Digests) -> None:
         self.digests = digests
         self._known: dict[Mention, list[Json]] = {}
-        self._real_folder = cache(os.path.realpath)
+        self._real_folder, self.uris = cache(os.path.realpath), cache(self._uris)
 
     def entities(self, mentions: Iterable[Mention]) -> dict[str, Json]:
         """By their ids. A folder stands for itself and its files, and a link for itself and its target."""
@@ -67,7 +67,7 @@ class Files:
             if found:
                 self._known[mention] = found
 
-    def uris(self, mention: Mention) -> list[str]:
+    def _uris(self, mention: Mention) -> list[str]:
         """Those at which it may be recorded."""
         if not isinstance(path := mention.place, Path):
             return [uri] if (uri := mention.told.get("uri")) else []

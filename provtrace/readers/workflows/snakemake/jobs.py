@@ -47,7 +47,8 @@ class Job:
 
 class Project:
     def __init__(self, folder: Path, invocations: Invocations, settings: Settings) -> None:
-        self._folder, self._invocations, self._settings = folder, invocations, settings
+        self._folder, self._invocations, self._settings = folder.resolve(), invocations, settings
+        self._parameters: dict[object, Json] = {}
         self._made: dict[Path | str, tuple[Job, Mention]] = {}
 
     def steps(self, jobs: list[Job]) -> Iterator[Step]:
@@ -66,7 +67,7 @@ class Project:
         attributes: Json = {
             "command": record.shellcmd,
             "source": record.code if has_source else None,
-            "directory": as_text(self._folder.resolve()),
+            "directory": as_text(self._folder),
             "workflow": facts.get("Snakefile"),
             "launchedOn": facts.get("Host"),
             "container": record.container_img_url,
@@ -78,12 +79,14 @@ class Project:
                 "watched": False,
                 "notWatched": ["Snakemake does not say which pipe or service it read"],
             }
+        if (alike := (record.code, repr(record.params))) not in self._parameters:
+            self._parameters[alike] = parameters_of(record, self._settings.not_secret)
         return Step(
             job.id,
             record.rule or "",
             start=job.start,
             end=job.end,
-            parameters=parameters_of(record, self._settings.not_secret),
+            parameters=self._parameters[alike],
             attributes=attributes,
             software=f"Snakemake {facts.get('Snakemake version', '')}".strip(),
             person={"id": user, "type": "Person"} if (user := facts.get("User")) else None,
