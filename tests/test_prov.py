@@ -84,7 +84,29 @@ def test_bundles_are_kept_and_a_misspelled_xsd_is_forgiven(sqlite):
     ("text", "complaint"),
     [
         ('<?xml version="1.0"?><!DOCTYPE d [<!ENTITY a "aaaa">]><d>&a;</d>', "declares XML entities"),
-        ("document entity(undeclared:x) endDocument", "not valid PROV"),
+        (
+            "document entity(ex:a, ex:b) endDocument",
+            "PROV-N, but is not valid PROV: f:1: `entity` has too many",
+        ),
+        ('{"prefix": {}, "entity": {"ex:a"', "looks like PROV-JSON, but is not valid"),
+        ('<svg xmlns="http://www.w3.org/2000/svg"/>', "is XML with the root <svg>"),
+        ("<urn:a> <urn:likes> <urn:b> .", "is Turtle, but holds no PROV records"),
+        (
+            '{"@context": "http://127.0.0.1:9/c", "@id": "a"}',
+            "JSON-LD whose @context is at .* Put the context",
+        ),
+        ('{"@context": {"@import": "http://127.0.0.1:9/c"}, "@id": "a"}', "looks like JSON-LD"),
+        pytest.param(
+            '{"@id": "a", ' + '"urn:p": {' * 150 + "}" * 151, "nested too deeply", id="deep JSON-LD"
+        ),
+        pytest.param(
+            "<urn:a> <urn:p> " + "<<( <urn:a> <urn:p> " * 9999, "nested too deeply", id="deep quoting"
+        ),
+        (
+            '<!DOCTYPE r [<!ENTITY b "&a;&a;">]><r xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#"/>',
+            "XML entities",
+        ),
+        ('{"agent": {"attributes": {}}, "input": "a"}', "format not recognised"),
         ('{"entity": 7}', "not valid PROV"),
         ("@prefix ex: <http://example.org/> . ex:a ex:b", "not valid PROV"),
     ],

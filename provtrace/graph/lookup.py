@@ -7,6 +7,7 @@ from provtrace.errors import Ambiguous, UsageError
 from provtrace.graph import runs
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, is_uid
+from provtrace.schema.iris import SERVICE, encoded
 from provtrace.schema.masking import mask_id, stored_spellings
 from provtrace.schema.nodes import Activity, Described
 from provtrace.schema.terms import Span
@@ -41,6 +42,25 @@ def lookup(
     matches = _one_for_each_run(graph, matches)
     if len(matches) > 1:
         raise _ambiguous(id, matches)
+    return matches[0] if matches else None
+
+
+def lookup_imported(
+    graph: Graph, name: str, kinds: Collection[Kind], scenario: str | None
+) -> Described | None:
+    """The one node that an imported PROV file calls so, although its id is percent-encoded or local to the file."""
+    spans = [Span.of(kind, field, encoded(name)) for kind in kinds for field in ("id", "local")]
+    matches = [
+        node
+        for node in graph.load(graph.within(spans), Described).values()
+        if (
+            node.service == SERVICE and scenario in (None, node.scenario)
+            if isinstance(node, Activity)
+            else node.value("iri")
+        )
+    ]
+    if len(matches) > 1:
+        raise _ambiguous(name, matches)
     return matches[0] if matches else None
 
 

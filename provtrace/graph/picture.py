@@ -89,7 +89,7 @@ def picture_of(graph: Graph, nodes: set[Uid], steps: Collection[Uid]) -> Picture
     for each in with_versions(graph, load_steps(graph, steps), nodes):
         step, activity, chain = each.step, each.activity, each.agents
         nodes |= {activity.uid, *chain}
-        edges.add((activity.uid, Label.ASSOCIATED_WITH, chain[0]))
+        edges |= {(activity.uid, Label.ASSOCIATED_WITH, agent) for agent in chain[:1]}
         edges |= {(agent, Label.ACTED_FOR, principal) for agent, principal in pairwise(chain)}
         for label, ports in (Label.USED, step.inputs), (Label.RELIED_ON, step.setups):
             edges |= {

@@ -17,7 +17,7 @@ import msgspec
 from provtrace.errors import NotFound, UnreadFile, UsageError
 from provtrace.graph.calls import delegated_to
 from provtrace.graph.copies import made_before, with_content
-from provtrace.graph.lookup import KINDS, kinds_named, lookup
+from provtrace.graph.lookup import KINDS, kinds_named, lookup, lookup_imported
 from provtrace.graph.moves import at_uris, known_as, starting_with
 from provtrace.graph.reading import Reading
 from provtrace.graph.versions.nodes import version_labelled
@@ -110,6 +110,8 @@ def resolve(
             return start
     if Kind.ENTITY in kinds and (version := _version(reading, reference)):
         return version
+    if node := lookup_imported(reading.graph, reference.text, kinds, reference.scenario):
+        return resolve(reading, Reference(node.uid, as_of=reference.as_of), kinds)
     wanted = " or ".join(kind.name.lower() for kind in kinds) or "such node"
     if is_uid(reference.text) and (other := lookup(reading.graph, reference.text)):
         raise NotFound(

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 from provtrace.graph.view import Graph
 from provtrace.schema.datasets import DELETED
 from provtrace.schema.edges import Label
-from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.identity import Uid
 from provtrace.schema.merge import merge_all
-from provtrace.schema.nodes import Activity, Agent, Node, Step, unstamped
+from provtrace.schema.nodes import Activity, Agent, Node, Step, stand_in, unstamped
 from provtrace.schema.records import summaries_of
 from provtrace.schema.terms import as_search_text
 from provtrace.schema.times import Time
@@ -20,7 +20,7 @@ class RecordedStep(NamedTuple):
     step: Step
     activity: Activity
     agents: list[Uid]
-    """The agent, then those that it acted for in this activity."""
+    """The agent, then those that it acted for in this activity. Imported PROV may name none."""
 
     @property
     def began(self) -> Time | None:
@@ -97,6 +97,8 @@ class _Chains:
         agent = step.agents[0] if step.agents else responsible_agent(activity)
         if agent in self._gone:
             agent = step.service or agent
+        if agent is None:
+            return []
         last: list[Uid] | None = activity.value("delegation")
         if last and last[0] == agent and self._gone.isdisjoint(last):
             return last
@@ -107,13 +109,13 @@ def _named_agents(activity: Activity) -> list[Uid]:
     return [*filter(None, [activity.value("agent")]), *(activity.value("delegation") or ())]
 
 
-def responsible_agent(activity: Activity) -> Uid:
+def responsible_agent(activity: Activity) -> Uid | None:
     agent: Uid | None = activity.value("agent")
-    return agent or Kind.AGENT.uid(activity.service)
+    return agent or stand_in(activity.service)
 
 
 def latest_agent(graph: Graph, activities: Collection[Uid]) -> set[Uid]:
-    return {responsible_agent(activity) for activity in graph.load(activities, Activity).values()}
+    return set(filter(None, map(responsible_agent, graph.load(activities, Activity).values())))
 
 
 def step_agents(graph: Graph, steps: Collection[Uid]) -> set[Uid]:

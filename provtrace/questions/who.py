@@ -55,7 +55,7 @@ def who(reading: Reading, result: Reference, order: Order = "newest", all_versio
     lineage = walk(graph, resolve(reading, result, ENTITY_OR_ACTIVITY, all_versions).links, including=True)
     reading.remarks += remarks_on_walk(graph, lambda: lineage)
     done: dict[Uid, dict[tuple[str, str], list[Links]]] = defaultdict(lambda: defaultdict(list))
-    steps = load_steps(graph, lineage.steps)
+    steps = [step for step in load_steps(graph, lineage.steps) if step.agents]
     last_named = graph.load({step.agents[-1] for step in steps}, nodes.Agent)
     for step in steps:
         registered = last.value("registered_for") if (last := last_named.get(step.agents[-1])) else None

@@ -20,7 +20,19 @@ from provtrace.schema.envelope import Envelope
 from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.merge import first_few
-from provtrace.schema.nodes import Activity, Agent, Claims, Entity, Node, Port, Scenario, Step, Uids, distinct
+from provtrace.schema.nodes import (
+    Activity,
+    Agent,
+    Claims,
+    Entity,
+    Node,
+    Port,
+    Scenario,
+    Step,
+    Uids,
+    distinct,
+    stand_in,
+)
 from provtrace.schema.parse import decode_body, parse_body
 from provtrace.schema.size import check_size, max_values, may_be_too_large
 from provtrace.schema.times import Time, to_time
@@ -125,7 +137,7 @@ class _Facts:
         for described in message.describes:
             self.mentions.append(self._port(described, generated=False).entity)
         agents = self._agents(message.agent)
-        service = None if agents else self._add(_service(self.service))
+        service = None if agents or not stand_in(self.service) else self._add(_service(self.service))
         caller = self._caller(stated.parent) if stated.parent else None
         if stated.alias and not caller:  # an alias names a call, so without a parent it is just an attribute
             attributes["alias"] = stated.alias

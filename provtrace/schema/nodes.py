@@ -16,6 +16,7 @@ from provtrace.schema.datasets import DELETED
 from provtrace.schema.edges import Edge, Label, derivations
 from provtrace.schema.fingerprints import Fingerprint, QuickFingerprint
 from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.iris import SERVICE, local_name
 from provtrace.schema.plans import Outline
 from provtrace.schema.terms import (
     FILES,
@@ -56,6 +57,11 @@ def call_term(caller: Uid, callee: Uid) -> str:
 def pin_term(entity: Uid, pin: str) -> str:
     """The term of the steps that read or write an entity, and say this of its version."""
     return term(Kind.STEP, "pin", Kind.ENTITY.uid(entity, pin))
+
+
+def stand_in(service: str) -> Uid | None:
+    """The agent of a step that names none."""
+    return None if service == SERVICE else Kind.AGENT.uid(service)
 
 
 def _derived(effect: Uid, cause: Uid) -> list[Edge]:
@@ -108,6 +114,8 @@ class Described(Summary, frozen=True):
         for key in self.searched:
             if key in self.values:
                 terms.append(term(self.kind, key, self.values[key][1]))
+        if name := local_name(self.id):
+            terms.append(term(self.kind, "local", name))
         return terms
 
 
@@ -334,18 +342,26 @@ class Statement(Record, frozen=True):
 
     scenario: str
     record: dict[str, Any]
-    """A PROV-JSON document with just that record."""
+    """A PROV-JSON document with just that record. It is empty for triples that say nothing in PROV's terms."""
     about: list[str]
     """The IRIs of its subject and, for a relation, its object."""
     derivations: list[tuple[str, str]] = []
     """The ids of an effect and its cause."""
+    triples: list[list[Any]] | None = None
+    """If it came as RDF: subjects, predicates, objects and graphs. Literals are spelled as in PROV-JSON."""
 
     @classmethod
     def of(
-        cls, scenario: str, record: dict[str, Any], about: list[str], derivations: list[tuple[str, str]]
+        cls,
+        scenario: str,
+        record: dict[str, Any],
+        about: list[str],
+        derivations: list[tuple[str, str]],
+        triples: list[list[Any]] | None = None,
     ) -> Self:
         uids = [[*map(Kind.ENTITY.uid, pair)] for pair in derivations]
-        return cls(Kind.STATEMENT.uid(scenario, encode([record, uids])), scenario, record, about, derivations)
+        identity = encode([record, uids] if triples is None else [record, uids, triples])
+        return cls(Kind.STATEMENT.uid(scenario, identity), scenario, record, about, derivations, triples)
 
     def edges(self) -> list[Edge]:
         edges: list[Edge] = []

@@ -121,8 +121,10 @@ class Redactor:
                 return rewritten_description(node, self)
             case Statement():
                 derivations = [(self.id(effect), self.id(cause)) for effect, cause in node.derivations]
-                about = [*map(self.id, node.about)]
-                return Statement.of(self.id(node.scenario), self._prov(node.record), about, derivations)
+                about, triples = [*map(self.id, node.about)], self._prov(node.triples, False)
+                return Statement.of(
+                    self.id(node.scenario), self._prov(node.record), about, derivations, triples
+                )
             case Rejected():
                 return self._rejected(node)
             case Plan():

@@ -23,12 +23,13 @@ from provtrace.graph.versions.writes import is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.iris import SERVICE
 from provtrace.schema.nodes import Activity, Described, Plan, Port, Statement, encode, unstamped
 from provtrace.schema.terms import flattened
 from provtrace.schema.times import moment
 from provtrace.wording import counted
+from provtrace.writers.prov_triples import as_turtle
 
-SERVICE = "prov"
 OURS = Namespace("pt", "urn:provtrace:")
 SYNTAXES = {"prov-json": "json", "prov-n": "provn", "prov-xml": "xml", "turtle": "rdf"}
 
@@ -52,15 +53,23 @@ def require_syntax(syntax: str) -> None:
 def write(graph: Graph, part: Extract, format: str, remark: Callable[[str], object] = lambda _: None) -> str:
     """The extract as a PROV document, in one of the formats in `SYNTAXES`."""
     require_syntax(SYNTAXES[format])
-    exported = _Export(graph, part, needs_subjects=format == "turtle")
+    statements = sorted(part.statements, key=lambda statement: statement.uid)
+    is_rdf = format == "turtle"
+    records = [each for each in statements if not is_rdf or each.triples is None]
+    exported = _Export(graph, part._replace(statements=records), needs_subjects=is_rdf)
+    if foreign := sum(len(each.triples or ()) for each in records if not each.record):
+        remark(
+            f"Left out: {counted(foreign, 'imported triple')} outside PROV's terms, which only `turtle` can hold."
+        )
     if exported.left_out:
         remark(
             f"Left out: {counted(exported.left_out, 'imported relation')} with no subject, which RDF cannot express."
         )
     document = exported.document
-    options = {"rdf_format": "trig" if document.has_bundles() else "turtle"} if format == "turtle" else {}
+    options = {"rdf_format": "trig" if document.has_bundles() else "turtle"} if is_rdf else {}
     with warnings.catch_warnings(action="ignore"):
-        return document.serialize(format=SYNTAXES[format], **options) or ""
+        text = document.serialize(format=SYNTAXES[format], **options) or ""
+    return text + as_turtle(statements) if is_rdf else text
 
 
 def document_of(statement: Statement) -> ProvDocument:
@@ -82,7 +91,7 @@ class _Export:
         self._standing = joined(standing(graph, {*map(name_of, part.entities)}).values())
         self._principals = graph.edges(part.agents, (Label.ACTED_FOR,))
         self._authors = graph.edges(part.entities, (Label.ATTRIBUTED_TO,))
-        for statement in sorted(part.statements, key=lambda statement: statement.uid):
+        for statement in part.statements:
             imported = document_of(statement)
             if needs_subjects and any(map(_lacks_subject, imported.flattened().get_records())):
                 self.left_out += 1
@@ -209,8 +218,7 @@ def _doubt_of(port: Port) -> dict[QualifiedName, Any]:
 
 
 def _is_imported(node: Described) -> bool:
-    is_stand_in = node.uid == Kind.AGENT.uid(SERVICE)  # for the agent that a document did not name
-    return is_stand_in or bool(node.value("iri")) or (isinstance(node, Activity) and node.service == SERVICE)
+    return bool(node.value("iri")) or (isinstance(node, Activity) and node.service == SERVICE)
 
 
 def _attributes(namespace: Namespace, values: Mapping[str, Any]) -> Iterator[tuple[QualifiedName, Any]]:

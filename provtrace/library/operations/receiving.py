@@ -73,8 +73,10 @@ def _checked(document: str) -> Node:
             raise ValueError("it has an edge to a node that it does not mention")
         if isinstance(node, Statement):
             from provtrace.writers.prov import document_of  # slow to import
+            from provtrace.writers.prov_triples import as_turtle
 
             document_of(node)
+            as_turtle([node])
         return node
     except Exception as error:
         raise BadFile(f"A record is damaged: {error!s:.200}.") from error
@@ -94,7 +96,7 @@ def _admitted(reading: Reading, node: Node) -> Node:
 
 def _is_description(node: Node) -> bool:
     if isinstance(node, Statement):
-        return node == Statement.of(node.scenario, node.record, node.about, node.derivations)
+        return node == Statement.of(node.scenario, node.record, node.about, node.derivations, node.triples)
     if not isinstance(node, Description) or node != Description.of(node.summaries, node.links, node.scenario):
         return False
     return all(label in DESCRIBING for _, label, _ in node.links) and all(map(_is_modest, node.summaries))

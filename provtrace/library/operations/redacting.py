@@ -72,7 +72,7 @@ def redact(reading: Reading, value: str, reason: str | None, person: str, dry_ru
 def _check_prov(node: nodes.Node, scrubbed: nodes.Node) -> None:
     if not (isinstance(node, nodes.Statement) and isinstance(scrubbed, nodes.Statement)):
         return
-    if node.about != scrubbed.about and node.record == scrubbed.record:
+    if node.record and node.about != scrubbed.about and node.record == scrubbed.record:
         raise ProvtraceError(
             "Imported PROV spells that name as a prefix and a local part, so nothing was redacted. "
             "Redact the local part: what follows the last / or #."

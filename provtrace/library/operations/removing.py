@@ -23,6 +23,7 @@ from provtrace.questions.served import served
 from provtrace.schema import nodes
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid, is_uid
+from provtrace.schema.iris import SERVICE
 from provtrace.schema.masking import mask, mask_id
 from provtrace.schema.terms import Span
 from provtrace.schema.times import iso, moment, time_given_as
@@ -111,8 +112,6 @@ def retract(
 
 @served("curate")
 def prune(reading: Reading, before: str, reason: str | None, person: str, dry_run: bool) -> Removed:
-    from provtrace.writers.prov import SERVICE  # slow to import
-
     graph, time = VersionedGraph(reading.store), time_given_as("before", before, reading.settings.zone)
     # An imported PROV document has records with no time, which would go on telling of a pruned activity.
     steps, spared = prunable(graph, time, lasting_service=SERVICE)

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from provtrace.errors import BadMessage
 from provtrace.readers.format_1.remainders import Old, Remainder, Remainders, bare, unwritten
 from provtrace.readers.format_1.steps import StepReader
-from provtrace.readers.prov_masking import masked_document
-from provtrace.readers.prov_records import as_record
+from provtrace.readers.prov.masking import masked_document
+from provtrace.readers.prov.records import as_record
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.facts import envelope_of, read_message
 from provtrace.schema.fingerprints import QuickFingerprint
 from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.iris import SERVICE
 from provtrace.schema.masking import Exempt, mask, mask_id
 from provtrace.schema.masking.hints import may_hold_secret
 from provtrace.schema.nodes import (
@@ -174,7 +175,10 @@ class Conversion:
             rest = unwritten(rest)
         ends = self._remainders.load({end for _, _, end in remainder.links})
         links = [link for link in remainder.links if link[2] in ends]
-        if remainder.is_mentioned and rest == bare(rest) and not links:
+        is_invented = uid == Kind.AGENT.uid(
+            SERVICE
+        )  # format 1 gave it to imported activities that had no agent
+        if (remainder.is_mentioned or is_invented) and rest == bare(rest) and not links:
             return
         summaries: list[Old] = [rest, *(bare(end.whole) for end in ends.values())]
         query = "SELECT scenario FROM imported WHERE iri = ?"

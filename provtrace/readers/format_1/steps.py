@@ -11,8 +11,8 @@ from provtrace.errors import BadMessage
 from provtrace.readers.format_1.remainders import Remainder, Remainders
 from provtrace.schema.edges import Label
 from provtrace.schema.facts import envelope_of, read_message
-from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Activity, Described, Scenario, Step, Summary, decode
+from provtrace.schema.identity import Uid
+from provtrace.schema.nodes import Activity, Described, Scenario, Step, Summary, decode, stand_in
 
 _MOST_FRUITLESS_SEARCHES = 50
 
@@ -86,7 +86,7 @@ class StepReader:
 
     def _spelled_out(self, old: Step, activity: Activity) -> _Read:
         """For a message that a redaction has made unreadable, or that no longer reads as it did."""
-        service = None if old.agents else Kind.AGENT.uid(activity.service)
+        service = None if old.agents else stand_in(activity.service)
         self._fetch(named := {*_named_by(old), *filter(None, [service])})
         summaries: list[Any] = [self._known[uid].share_of(old) for uid in sorted(named)]
         summaries.append(Scenario.named(old.scenario))

@@ -8,6 +8,7 @@ from prov import constants as prov
 from prov.identifier import Identifier, Namespace, QualifiedName
 from prov.model import Literal, ProvDocument, ProvRecord
 
+from provtrace.readers.prov.names import JSON
 from provtrace.schema.masking import Exempt, mask, mask_id
 from provtrace.schema.values import plain
 from provtrace.writers.prov import OURS
@@ -44,6 +45,8 @@ def _attributes(record: ProvRecord, exempt: Exempt) -> Iterator[tuple[QualifiedN
         else:
             name = labels[0] if labels and key == prov.PROV_VALUE else key.uri
             (masked,) = mask({name: content}, exempt).values()
+        if isinstance(value, Literal) and value.datatype == JSON and masked != content:
+            masked = Literal(masked, JSON)
         yield _name(key, exempt), value if masked == content else masked
 
 
