@@ -5,12 +5,17 @@ import json
 
 import pyoxigraph as ox
 import pytest
+from msgspec.structs import replace
 
 import provtrace as package
 from provtrace.library.operations.receiving import _checked, _is_description
 from provtrace.readers.recognise import read
+from provtrace.schema.envelope import Envelope
+from provtrace.schema.facts import facts_of
+from provtrace.schema.identity import Kind
 from provtrace.schema.items import Facts
 from provtrace.schema.nodes import Statement, encode
+from provtrace.schema.records import summaries_of
 from tests.graphs import SETTINGS
 
 EX = "http://example.org/"
@@ -79,6 +84,10 @@ RUNS = {
     "qualified and inverse": turtle(
         """[] prov:qualifiedUsingActivity :run ; prov:entity :raw . :run prov:activityOfInfluence _:g .
         _:g prov:qualifiedGenerationOf :out . :run prov:wasAssociatedWith :ann ."""
+    ),
+    "relations that name both ends": turtle(
+        """[] a prov:Usage ; prov:activity :run ; prov:entity :raw . :run prov:wasAssociatedWith :ann .
+        :g a prov:Generation ; prov:entity :out ; prov:activity :run ."""
     ),
     "the file's own properties": turtle(
         """:read rdfs:subPropertyOf :took . :took rdfs:subPropertyOf prov:used , :read .
@@ -299,9 +308,27 @@ def test_an_id_may_have_any_character(lab, text):
 
 
 def test_attributes_need_no_prefix_and_may_have_parts(lab):
-    values = {"learning rate": 0.1, "my:layers": {"sizes": [3, 4]}, "n": {"$": 2, "type": "xsd:integer"}}
+    values = {
+        "learning rate": 0.1,
+        "my:layers": {"sizes": [3, 4]},
+        "n": {"$": 2, "type": "xsd:integer"},
+        "tags": [],
+        "name": None,
+    }
     load(lab, json.dumps({"prefix": {"ex": EX}, "entity": {"ex:a": values}}))
-    assert lab.show(f"{EX}a").attributes == values | {"n": 2}
+    node = lab.show(f"{EX}a")
+    assert (node.name, node.attributes) == (None, values | {"n": 2})
+
+
+def test_xml_spells_out_a_control_character_that_came_in(lab):
+    load(lab, turtle(':a a prov:Entity ; :note "\\u001b[1m" .'))
+    assert "\\x1b[1m" in lab.export(format="prov-xml")
+
+
+def test_a_stored_step_that_names_the_service_as_its_agent_has_no_edge_to_it():
+    *_, step = facts_of(Envelope.of("lab", "prov", "run", {"output": "out"}), SETTINGS)
+    step = replace(step, service=Kind.AGENT.uid("prov"))
+    assert {end for _, _, end in step.edges()} <= {step.uid, *(each.uid for each in summaries_of(step))}
 
 
 def test_times_are_read_in_any_clear_spelling(lab):
@@ -350,6 +377,7 @@ def test_an_irregular_record_costs_only_itself(lab, fault):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
+        (turtle(":a a prov:Entity ; prov:wasDerivedfrom :b ."), f"attributes: 1, the first at -, {EX}a"),
         (
             provn('entity(a)\nprov:hadDictionaryMember(a, b, "k")'),
             "extensions to PROV-N: 1, the first at -:3",
@@ -361,7 +389,7 @@ def test_an_irregular_record_costs_only_itself(lab, fault):
             "attributes: 1, the first at -, used",
         ),
     ],
-    ids=["provn", "json", "xml", "jsonld"],
+    ids=["misspelled", "provn", "json", "xml", "jsonld"],
 )
 def test_what_is_left_out_is_counted(lab, text, note):
     (said,) = load(lab, text).left_out

@@ -25,7 +25,7 @@ def who(lab: Provenance, id: str, as_json: bool, **which: Any) -> None:
         print_json(answer)
         return
     if not answer.contributors:
-        note(f"No step or author is recorded for {id}.")
+        note(f"No agent or author is recorded for {id}.")
     for title, group in answer.by_group().items():
         heading(title)
         table(

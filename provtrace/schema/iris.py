@@ -9,7 +9,8 @@ SERVICE = "prov"
 _LOCAL = re.compile("local://[0-9a-f]*/")
 # What no qualified name can hold: all but XML's name characters and the punctuation that PROV-N allows.
 _UNWRITABLE = re.compile(
-    r"%(?![0-9A-Fa-f]{2})|[^!#-;=?-\[\]_a-z~\xb7\xc0-\xd6\xd8-\xf6\xf8-\u037d\u037f-\u1fff\u200c\u200d\u203f\u2040"
+    r"%(?![0-9A-Fa-f]{2})|^[\xb7\u0300-\u036f\u203f\u2040]"
+    r"|[^!#-;=?-\[\]_a-z~\xb7\xc0-\xd6\xd8-\xf6\xf8-\u037d\u037f-\u1fff\u200c\u200d\u203f\u2040"
     r"\u2070-\u218f\u2c00-\u2fef\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufffd\U00010000-\U000effff]"
 )
 

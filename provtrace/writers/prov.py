@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
+from msgspec.structs import replace
 from prov.constants import PROV
 from prov.identifier import Namespace, QualifiedName
 from prov.model import ProvDocument, ProvRecord
@@ -56,6 +57,8 @@ def write(graph: Graph, part: Extract, format: str, remark: Callable[[str], obje
     statements = sorted(part.statements, key=lambda statement: statement.uid)
     is_rdf = format == "turtle"
     records = [each for each in statements if not is_rdf or each.triples is None]
+    if format == "prov-xml":
+        records = [replace(each, record=_fit_for_xml(each.record)) for each in records]
     exported = _Export(graph, part._replace(statements=records), needs_subjects=is_rdf)
     if foreign := sum(len(each.triples or ()) for each in records if not each.record):
         remark(
@@ -232,7 +235,14 @@ def _attributes(namespace: Namespace, values: Mapping[str, Any]) -> Iterator[tup
         )
         if isinstance(value, list | dict):
             value = encode(value)
-        if isinstance(value, str):
-            value = _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], value)
         if value is not None:
-            yield namespace[local], value
+            yield namespace[local], _fit_for_xml(value)
+
+
+def _fit_for_xml(value: Any) -> Any:
+    """Spell out the control characters that XML cannot hold, anywhere in a JSON value."""
+    if isinstance(value, dict):
+        return {key: _fit_for_xml(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_fit_for_xml, value)]
+    return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], value) if isinstance(value, str) else value

@@ -180,7 +180,7 @@ class Lineage:
     def _described(self, iri: str) -> Json:
         stated = self._attributes[iri]
         told = {key: sorted(map(plain_value, values), key=str) for key, values in stated.items()}
-        types = [str(name) for name in told.get(prov.PROV_TYPE, ())]
+        types = [str(name) for name in told.get(prov.PROV_TYPE, ()) if name is not None]
         standard = [name.removeprefix(prov.PROV.uri) for name in types if name.startswith(prov.PROV.uri)]
         naming = sorted(
             (key for key in told if _NAMING.search(key.localpart)),
@@ -188,7 +188,7 @@ class Lineage:
         )
         return {
             "id": self._id(iri),
-            "name": str(told[naming[0]][0]) if naming else None,
+            "name": next((str(name) for key in naming for name in told[key] if name is not None), None),
             "type": next(iter(standard + types), None),
             "attributes": {
                 shown(key.uri): values[0] if len(values) == 1 else values for key, values in told.items()

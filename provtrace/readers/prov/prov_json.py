@@ -61,7 +61,7 @@ def _container(content: dict[str, Any], outer: Prefixes, bundle_id: str | None, 
                 attributes = [
                     (name_in(key, prefixes), _value(value, prefixes))
                     for key, values in body.items()
-                    for value in many(values)
+                    for value in many(values) or [[]]
                 ]
                 name = None if is_anonymous else name_in(id, prefixes)
                 yield Stated(CLASSES[keyword], name, attributes, prefixes, bundle, place)

@@ -60,7 +60,9 @@ def stated_in(source: Source) -> Iterator[Found]:
             prefixes, bundle = outer, None
         elif part["mark"]:
             is_open = part["mark"] != "endDocument"
-            outer, bundle = (prefixes := {} if not is_open else outer), None
+            if not is_open:  # another document may follow
+                prefixes = outer = {}
+                bundle = None
         elif part["stray"]:
             yield unreadable(place, "not a statement of PROV-N. Check its brackets and quotes")
         elif part["keyword"]:

@@ -19,14 +19,22 @@ from provtrace.readers.prov.names import (
     prov_name,
     shown,
 )
-from provtrace.readers.prov.stated import ELEMENTS, KIND_AT, Found, Stated, Text, arguments_of, kinds_of_nodes
+from provtrace.readers.prov.stated import (
+    ELEMENTS,
+    KIND_AT,
+    RELATIONS,
+    Found,
+    Stated,
+    Text,
+    arguments_of,
+    kinds_of_nodes,
+)
 from provtrace.readers.prov.terms import NIL, TYPE, Lists, Literal, Term, Triple, is_blank
 from provtrace.readers.prov.values import native
 from provtrace.readers.prov.vocabulary import (
     LABEL,
     PARTS,
     QUALIFIED,
-    RELATIONS,
     SUBJECT_KINDS,
     TYPES,
     Meaning,
@@ -128,7 +136,9 @@ class _Dataset:
     def _all_relations(self) -> list[_Relation]:
         """A relation that is there in several forms, such as plain, inverse and qualified, becomes one record."""
         claims = [(node, claim) for node, own in self._claims.items() for claim in own if claim.key in _LINKS]
-        relations = [self._qualified(node, claim) for node, claim in claims if claim.key in QUALIFIED]
+        links = [(node, claim) for node, claim in claims if claim.key in QUALIFIED]
+        links += self._backward_links({claim.value for _, claim in links})
+        relations = [self._qualified(node, claim) for node, claim in links]
         relations = [
             each for each in relations if len(each.arguments) > 1 or each.type not in _NEED_BOTH_ENDS
         ]
@@ -145,6 +155,14 @@ class _Dataset:
                     relations.append(by_ends[identity])
                 by_ends[identity].triples.append(triple)
         return relations
+
+    def _backward_links(self, linked: set[Term]) -> Iterator[tuple[str, _Claim]]:
+        """Some write a relation as PROV-JSON does: nothing points to its node, which names both ends itself."""
+        for node, claims in self._claims.items():
+            for type in self._types(node) if node not in linked else ():
+                if (key := f"qualified{type.localpart}") in QUALIFIED:
+                    subjects = (claim for claim in claims if claim.key == arguments_of(type)[0])
+                    yield from ((str(each.value), _Claim(key, node, each.triple)) for each in subjects)
 
     def _qualified(self, subject: str, link: _Claim) -> _Relation:
         node, type = str(link.value), QUALIFIED[link.key]
@@ -250,9 +268,7 @@ class _Dataset:
         return {key: own[0] if len(own) == 1 else own for key, own in values.items()}
 
     def _name(self, node: str, is_term: bool = False) -> Name:
-        return name_of(
-            self._root + node.partition("-")[0] if is_blank(node) else node, self._prefix_of, is_term
-        )
+        return name_of(self._root + node if is_blank(node) else node, self._prefix_of, is_term)
 
     def _stated(
         self,

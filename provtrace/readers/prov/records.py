@@ -18,7 +18,7 @@ from prov.model import Literal, ProvDocument, ProvException, parse_xsd_datetime
 
 from provtrace.readers.prov.masking import masked_document
 from provtrace.readers.prov.names import JSON, UNBOUND, Name, Scope, as_term, digest, name_in
-from provtrace.readers.prov.stated import ELEMENTS, Stated, Text, arguments_of, unreadable
+from provtrace.readers.prov.stated import ELEMENTS, RELATIONS, Stated, Text, arguments_of, unreadable
 from provtrace.readers.reader import LeftOut
 from provtrace.schema.envelope import Unreadable
 from provtrace.schema.masking import Exempt
@@ -30,6 +30,7 @@ Json = dict[str, Any]
 _SYNONYMS = {"startedAtTime": "startTime", "endedAtTime": "endTime", "atTime": "time"}
 _TERM_VALUED = prov.PROV_TYPE, prov.PROV_ROLE
 _ANYWHERE = *_TERM_VALUED, prov.PROV_LABEL, prov.PROV_LOCATION, prov.PROV_VALUE
+_LINKS = {keyword.lower() for keyword in RELATIONS}
 _MAX_COMBINATIONS = 100
 # As in mail and from `date`. The library would take any other word for a zone, and ignore it.
 _WORDY_TIME = re.compile(r".*\d:\d\d( ([+-]\d{4}|GMT|UTC|[ECMP][SD]T))?( \d{4})?")
@@ -91,8 +92,11 @@ class _Builder:
         self._sort_attributes(expected)
         if type != kind:
             self._attributes.append((prov.PROV_TYPE, type))
-        if kind not in ELEMENTS:
+        if kind not in (*ELEMENTS, prov.PROV_START, prov.PROV_END):
             self._check_ends(expected)
+        if any(key.namespace == prov.PROV and key.localpart.lower() in _LINKS for key, _ in self._attributes):
+            what = "links that are misspelled or written as attributes, and kept only as attributes"
+            self._notes.append(LeftOut(what, self._stated.place))
         choices = [
             [(key, value) for value in dict.fromkeys(values)] for key, values in self._arguments.items()
         ]
@@ -112,7 +116,7 @@ class _Builder:
                 key = prov.PROV[meant]
             if key not in prov.PROV_ATTRIBUTES:
                 self._attributes.append((key, self._value(key, value)))
-            elif (given := value.value if isinstance(value, Text) else value) not in (None, "", "-"):
+            elif (given := value.value if isinstance(value, Text) else value) not in (None, "", "-", []):
                 self._add_argument(key, given)
 
     def _add_argument(self, key: QualifiedName, value: Any) -> None:

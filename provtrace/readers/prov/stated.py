@@ -18,6 +18,7 @@ CLASSES = {
     if kind != prov.PROV_BUNDLE
 }
 """The class that each keyword, such as `wasRevisionOf`, stands for."""
+RELATIONS = {keyword: type for keyword, type in CLASSES.items() if prov.PROV_BASE_CLS[type] not in ELEMENTS}
 
 _KINDS_OF_ARGUMENTS = {
     prov.PROV_ENTITY: "entity generatedEntity usedEntity specificEntity generalEntity alternate1 alternate2 "

@@ -21,9 +21,8 @@ _BASE = local_root("0")
 _PLAIN_ENTITY = re.compile(rb"""<!ENTITY\s+[\w.-]+\s+("[^"&]{0,200}"|'[^'&]{0,200}')""")
 _NODE_ID = re.compile(rb"""(?<=:nodeID=["'])[^"']*+""")
 _RESUMABLE = ox.RdfFormat.TRIG, ox.RdfFormat.N_QUADS
-_DEEP_QUOTING = re.compile(
-    rb"(<<\((?:[^<)]|<(?!<\()|\)(?!>>))*+){50}"
-)  # it would overflow the parser's stack
+_DEEP_QUOTING = re.compile(rb"(<<\((?:[^<)]|<(?!<\()|\)(?!>>))*+){50}")
+"""Triples within triples, which would overflow the parser's stack."""
 
 
 class Parsed(NamedTuple):
@@ -58,9 +57,8 @@ def _parsed(source: Source, syntax: str) -> Parsed:
             raise BadFile(
                 f"{source.name} declares XML entities that are long, nested or external. Write them out."
             )
-        text = _NODE_ID.sub(
-            lambda id: b"n" + id[0].hex().encode(), text
-        )  # DataONE's are URNs, which XML forbids
+        # DataONE writes URNs as node ids, which the parser refuses.
+        text = _NODE_ID.sub(lambda id: b"n" + id[0].hex().encode(), text)
         return _read(text, ox.RdfFormat.RDF_XML, source.name)
     if _DEEP_QUOTING.search(text):
         raise RecursionError

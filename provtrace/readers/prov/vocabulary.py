@@ -8,10 +8,9 @@ from typing import NamedTuple
 from prov import constants as prov
 from prov.identifier import QualifiedName
 
-from provtrace.readers.prov.stated import CLASSES, ELEMENTS
+from provtrace.readers.prov.stated import RELATIONS
 from provtrace.readers.prov.terms import Triple
 
-RELATIONS = {keyword: type for keyword, type in CLASSES.items() if prov.PROV_BASE_CLS[type] not in ELEMENTS}
 QUALIFIED = {f"qualified{type.localpart}": type for type in RELATIONS.values()}
 PARTS = {"entity", "activity", "agent", "influencer", "hadActivity", "hadPlan", "hadGeneration", "hadUsage"}
 """The properties that lead from a qualified relation to its arguments."""
