@@ -107,6 +107,7 @@ def test_bundles_are_kept_and_a_misspelled_xsd_is_forgiven(sqlite):
             "XML entities",
         ),
         ('{"agent": {"attributes": {}}, "input": "a"}', "format not recognised"),
+        ('<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">', "RDF/XML, but is not valid"),
         ('{"entity": 7}', "not valid PROV"),
         ("@prefix ex: <http://example.org/> . ex:a ex:b", "not valid PROV"),
     ],

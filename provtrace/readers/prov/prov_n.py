@@ -38,9 +38,8 @@ _ATTRIBUTE = re.compile(
       | '(?P<name> (?: \\. | [^'\\] )++ )' | (?P<bare>[^,"'=]++) )
     \s*+ (?: , \s*+ | \Z )"""
 )
-_NO_NAME = re.compile(
-    r"\d{4}-\d\d-\d\dT|.*\s([A-Za-z][\w-]*:|-$)"
-)  # a time, or two arguments without a comma
+# A time, or two arguments without a comma.
+_NO_NAME = re.compile(r"\d{4}-\d\d-\d\dT|.*\s([A-Za-z][\w-]*:|-$)")
 _ESCAPE = re.compile(r"""\\(u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|[tbnrf"'\\])""")
 _ESCAPE_IN_NAME = re.compile(r"\\([='(),:;\[\].-])")
 _LINE_END = re.compile(r"\r\n?|\n")

@@ -1,6 +1,7 @@
 """Takes a PROV file from its text to the items that are stored."""
 
 from collections.abc import Iterator
+from xml.parsers.expat import ExpatError
 
 from provtrace.errors import BadFile
 from provtrace.extras import require
@@ -24,7 +25,7 @@ def read(source: Source, syntax: str) -> Iterator[Item | LeftOut]:
         found = list(_parse(source, syntax))
     except RecursionError as error:
         raise _invalid(source, syntax, "it is nested too deeply") from error
-    except (SyntaxError, ValueError) as error:
+    except (SyntaxError, ValueError, ExpatError) as error:
         raise _invalid(source, syntax, " ".join(str(error).split())) from error
     built = records_of([each for each in found if isinstance(each, Stated)], source.settings.not_secret)
     records = [each for each in built if isinstance(each, Record)]

@@ -2,6 +2,7 @@
 
 import re
 from typing import Any, NamedTuple
+from xml.parsers import expat
 
 import pyoxigraph as ox
 from prov.constants import XSD_STRING
@@ -57,6 +58,7 @@ def _parsed(source: Source, syntax: str) -> Parsed:
             raise BadFile(
                 f"{source.name} declares XML entities that are long, nested or external. Write them out."
             )
+        expat.ParserCreate().Parse(text, True)  # the RDF parser would not notice that the file is cut short
         # DataONE writes URNs as node ids, which the parser refuses.
         text = _NODE_ID.sub(lambda id: b"n" + id[0].hex().encode(), text)
         return _read(text, ox.RdfFormat.RDF_XML, source.name)
