@@ -175,9 +175,7 @@ class Conversion:
             rest = unwritten(rest)
         ends = self._remainders.load({end for _, _, end in remainder.links})
         links = [link for link in remainder.links if link[2] in ends]
-        is_invented = uid == Kind.AGENT.uid(
-            SERVICE
-        )  # format 1 gave it to imported activities that had no agent
+        is_invented = uid == Kind.AGENT.uid(SERVICE)  # for imported activities that had no agent
         if (remainder.is_mentioned or is_invented) and rest == bare(rest) and not links:
             return
         summaries: list[Old] = [rest, *(bare(end.whole) for end in ends.values())]

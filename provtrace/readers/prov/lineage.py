@@ -138,9 +138,8 @@ class Lineage:
         if kind == prov.PROV_INFLUENCE:
             return [(first, second)] if self._is(prov.PROV_ENTITY, first, second) else []
         if kind == prov.PROV_SPECIALIZATION and self._attributes[first].get(OURS["version"]):
-            is_meant = (
-                self._attributes[first].get(OURS["standing"]) or second in self._used
-            )  # a use of any version
+            # A use of the entity itself is a use of any version.
+            is_meant = self._attributes[first].get(OURS["standing"]) or second in self._used
             return [(second, first)] if is_meant else []
         if kind in (prov.PROV_SPECIALIZATION, prov.PROV_MEMBERSHIP):
             is_reversed = first in made and second not in made
