@@ -5,17 +5,12 @@ import json
 
 import pyoxigraph as ox
 import pytest
-from msgspec.structs import replace
 
 import provtrace as package
 from provtrace.library.operations.receiving import _checked, _is_description
 from provtrace.readers.recognise import read
-from provtrace.schema.envelope import Envelope
-from provtrace.schema.facts import facts_of
-from provtrace.schema.identity import Kind
 from provtrace.schema.items import Facts
 from provtrace.schema.nodes import Statement, encode
-from provtrace.schema.records import summaries_of
 from tests.graphs import SETTINGS
 
 EX = "http://example.org/"
@@ -323,12 +318,6 @@ def test_attributes_need_no_prefix_and_may_have_parts(lab):
 def test_xml_spells_out_a_control_character_that_came_in(lab):
     load(lab, turtle(':a a prov:Entity ; :note "\\u001b[1m" .'))
     assert "\\x1b[1m" in lab.export(format="prov-xml")
-
-
-def test_a_stored_step_that_names_the_service_as_its_agent_has_no_edge_to_it():
-    *_, step = facts_of(Envelope.of("lab", "prov", "run", {"output": "out"}), SETTINGS)
-    step = replace(step, service=Kind.AGENT.uid("prov"))
-    assert {end for _, _, end in step.edges()} <= {step.uid, *(each.uid for each in summaries_of(step))}
 
 
 def test_times_are_read_in_any_clear_spelling(lab):

@@ -32,7 +32,6 @@ from provtrace.schema.times import UNDATED, Time, now, or_undated
 Status = Literal["running", "succeeded", "failed"]
 
 _NOTHING = f"sha256:{sha256().hexdigest()}"
-_NO_AGENT = Kind.AGENT.uid(SERVICE)  # stored steps of imported PROV may name it
 
 Claim = tuple[Time | None, Any]
 """A pair: the time of the message that stated a value, and the value."""
@@ -307,7 +306,7 @@ class Step(Record, frozen=True):
 
     def edges(self) -> list[Edge]:
         edges = [(self.uid, Label.PART_OF, self.activity), *self._data_edges(), *self.links]
-        if self.service and self.service != _NO_AGENT:
+        if self.service:
             edges.append((self.activity, Label.ASSOCIATED_WITH, self.service))
         if self.agents:
             edges.append((self.activity, Label.ASSOCIATED_WITH, self.agents[0]))

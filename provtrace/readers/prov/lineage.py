@@ -14,6 +14,7 @@ from provtrace.readers.prov.names import shown
 from provtrace.readers.prov.records import Json, Record
 from provtrace.readers.prov.stated import ELEMENTS, kinds_of_nodes, unreadable
 from provtrace.readers.prov.values import plain_value
+from provtrace.readers.reader import LeftOut
 from provtrace.readers.source import Source
 from provtrace.schema.edges import Edge
 from provtrace.schema.envelope import Envelope
@@ -47,7 +48,10 @@ class Lineage:
             iri for iri, _ in self._pairs(prov.PROV_GENERATION) + self._pairs(prov.PROV_DERIVATION)
         }
 
-    def items(self) -> Iterator[Item]:
+    def items(self) -> Iterator[Item | LeftOut]:
+        if informed := self._pairs(prov.PROV_COMMUNICATION):  # many tools mean by it only what ran before
+            what = "wasInformedBy records, which are kept for export but not followed"
+            yield LeftOut(what, f"{self._file}, {shown(informed[0][0])}", len(informed))
         authors = _grouped(self._pairs(prov.PROV_ATTRIBUTION))
         for iri in self._nodes(prov.PROV_ENTITY):
             described = self._described(iri) | {
