@@ -31,7 +31,8 @@ def test_a_broken_parameter_file_is_named(tmp_path, name, content):
 def test_yaml_aliases_cannot_blow_up(tmp_path):
     levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 15)]
     (tmp_path / "p.yaml").write_text("\n".join(["l0: &l0 [x]", *levels]))
-    assert len(str(plain(read_parameters(tmp_path / "p.yaml")))) < 10**6
+    with pytest.raises(UsageError, match="aliases"):
+        read_parameters(tmp_path / "p.yaml")
 
 
 @pytest.mark.parametrize(

@@ -100,4 +100,4 @@ def split_assignment(text: str) -> tuple[str, str]:
 
 
 def assignments(texts: tuple[str, ...]) -> dict[str, Any]:
-    return {key: from_text(value) for key, value in map(split_assignment, texts)}
+    return {key: from_text(value, key) for key, value in map(split_assignment, texts)}

@@ -15,6 +15,8 @@ from provtrace.recording.wrapper import wrap
 
 Texts = tuple[str, ...]
 
+_FILE_CONTENT = "a parameter file's content"
+
 
 def _unread(flags: Any) -> Any:
     """Leave the flags as they are. The wrapper loads the settings itself, so that a wrong one stops no job."""
@@ -35,7 +37,7 @@ def _unread(flags: Any) -> Any:
     "files",
     multiple=True,
     metavar="FILE",
-    help="A file of parameters: JSON, YAML, TOML, INI or `name value` lines.",
+    help="A file of parameters: JSON, YAML, TOML, INI, Fortran namelists or `name value` lines.",
 )
 @click.option("--name", metavar="NAME", help="The command's name.  [default: the service, or the program]")
 @click.option("--service", metavar="NAME", help="The service that it belongs to.  [default: the name]")
@@ -106,11 +108,9 @@ def _declaration(
     with tolerated("the program is not found"):
         code = code or real_program(words)
     stated, gaps = dict[str, Any](), Gaps()
-    for file in files:
-        with gaps.tolerating("a parameter file's content"):
-            from provtrace.readers.parameters import read_parameters  # most jobs need not import it
-
-            stated |= read_parameters(Path(file))
+    if files:
+        with gaps.tolerating(_FILE_CONTENT):
+            stated = _parameters_in(files, gaps)
     for text in parameters:
         with gaps.tolerating("a parameter"):
             stated |= assignments((text,))
@@ -126,3 +126,14 @@ def _declaration(
         gaps=gaps,
         **details,
     )
+
+
+def _parameters_in(files: Texts, gaps: Gaps) -> dict[str, Any]:
+    from provtrace.readers.parameters import read_parameters  # most jobs need not import these
+    from provtrace.readers.parameters.names import gathered
+
+    def on_fault(reason: str) -> None:
+        gaps.add(_FILE_CONTENT)
+        warn(f"{_FILE_CONTENT} is not recorded in full: {reason}")
+
+    return gathered(pair for file in files for pair in read_parameters(Path(file), on_fault).items())

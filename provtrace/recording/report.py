@@ -46,7 +46,7 @@ def _entries(text: str) -> Iterator[tuple[str, Any]]:
         position = line.end()
         if assignment := _ASSIGNMENT.fullmatch(line[0]):
             name, value = assignment[1].strip(), assignment[2].strip()
-            yield name, value if name.lower() == "output" else from_text(value)
+            yield name, value if name.lower() == "output" else from_text(value, name)
             continue
         try:
             entries, position = json.JSONDecoder().raw_decode(text, line.start())

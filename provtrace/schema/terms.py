@@ -96,10 +96,15 @@ def content_term(checksum: str, generated: bool) -> str:
 
 
 def flattened(values: Mapping[str, Any], whole_lists: bool = False) -> Iterator[tuple[str, Any]]:
-    """Yield each value with its dotted name. A list of text yields each item, unless `whole_lists` is set."""
+    """Yield each value with its dotted name.
+
+    Unless `whole_lists` is set, a list of text yields each item, and `mass.#2` of a repeated name is a `mass` too.
+    """
     for name, value in values.items():
         if isinstance(value, dict) and value:
             yield from ((f"{name}.{inner}", item) for inner, item in flattened(value, whole_lists))
+            if "#1" in value and not whole_lists:
+                yield from (pair for each in value.values() for pair in flattened({name: each}))
         elif not whole_lists and isinstance(value, list) and value and all(isinstance(v, str) for v in value):
             yield from ((name, item) for item in value)
         else:

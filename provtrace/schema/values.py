@@ -16,15 +16,32 @@ _MAX_ITEMS = 50_000
 _MAX_DEPTH = 20
 _MAX_TEXT = 100_000
 _TOO_LARGE = "(too large to record)"
+_ALIKE = {
+    True: ("true", "True", "TRUE"),
+    False: ("false", "False", "FALSE"),
+    "nan": ("nan", "NaN"),
+    "inf": ("inf", "Infinity"),
+    "-inf": ("-inf", "-Infinity"),
+}
+_SPELLINGS = {text: value for value, texts in _ALIKE.items() for text in texts}
 _VERSION = re.compile(r"(?i:(?<![a-z])(versions?|release|python))$|[a-z]Version$")  # but not `conversion`
 
 
-def from_text(text: str) -> Any:
-    """Parse the text as JSON, or else keep it as text. So `3.4` becomes a number, and `007` does not."""
+def from_text(text: str, name: str = "") -> Any:
+    """Parse the text as JSON, or else keep it as text. So `3.4` becomes a number, and `007` does not.
+
+    `True` is `true`, and `NaN` is what `plain` makes of it. `name` is that of the parameter with this value.
+    """
     try:
-        return msgspec.json.decode(text)
+        value = msgspec.json.decode(text)
     except (ValueError, RecursionError):
-        return text
+        return _SPELLINGS.get(text, text)
+    return text if isinstance(value, float) and names_a_version(name) else value
+
+
+def spellings_of(text: str) -> list[str]:
+    """The texts that mean the same as this one, such as `true` and `True`, or `nan` and `NaN`."""
+    return next((list(alike) for alike in _ALIKE.values() if text in alike), [text])
 
 
 def names_a_version(name: str) -> bool:
