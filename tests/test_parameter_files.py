@@ -39,7 +39,7 @@ def test_namelists_and_their_cards(read):
         "nr": [8, 8, 16],
         "names": ["a", 'it"s'],
         "grid.dx": 0.01,
-        "z": [1, -2],
+        "z": "(1, -2)",
         "unset": None,
         "third": "1/3",
         "ions.title": True,
@@ -92,14 +92,23 @@ def test_values_mean_the_same_in_each_syntax(read, name, line):
         ("version = 2.10\nx = nan", {"version": "2.10", "x": "nan"}),
         ("x = NaN\ncommit = 1234e567", {"x": "nan", "commit": "1234e567"}),
         ("{\n# Sumatra's\n'a': {'b': True},\n}", {"a": {"b": True}}),
-        ("a = 'x # y' # z\nb = (1, None)\nc = 4 4 8\nd = 3,4", {"a": "x # y", "b": [1, None], "c": [4, 4, 8], "d": "3,4"}),
-        ("ENCUT = 400 ! eV\ntol = 1.d-8# tight\nLWAVE = .FALSE.", {"ENCUT": 400, "tol": 1e-8, "LWAVE": False}),
-        ("[s]\nto: a:1#b\ncolour = #fff\nneeds =\n  x==1\n  y", {"s": {"to": "a:1#b", "colour": "#fff", "needs": "x==1\ny"}}),
+        (
+            "a = 'x # y' # z\nb = (1, None)\nc = 4 4 8\nd = 3,4",
+            {"a": "x # y", "b": [1, None], "c": [4, 4, 8], "d": "3,4"},
+        ),
+        (
+            "ENCUT = 400 ! eV\ntol = 1.d-8# tight\nLWAVE = .FALSE.",
+            {"ENCUT": 400, "tol": 1e-8, "LWAVE": False},
+        ),
+        (
+            "[s]\nto: a:1#b\ncolour = #fff\nneeds =\n  x==1\n  y",
+            {"s": {"to": "a:1#b", "colour": "#fff", "needs": "x==1\ny"}},
+        ),
         ("a = True\nb = [\n  1,\n  2,\n]", {"a": True, "b": [1, 2]}),
         ("run: |\n  a=1\n  b=2\n  &g x=1 /", {"run": "a=1\nb=2\n&g x=1 /"}),
         ("k = 1\nBeginMonomial DET\n  k = 2\nEndMonomial\nL = 4", {"k": 1, "L": 4, "Monomial DET.k": 2}),
     ],
-)  # fmt: skip
+)
 def test_files_as_people_write_them(read, text, values):
     assert read(text) == values
 

@@ -24,15 +24,15 @@ _LOGICALS = {".true.": True, ".false.": False}
 
 def read_assignments(text: str, unread: list[int]) -> dict[str, Any]:
     """Read `name = value` and `name: value`. A value goes on in the lines that are indented below it."""
-    sections, indent, last = _Sections(text), 0, None
+    sections, indent = _Sections(text), 0
     for number, line in sections.lines():
         content, depth = line.strip(), len(line) - len(line.lstrip())
         assignment = _ASSIGNMENT.fullmatch(content)
-        if last and last is sections.latest and _goes_on(last[1], content, depth > indent):
+        if (last := sections.latest) and _goes_on(last[1], content, depth > indent):
             last[1].append(_uncommented(content))
         elif entry := assignment or (_COLUMN.fullmatch(content) if len(content.split()) == 2 else None):
-            indent, last = depth, (entry[1].strip().strip("\"'"), [_uncommented(entry[2].strip())])
-            sections.add(last)
+            sections.add((entry[1].strip().strip("\"'"), [_uncommented(entry[2].strip())]))
+            indent = depth
         else:
             unread.append(number)
     typed = [

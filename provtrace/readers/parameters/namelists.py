@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import f90nml
+import f90nml  # type: ignore[import-untyped]
 
 from provtrace.readers.parameters.names import Pairs, Section, flat
 
@@ -28,7 +28,7 @@ _TOKEN = re.compile(
 )
 # f90nml prints to standard output if it cannot scan its input, so it is given only these.
 _NUMBER = r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[ed][-+]?+\d++|[-+]\d++)?+"
-_ITEM = rf"''|\.(?:t|f|true|false)\.|[-+]?[a-z]\w*+|{_NUMBER}|\(\s*+{_NUMBER}\s*+,\s*+{_NUMBER}\s*+\)"
+_ITEM = rf"''|\.(?:t|f|true|false)\.|[-+]?[a-z]\w*+|{_NUMBER}"
 _VALUES = re.compile(rf"(?ai)(?:[ \t\n,]++|(?:\d++\*)?+(?:{_ITEM})?(?![^ \t\n,]))*+")
 _CARD = re.compile(r"([A-Z][A-Z_]{3,}+|[a-z]++_[a-z_]++)(?![^\s({])\s*+(.*)")
 _OTHER_TEXT = "(text)"
@@ -74,15 +74,13 @@ def _pair(first: re.Match[str], *tokens: re.Match[str]) -> tuple[str, Any]:
 
 
 def _value(tokens: Sequence[re.Match[str]]) -> Any:
-    """The value or list of values. What is not Fortran's, such as `1/3`, stays as it was written."""
+    """The value or list of values. What JSON cannot hold, such as `(1, -2)` or `1/3`, stays as written."""
     words = [f"{t[0]}." if t[0].lower() in (".t", ".f", ".true", ".false") else t[0] for t in tokens]
     written = "".join(words).strip().removesuffix(",").rstrip()
     bare = "".join("''" if token["text"] else word for token, word in zip(tokens, words, strict=True))
     repeats = sum(int(count[:9]) for count in re.findall(r"(\d++)\*", bare))
     if repeats + len(tokens) > _MAX_VALUES or not _VALUES.fullmatch(bare):
         return written
-    if "(" in bare:  # f90nml takes a complex number with a blank in it for text
-        written = re.sub(r"\([^()]*+\)", lambda number: "".join(number[0].split()), written)
     with suppress(ValueError, AssertionError, KeyError, IndexError):
         if list(group := f90nml.reads(f"&g value = {written} /")["g"]) == ["value"]:
             return _plain(group["value"])
@@ -92,8 +90,6 @@ def _value(tokens: Sequence[re.Match[str]]) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [*map(_plain, value)]
-    if isinstance(value, complex):
-        return [value.real, value.imag]
     return value.rstrip() if isinstance(value, str) else value  # Fortran pads text with blanks
 
 
