@@ -4,6 +4,7 @@ import json
 import pytest
 
 from provtrace.errors import BadFile
+from provtrace.readers import LeftOut
 from provtrace.readers.recognise import read
 from provtrace.schema.identity import Kind
 from tests.graphs import SETTINGS, ask, contents, record, upstream
@@ -31,8 +32,16 @@ def trace(executed_at="12-19-20T21:31:53Z"):
     return json.dumps({"name": "my.run", "workflow": workflow}, indent=1)
 
 
+def _items(text):
+    return read(io.BytesIO(text if isinstance(text, bytes) else text.encode()), "f", SETTINGS)
+
+
 def messages(text):
-    return list(read(io.BytesIO(text if isinstance(text, bytes) else text.encode()), "f", SETTINGS))
+    return [item for item in _items(text) if not isinstance(item, LeftOut)]
+
+
+def left_out(text):
+    return [item for item in _items(text) if isinstance(item, LeftOut)]
 
 
 @pytest.mark.parametrize(
@@ -102,3 +111,64 @@ def test_publishing_gives_the_graph_that_importing_does(brokered, tmp_path):
     brokered("import", "-", input=trace())
     with brokered.store() as store:
         assert contents(store) == published
+
+
+def old_trace(key, *more):
+    def task(name, parents, **files):
+        listed = [{"link": link, "name": file, "size": 3} for link, file in files.items()]
+        return {"name": name, "parents": parents, "files": listed, "runtime": 2}
+
+    tasks = [
+        task("cut_ID1", [], output="a"),
+        task("sum_ID2", [], input="a"),
+        task("mail", ["sum_ID2"]),
+        *more,
+    ]
+    return json.dumps({"wms": {"name": "Pegasus", "version": 5}, "author": "ann", "workflow": {key: tasks}})
+
+
+@pytest.mark.parametrize("key", ["jobs", "tasks"])
+def test_a_trace_from_before_version_1_5(sqlite, key):
+    record(sqlite, *messages(old_trace(key)))
+    assert upstream(sqlite, "mail", "activities") == {"cut_ID1", "sum_ID2"}
+    found = ask(sqlite, '{ activity(id: "sum_ID2") { type attributes used { size attributes } } }')[
+        "activity"
+    ]
+    assert (found["type"], found["attributes"]["runtime"]) == ("sum", 2)
+    assert found["used"] == [{"size": None, "attributes": {"statedSize": 3}}]
+
+
+@pytest.mark.parametrize("odd", [7, {}, {"name": "x", "files": [{"name": "y"}]}, {"name": "x", "parents": 1}])
+def test_an_irregular_task_costs_that_task(odd):
+    bad, *good = messages(old_trace("tasks", odd))
+    assert (bad.reason[:10], len(good)) == ("f, task 4:", 3)
+
+
+def test_what_a_trace_holds_besides_is_counted():
+    tasks = [{"id": 1, "children": [2, "lost"]}, {"id": 2, "inputFiles": None}]
+    text = json.dumps({"workflow": {"specification": {"tasks": tasks, "files": [{"id": "spare"}]}}})
+    assert [len(json.loads(each.body)["input"]) for each in messages(text)] == [0, 1]
+    assert [each.place for each in left_out(text)] == ["f, lost", "f, spare"]
+
+
+def test_an_envelopes_other_keys_are_counted():
+    (other,) = left_out(LINES + "\n" + json.dumps(ENVELOPES[0] | {"headers": {}, "priority": 1}))
+    assert other[1:] == ("f:3", 2)
+
+
+def test_facets_of_one_name_are_both_kept():
+    job, run = (
+        {"namespace": "n", "name": "j", "facets": {"tags": {"a": 1}}},
+        {"runId": "r", "facets": {"tags": "b"}},
+    )
+    (message,) = messages(json.dumps({"eventTime": "2026-03-01", "job": job, "run": run}))
+    assert json.loads(message.body)["activity"]["attributes"] == {
+        "namespace": "n",
+        "tags": "b",
+        "job.tags": {"a": 1},
+    }
+
+
+def test_a_template_with_two_steps_of_one_name_is_refused():
+    with pytest.raises(BadFile, match="'fit' is given twice"):
+        messages("template: t\nsteps:\n  fit: {service: a}\n  fit: {service: b}")

@@ -12,7 +12,10 @@ from provtrace.api.uploads import check_count, read_body, with_scenario
 from provtrace.errors import StoreUnavailable
 from provtrace.library.intake import Intake
 from provtrace.readers import envelopes
+from provtrace.schema import lenient_json
 from provtrace.settings import Settings
+
+_OUTLINE = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
 
 
 async def receive_messages(intake: Intake, settings: Settings, request: Request) -> Response:
@@ -30,7 +33,7 @@ async def receive_messages(intake: Intake, settings: Settings, request: Request)
 def _lines(body: bytes) -> list[bytes]:
     """A body that is one JSON document, an envelope or a list of them, may be spread over many lines."""
     with suppress(ValueError, RecursionError):
-        document = msgspec.json.decode(body, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
+        document = lenient_json.decode(body, _OUTLINE)
         if isinstance(document, list):
             check_count(len(document))
             return [*map(bytes, document)]

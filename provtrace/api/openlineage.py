@@ -10,8 +10,11 @@ from provtrace.api.uploads import check_count, read_body, with_scenario
 from provtrace.errors import StoreUnavailable
 from provtrace.library.intake import Intake
 from provtrace.readers import openlineage
+from provtrace.schema import lenient_json
 from provtrace.settings import Settings
 from provtrace.transport.intake_report import IntakeReport
+
+_LIST = msgspec.json.Decoder(list[msgspec.Raw])
 
 
 async def receive_event(intake: Intake, settings: Settings, request: Request) -> Response:
@@ -24,7 +27,7 @@ async def receive_event(intake: Intake, settings: Settings, request: Request) ->
 async def receive_batch(intake: Intake, settings: Settings, request: Request) -> Response:
     """The answer is the one in OpenLineage's specification. A rejected event would be rejected again."""
     try:
-        events = msgspec.json.decode(await _json_body(request, settings), type=list[msgspec.Raw])
+        events = lenient_json.decode(await _json_body(request, settings), _LIST)
     except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"The body must be a JSON list of events: {error}.") from error
     check_count(len(events))

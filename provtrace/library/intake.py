@@ -13,6 +13,7 @@ from provtrace import metrics
 from provtrace.errors import StoreUnavailable, TransactionFailed, Unstorable
 from provtrace.ingest.messages import ingest
 from provtrace.ingest.suspects import ingest_past_culprits, is_large
+from provtrace.readers import LeftOut
 from provtrace.schema.items import Facts, Item, weight
 from provtrace.schema.rejection import rejection
 from provtrace.settings import Settings
@@ -24,7 +25,7 @@ log = structlog.get_logger(__name__)
 
 _THREADS = 16
 
-ReadLines = Callable[[Iterable[tuple[str, bytes]], Settings], Iterable[Item]]
+ReadLines = Callable[[Iterable[tuple[str, bytes]], Settings], Iterable[Item | LeftOut]]
 """The `read` of a format that has a record a line."""
 
 
@@ -60,7 +61,10 @@ class Intake:
     def _take(self, lines: Sequence[bytes], read: ReadLines, settings: Settings) -> IntakeReport:
         numbered = {number: line for number, line in enumerate(lines, 1) if line.strip()}
         entries = (
-            _Entry(n, item) for n, line in numbered.items() for item in read([("HTTP", line)], settings)
+            _Entry(n, item)
+            for n, line in numbered.items()
+            for item in read([("HTTP", line)], settings)
+            if not isinstance(item, LeftOut)
         )
         batches = batched(entries, settings.batch_size, lambda entry: weight(entry.item))
         rejections = {each.line: each for batch in batches for each in self._commit(batch)}

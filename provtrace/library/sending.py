@@ -1,5 +1,6 @@
 """Sending messages, by way of the spool."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -56,9 +57,9 @@ class Sending(Connected):
             raise UsageError("Give either a body, or inputs, outputs and parameters.")
         if body is None:
             body = {"timestamp": iso(now()), **data, "activity": {"parameters": parameters or {}}}
-        content = (
-            os.fsencode(body) if isinstance(body, str | bytes) else msgspec.json.encode(body, enc_hook=plain)
-        )
+        if not isinstance(body, str | bytes):  # msgspec would write NaN as null
+            body = json.dumps(msgspec.to_builtins(body, enc_hook=plain, str_keys=True))
+        content = os.fsencode(body)
         _, canonical = parse_body(content, settings.max_message_bytes)
         envelope = Envelope(settings.scenario, key.removesuffix(KEY_SUFFIX) + KEY_SUFFIX, canonical)
         envelope = envelope.masked(settings.not_secret)

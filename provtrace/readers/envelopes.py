@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from provtrace.errors import BadMessage
-from provtrace.readers.reader import Lines, line_reader
+from provtrace.readers.reader import LeftOut, Lines, line_reader
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.rejection import reason_for
 from provtrace.settings import Settings
 
 T = TypeVar("T")
+
+_OTHER_KEYS = "keys of envelopes other than exchange, routingKey and body"
 
 
 def recognises(line: bytes) -> bool:
@@ -20,14 +22,22 @@ def recognises(line: bytes) -> bool:
     return True
 
 
-def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
-    return read_each(lines, lambda line: [Envelope.from_json(line, settings.scenario)])
+def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable | LeftOut]:
+    def read_line(line: bytes) -> list[Envelope | LeftOut]:
+        others: list[str] = []
+        envelope = Envelope.from_json(line, settings.scenario, others)
+        return [envelope, LeftOut(_OTHER_KEYS, "", len(others))] if others else [envelope]
+
+    return read_each(lines, read_line)
 
 
 def read_each(
     lines: Lines, read_line: Callable[[bytes], Iterable[T]], complaint: str = ""
 ) -> Iterator[T | Unreadable]:
-    """Apply `read_line` to each line. A line on which it fails becomes an `Unreadable`, and the rest go on."""
+    """Apply `read_line` to each line. A line on which it fails becomes an `Unreadable`, and the rest go on.
+
+    A `LeftOut` gets the line's place.
+    """
     for place, line in lines:
         try:
             items: Iterable[T | Unreadable] = list(read_line(line))
@@ -35,7 +45,8 @@ def read_each(
             raise
         except Exception as error:  # noqa: BLE001
             items = [Unreadable(line.rstrip(b"\r\n"), f"{place}: {complaint}{reason_for(error)}")]
-        yield from items
+        for item in items:
+            yield item._replace(place=place) if isinstance(item, LeftOut) else item
 
 
 READER = line_reader("messages in envelopes", recognises, read, also_as_json=True)

@@ -6,6 +6,7 @@ import msgspec
 import yaml
 
 from provtrace.errors import BadFile
+from provtrace.readers import yaml12
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -17,8 +18,8 @@ def load(text: bytes, name: str) -> Any:
     if len(text) > MAX_BYTES:
         raise BadFile(f"{name}: a YAML file may have {MAX_BYTES >> 20} MiB.")
     try:
-        return yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+        return yaml12.load(text, only_text=True)
+    except (yaml.YAMLError, ValueError) as error:
         raise BadFile(f"{name} is not valid YAML: {' '.join(str(error).split())}") from error
 
 

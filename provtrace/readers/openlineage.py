@@ -9,7 +9,8 @@ import msgspec
 
 from provtrace.errors import BadMessage
 from provtrace.readers.envelopes import read_each
-from provtrace.readers.reader import Lines, line_reader
+from provtrace.readers.reader import LeftOut, Lines, line_reader
+from provtrace.schema import lenient_json
 from provtrace.schema.datasets import DELETED, NO_RUN
 from provtrace.schema.facets import dataset_id, lifecycle_change, qualified, renamed_from
 from provtrace.schema.facts import described_in
@@ -57,27 +58,35 @@ class _Event(msgspec.Struct, rename="camel"):
     outputs: list[_Named] | None = None
 
 
+_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_EVENT = msgspec.json.Decoder(_Event)
+
+
 def recognises(line: bytes) -> bool:
     with suppress(ValueError, RecursionError):
-        return "eventTime" in msgspec.json.decode(line, type=dict[str, msgspec.Raw])
+        return "eventTime" in lenient_json.decode(line, _KEYS)
     return False
 
 
-def read(lines: Lines, settings: Settings) -> Iterator[Item]:
-    def read_event(line: bytes) -> Iterator[Item]:
-        return _items(msgspec.json.decode(line, type=_Event), settings)
+def read(lines: Lines, settings: Settings) -> Iterator[Item | LeftOut]:
+    def read_event(line: bytes) -> Iterator[Item | LeftOut]:
+        return _items(lenient_json.decode(line, _EVENT), settings)
 
     return read_each(lines, read_event, "not an OpenLineage event: ")
 
 
-def _items(event: _Event, settings: Settings) -> Iterator[Item]:
+def _items(event: _Event, settings: Settings) -> Iterator[Item | LeftOut]:
     parse_time(event.event_time)
+    if (event.event_type or "OTHER").upper() not in (*_STATUS, "OTHER"):
+        yield LeftOut(f"event types other than {', '.join(_STATUS)} and OTHER", "")
+    if event.job is None and event.dataset is None:
+        raise BadMessage("it has neither `job` nor `dataset`")
     if event.job is not None:
         yield from _messages(event, event.job, settings)
-    elif event.dataset is not None:
+    elif event.run or event.inputs or event.outputs:
+        raise BadMessage("it has a run, inputs or outputs, but no `job`")
+    if event.dataset is not None:
         yield from _dataset_items(event.event_time, event.dataset, settings)
-    else:
-        raise BadMessage("it has neither `job` nor `dataset`")
 
 
 def _dataset_items(time: str, dataset: _Named, settings: Settings) -> Iterator[Item]:
@@ -98,9 +107,9 @@ def _messages(event: _Event, job: _Named, settings: Settings) -> Iterator[Item]:
     activity = {
         "name": job.name,
         "status": _STATUS.get((event.event_type or "").upper()) if event.run else None,
-        "attributes": {"namespace": job.namespace, **_facets(job.facets, run.facets)},
+        "attributes": {"namespace": job.namespace, **_facets(job=job.facets, run=run.facets)},
     }
-    match _facets(run.facets):
+    match _facets(run=run.facets):
         case {"parent": {"run": {"runId": str(id)}, "job": {"namespace": str(namespace), "name": str(name)}}}:
             activity["parent"] = {"service": _qualified(namespace, name, settings), "id": id}
     # An event without a state may come long after the run ended, so its time must not become the end.
@@ -150,7 +159,7 @@ def _old_name(entity: Json, settings: Settings) -> Json | None:
 
 def _entity(dataset: _Named, settings: Settings) -> Json:
     id = dataset_id(mask_id(dataset.namespace, settings.not_secret), dataset.name)
-    attributes = _facets(dataset.facets, dataset.input_facets, dataset.output_facets)
+    attributes = _facets(dataset=dataset.facets, input=dataset.input_facets, output=dataset.output_facets)
     return {
         "id": id,
         "name": dataset.name,
@@ -164,14 +173,19 @@ def _qualified(namespace: str, name: str, settings: Settings) -> str:
     return qualified(mask_id(namespace, settings.not_secret), name)
 
 
-def _facets(*groups: _Facets) -> Json:
-    facets = {
-        name: facet for group in groups for name, facet in (group or {}).items() if isinstance(facet, dict)
-    }
-    return {name: _content(facet) for name, facet in facets.items()}
+def _facets(**groups: _Facets) -> Json:
+    """Of two facets with one name, the earlier is named after its group, as in `job.tags`."""
+    facets: Json = {}
+    for group, named in reversed(groups.items()):
+        for name, facet in (named or {}).items():
+            if (content := _content(facet)) is not None:
+                facets[name if facets.get(name, content) == content else f"{group}.{name}"] = content
+    return facets
 
 
-def _content(facet: Json) -> Json:
+def _content(facet: object) -> object:
+    if not isinstance(facet, dict):
+        return facet
     if facet.get("_deleted") is True:
         return DELETED
     return {key: value for key, value in facet.items() if not key.startswith("_")}

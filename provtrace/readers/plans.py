@@ -27,7 +27,12 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     scenario: str | None = None
 
 
-def read(document: dict[str, Any], name: str) -> Facts:
+def read(document: object, name: str) -> Facts:
+    if not isinstance(document, dict) or {"workflow", "template"}.isdisjoint(map(str.lower, document)):
+        raise BadFile(
+            f"{name} has `steps`, but is no plan of provtrace's: expected `workflow: NAME` or `template: NAME`. "
+            "Of another tool's workflow, import the record of a run."
+        )
     file = convert(document, _File, name)
     steps = [
         (step, convert(fields or {}, PlanStep, f"{name}: steps.{step}"))

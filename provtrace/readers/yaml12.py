@@ -27,18 +27,23 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,299}|[1-9][0-9]{0,2}(_[0-9]{3}){1,9
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 
 
-def load(text: bytes | str) -> Any:
-    """Read one document as plain values, with keys as written. Raises `yaml.YAMLError` or `ValueError`."""
-    first, *others = load_all(text, _without_repeats) or [None]
+def load(text: bytes | str, only_text: bool = False) -> Any:
+    """Read one document as plain values, with keys as written. Raises `yaml.YAMLError` or `ValueError`.
+
+    With `only_text`, no value becomes a number, a truth value or None.
+    """
+    first, *others = load_all(text, _without_repeats, only_text) or [None]
     if others:
         raise ValueError("it holds several YAML documents, where one is expected")
     return first
 
 
-def load_all(text: bytes | str, mapping: Callable[[Pairs], dict[str, Any]]) -> list[Any]:
+def load_all(
+    text: bytes | str, mapping: Callable[[Pairs], dict[str, Any]], only_text: bool = False
+) -> list[Any]:
     """Read every document. `mapping` makes a dict from each mapping's pairs, in which a key may repeat."""
     events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    builder = _Builder(events, mapping)
+    builder = _Builder(events, mapping, only_text)
     return [builder.value(event) for event in events if isinstance(event, yaml.NodeEvent)]
 
 
@@ -52,9 +57,11 @@ def _without_repeats(pairs: Pairs) -> dict[str, Any]:
 class _Builder:
     """Builds values from the parser's events. libyaml's own composer overflows the stack on deep nesting."""
 
-    def __init__(self, events: Iterator[Any], mapping: Callable[[Pairs], dict[str, Any]]) -> None:
+    def __init__(
+        self, events: Iterator[Any], mapping: Callable[[Pairs], dict[str, Any]], only_text: bool
+    ) -> None:
         self._events = events
-        self._mapping = mapping
+        self._mapping, self._only_text = mapping, only_text
         self._anchors: dict[str, tuple[Any, int]] = {}
         """Each one's value, and its length with all aliases written out."""
         self._aliased = 0
@@ -66,7 +73,7 @@ class _Builder:
             raise _fault(event, f"it is nested more than {_MAX_DEPTH} levels deep")
         aliased_before, last = self._aliased, event
         if isinstance(event, yaml.ScalarEvent):
-            value = _scalar(event, key)
+            value = event.value if self._only_text else _scalar(event, key)
         else:
             pairs: Pairs = []
             is_list = isinstance(event, yaml.SequenceStartEvent)

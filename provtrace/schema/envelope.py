@@ -5,6 +5,7 @@ from typing import Any, Self
 import msgspec
 
 from provtrace.errors import BadMessage
+from provtrace.schema import lenient_json
 from provtrace.schema.masking import Exempt, mask_id, mask_message
 
 KEY_SUFFIX = ".provenance"
@@ -28,18 +29,19 @@ class Envelope(msgspec.Struct, frozen=True, gc=False):
         return cls(scenario, key, msgspec.json.encode(body))
 
     @classmethod
-    def from_json(cls, line: bytes, default_exchange: str = "") -> Self:
-        """Parse one line of a file of messages, or raise `BadMessage`."""
+    def from_json(cls, line: bytes, default_exchange: str = "", other_keys: list[str] | None = None) -> Self:
+        """Parse one line of a file of messages, or raise `BadMessage`. Keys that it ignores go to `other_keys`."""
         try:
             spelled = _SPELLED.decode(line)  # our own spelling of the keys parses four times as fast
             return cls(spelled.exchange, spelled.routing_key, bytes(spelled.body))
         except (ValueError, RecursionError):
-            return cls._from_any_spelling(line, default_exchange)
+            return cls._from_any_spelling(line, default_exchange, [] if other_keys is None else other_keys)
 
     @classmethod
-    def _from_any_spelling(cls, line: bytes, default_exchange: str) -> Self:
+    def _from_any_spelling(cls, line: bytes, default_exchange: str, other_keys: list[str]) -> Self:
         try:
-            fields = {fold_key(key): value for key, value in _FIELDS.decode(line).items()}
+            fields = {fold_key(key): value for key, value in lenient_json.decode(line, _FIELDS).items()}
+            other_keys += sorted(fields.keys() - {"exchange", "routingkey", "body"})
             exchange = _TEXT.decode(fields["exchange"]) if "exchange" in fields else default_exchange
             return cls(exchange, _TEXT.decode(fields["routingkey"]), bytes(fields["body"]))
         except (ValueError, RecursionError, KeyError) as error:

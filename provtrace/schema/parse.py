@@ -1,11 +1,13 @@
 """Parses and validates the untrusted bytes of a message, or raises `BadMessage` with the reason."""
 
+from codecs import BOM_UTF8
 from typing import Any
 
 import msgspec
 from pydantic import ValidationError
 
 from provtrace.errors import BadMessage
+from provtrace.schema import lenient_json
 from provtrace.schema.message import Message
 
 MAX_NESTING = 64
@@ -38,14 +40,14 @@ def decode_body(body: bytes, max_bytes: int) -> Any:
             "Split the message, or raise that setting"
         )
     try:
-        data = msgspec.json.decode(body.decode().removeprefix("\ufeff"))
+        body.decode()  # for the place of a byte that is not UTF-8
+        data: Any = lenient_json.decode(body.removeprefix(BOM_UTF8))
     except UnicodeDecodeError as error:
         raise BadMessage(f"the body is not UTF-8 (byte {error.start}). Send it as UTF-8") from error
     except RecursionError as error:
         raise BadMessage(_TOO_DEEP) from error
     except ValueError as error:
-        hint = ". JSON has no NaN or Infinity: send null or text" if b"NaN" in body or b"Inf" in body else ""
-        raise BadMessage(f"the body is not valid JSON: {error}{hint}") from error
+        raise BadMessage(f"the body is not valid JSON: {error}") from error
     if body.count(b"[") + body.count(b"{") > MAX_NESTING and _depth(data) > MAX_NESTING:
         raise BadMessage(_TOO_DEEP)
     return data

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from provtrace.schema import lenient_json
 from provtrace.schema.masking.commands import Command
 from provtrace.schema.masking.credentials import mask_id
 from provtrace.schema.masking.edits import Edit, edited
@@ -24,6 +25,7 @@ _CONTAINER = reduce(
 )
 """Matches a whole list or object that is nested up to four deep."""
 _CUT_URL = rb"""("[^"\s]*://[^"\s/:@]*+:)(?!\d++(?:/|$))[^"\s@]++\s*$"""
+_RAW = msgspec.json.Decoder(msgspec.Raw)
 _MAX_ROUNDS = 4
 _MAX_DEPTH = 100
 _DEPTH_OF_TEXT = 10  # JSON inside a string is scanned again, so it counts as this many levels
@@ -216,6 +218,6 @@ def _is_encodable(text: str) -> bool:
 
 def _is_json(text: str) -> bool:
     with suppress(ValueError, RecursionError):
-        msgspec.json.decode(text.removeprefix("\ufeff"), type=msgspec.Raw)
+        lenient_json.decode(text.removeprefix("\ufeff").encode(), _RAW)
         return True
     return False
