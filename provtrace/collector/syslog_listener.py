@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BufferedReader
-from itertools import chain
+from itertools import chain, count
 from typing import cast
 
 import structlog
@@ -32,6 +32,7 @@ class SyslogListener:
         self._settings = settings
         self._rules = load_rules(settings.rules) if settings.rules else []
         self._inbox = Inbox(settings)
+        self._passed_over = count()  # threads can advance it without a lock
         receive = self._receive
 
         class Stream(socketserver.StreamRequestHandler):
@@ -70,9 +71,13 @@ class SyslogListener:
                 yield batch
         self._inbox.close()
         yield from iter(self._inbox.take, None)
+        log.info("syslog lines passed over", count=next(self._passed_over))
 
     def _receive(self, line: bytes, sender: str) -> None:
-        for message in read_each([(f"syslog from {sender}", line)], self._messages_in):
+        messages = [*read_each([(f"syslog from {sender}", line)], self._messages_in)]
+        if not messages and line.strip():
+            next(self._passed_over)
+        for message in messages:
             self._inbox.put(message)  # when it is full, TCP senders wait
 
     def _messages_in(self, line: bytes) -> list[Envelope]:

@@ -1,56 +1,42 @@
-"""Reads system logs: RFC 5424, RFC 3164, log files, and `journalctl -o json`."""
+"""Reads the messages that programs write to a system log, and the lines that rules turn into messages."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from provtrace.errors import BadMessage
+from provtrace.errors import BadFile, BadMessage
 from provtrace.readers.envelopes import read_each
-from provtrace.readers.reader import Lines, line_reader
+from provtrace.readers.log_entries import MESSAGE, Entry, parse
+from provtrace.readers.reader import LeftOut, Lines, line_reader
 from provtrace.readers.rules import Data, Rule, Run, fill, load_rules
+from provtrace.readers.source import Source
+from provtrace.schema import lenient_json
 from provtrace.schema.envelope import Envelope, Unreadable, fold_key
+from provtrace.schema.items import Item
 from provtrace.settings import Settings
 
-_ISO = r"\d{4}-\d\d-\d\dT\S+"
-_PRIORITY = r"<\d{1,3}>"
-_RFC_5424 = re.compile(
-    rf"(?:{_PRIORITY})?1 (?:(?P<time>{_ISO})|-) (?P<host>\S+) (?P<program>\S+) (?P<pid>\S+) \S+ "
-    r"(?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)? ?\ufeff?(?P<text>.*)",
-    re.DOTALL,
+_PASSED_OVER = LeftOut("lines that neither start with `provenance` nor match a rule", "")
+_MISPLACED = re.compile(r"\bprovenance:?\s*+\{")
+_ENTRY_OF_SEVERAL_LINES = re.compile(
+    rb'(?m)^\s*+"?(__CURSOR|__REALTIME_TIMESTAMP|_BOOT_ID|_TRANSPORT)"? ?[=:]'
 )
-_TAG = r"(?P<program>[^\s:\[]+)(?:\[(?P<pid>[^\]]*)\])?: ?"
-# RFC 3164's own time format has no zone and seldom a year, so only an ISO time is read.
-_RFC_3164 = re.compile(
-    rf"(?:{_PRIORITY})?(?:(?P<time>{_ISO})|[A-Za-z]{{3}} +\d\d? (?:\d{{4}} )?\d\d:\d\d:\d\d(?:\.\d+)?) "
-    rf"(?:(?P<host>[^\s\[]*[^\s:\[]) )?{_TAG}(?P<text>.*)",
-    re.DOTALL,
-)
-# Python's SysLogHandler sends no header.
-_BARE = re.compile(rf"{_PRIORITY}(?:(?!\S*provenance:){_TAG})?(?P<text>.*)", re.DOTALL)
-_MESSAGE = re.compile(r"\s*(?:(?P<key>\S+)\.)?provenance:?\s+(?P<body>\{.*)", re.DOTALL)
-
-
-class Entry(NamedTuple):
-    program: str
-    text: str | None
-    """None if journalctl left the message out for its length."""
-    host: str | None = None
-    pid: str | None = None
-    time: str | None = None
+_BODY = msgspec.json.Decoder(dict[str, Any])
 
 
 def recognises(line: bytes) -> bool:
     return parse(line) is not None
 
 
-def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
+def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable | LeftOut]:
     rules = load_rules(settings.rules) if settings.rules else []
-    return read_each(lines, partial(messages_in, rules=rules, settings=settings))
+
+    def read_line(line: bytes) -> Sequence[Envelope | LeftOut]:
+        return messages_in(line, rules, settings) or [_PASSED_OVER]
+
+    return read_each(lines, read_line)
 
 
 def messages_in(line: bytes, rules: Sequence[Rule], settings: Settings) -> list[Envelope]:
@@ -60,47 +46,18 @@ def messages_in(line: bytes, rules: Sequence[Rule], settings: Settings) -> list[
             raise BadMessage("not a line of a system log")
         return []
     if entry.text is None:
-        raise BadMessage("its MESSAGE is too long for journalctl to print. Give journalctl --all")
-    if sent := _MESSAGE.match(entry.text):
+        raise BadMessage("journalctl withheld its MESSAGE, which is long or binary. Give journalctl --all")
+    if sent := MESSAGE.match(entry.text):
         return [_sent(entry, sent["key"], sent["body"], settings)]
-    return [envelope for rule in rules for envelope in _by_rule(entry, rule, settings)]
-
-
-def parse(line: bytes) -> Entry | None:
-    line = line.strip(b"\r\n\0")  # a crash leaves a run of zeros in a log file
-    if line.startswith(b"{"):
-        return _from_journal(line)
-    text = line.decode(errors="backslashreplace")
-    match = _RFC_5424.match(text) or _RFC_3164.match(text)
-    if not match and (bare := _BARE.match(text)):
-        is_understood = "provenance" not in bare["text"] or _MESSAGE.match(bare["text"])
-        match = bare if is_understood else None
-    if not match:
-        return None
-    fields = {key: value for key, value in match.groupdict().items() if value not in ("-", None)}
-    return Entry(**{"program": "syslog", **fields, "text": match["text"]})
-
-
-def _from_journal(line: bytes) -> Entry | None:
-    with suppress(ValueError, RecursionError, KeyError, TypeError, OverflowError):
-        fields = msgspec.json.decode(line, type=dict[str, Any])
-        text = fields.get("MESSAGE", "")
-        text = text if isinstance(text, str | None) else bytes(list(text)).decode(errors="backslashreplace")
-        program = fields.get("SYSLOG_IDENTIFIER") or fields.get("_COMM") or "journal"
-        seconds = f"{int(fields['__REALTIME_TIMESTAMP']) / 10**6:.6f}"
-        return Entry(
-            str(program),
-            text,
-            fields.get("_HOSTNAME"),
-            fields.get("SYSLOG_PID") or fields.get("_PID"),
-            seconds,
-        )
-    return None
+    found = [envelope for rule in rules for envelope in _by_rule(entry, rule, settings)]
+    if not found and _MISPLACED.search(entry.text):
+        raise BadMessage("a message must start the line's text. Log nothing before the word `provenance`")
+    return found
 
 
 def _sent(entry: Entry, key: str | None, text: str, settings: Settings) -> Envelope:
     """The envelope for a message that a program logged explicitly, after the word `provenance`."""
-    body = msgspec.json.decode(text, type=dict[str, Any])
+    body = lenient_json.decode(text.encode(), _BODY)
     if entry.time and "timestamp" not in map(fold_key, body):
         body["timestamp"] = entry.time
     if key:
@@ -140,4 +97,21 @@ def _process(entry: Entry) -> str:
     return "-".join(str(part) for part in (entry.host, entry.pid) if part) or "unknown"
 
 
-READER = line_reader("a system log", recognises, read)
+_BY_LINE = line_reader("a system log", recognises, read, also_as_json=True)
+
+
+def _spreads_entries(source: Source) -> bool:
+    return not _BY_LINE.guesses(source) and bool(_ENTRY_OF_SEVERAL_LINES.search(b"".join(source.head)))
+
+
+def _read_file(source: Source) -> Iterable[dict[str, Any] | Item | LeftOut]:
+    if not _BY_LINE.recognises(source) and _spreads_entries(source):
+        raise BadFile(
+            f"{source.name} is journalctl's output with several lines an entry. Give journalctl --all -o json."
+        )
+    return _BY_LINE.read(source)
+
+
+READER = _BY_LINE._replace(
+    read=_read_file, guesses=lambda source: _BY_LINE.guesses(source) or _spreads_entries(source)
+)
