@@ -11,6 +11,8 @@ from provtrace.schema.nodes import Activity
 from provtrace.schema.terms import term
 
 SERVICE = "slurm"
+NO_OUTCOME = ("RESIZING", "REVOKED")
+"""The states of a record that is closed, although its job goes on: at another size, or on another cluster."""
 DAY = 86_400 * 10**6
 """The slack for sacct's times, which may have been read in the wrong zone."""
 _SECOND = 10**6
@@ -32,7 +34,9 @@ def closed_by_jobs(graph: Graph, running: list[Activity]) -> dict[Uid, Activity]
     """Those of these stored steps whose job is over, as they ended. If it completed, their status is unknown."""
     found, closed = _matched(graph, running), {}
     for step in running:
-        if (
+        if step.service == SERVICE and job_facts(step).get("state") in NO_OUTCOME:
+            closed[step.uid] = replace(step, status=None)  # an earlier import had it as running
+        elif (
             (job := found.get(step.uid))
             and job.status in ("succeeded", "failed")
             and _has_outlasted(job, step)
@@ -70,6 +74,7 @@ def _matched(graph: Graph, activities: Iterable[Activity]) -> dict[Uid, Activity
     for step in steps:
         uids = (uid for each in terms[step.uid] for uid in named.get(each, ()))
         same = [job for uid in uids if (job := records.get(uid)) and _may_be_of(step, job)]
+        same = [job for job in same if job_facts(job).get("state") not in NO_OUTCOME] or same
         begun = [job for job in same if (job.start or 0) <= (step.start or 0)]
         if same:  # where sacct gave no count of attempts, it is the last one to have begun
             found[step.uid] = max(begun or same, key=lambda job: (job.start or 0) * (1 if begun else -1))

@@ -1,64 +1,71 @@
-"""Reads the output of `sacct --parsable2`. Each attempt at a job is an activity, and the job's steps are its
-calls.
-"""
+"""Reads the output of `sacct`. Each attempt at a job is an activity, and the job's steps are its calls."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from provtrace.graph.jobs import SERVICE, job_name
-from provtrace.readers.envelopes import read_each
-from provtrace.readers.reader import Lines, line_reader
+from provtrace.errors import BadFile
+from provtrace.graph.jobs import NO_OUTCOME, SERVICE, job_name
+from provtrace.readers.reader import LeftOut, Reader
+from provtrace.readers.sacct_rows import JOB_ID, Header, rows
+from provtrace.readers.source import Source
 from provtrace.schema.envelope import Envelope, Unreadable
 from provtrace.schema.times import parse_time
-from provtrace.settings import Settings
 
 _NO_TIME = ("", "unknown", "none")
-_NOT_OVER = ("RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING", "RESIZING")
-_KEPT = (
-    "jobid",
-    "jobname",
-    "account",
-    "partition",
-    "timelimit",
-    "elapsed",
-    "exitcode",
-    "ncpus",
-    "maxrss",
-    "submitline",
-)
+_WAITING = ("PENDING", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT", "EXPEDITING")
+_STATES = {
+    "running": "RUNNING SUSPENDED STOPPED CONFIGURING POWER_UP_NODE SIGNALING UPDATE_DB COMPLETING STAGE_OUT",
+    "succeeded": "COMPLETED",
+    # A job killed at its time limit has exit code 0:0, so the state decides.
+    "failed": "FAILED CANCELLED TIMEOUT DEADLINE OUT_OF_MEMORY NODE_FAIL BOOT_FAIL LAUNCH_FAILED RECONFIG_FAIL "
+    "PREEMPTED REQUEUED " + " ".join(_WAITING[1:]),
+}
+_STATUS = {state: status for status, states in _STATES.items() for state in states.split()}
+_PLACED = {"jobidraw", "cluster", "user", "state", "start", "end", "nodelist", "restarts"}
+"""The columns that have a place of their own. The others become attributes."""
+_ANY_STATE = "|".join([*_STATUS, *_WAITING, *NO_OUTCOME])
+_OTHER_LAYOUTS = {
+    "in fixed columns, which cut ids and names short": r"(?mi)^(?=.*\bjobid(raw)?\b).*\n[ \t]*+-{3,}+ [- ]*+\r?$",
+    "without its header": rf"\A\s*+({JOB_ID}(\.\w++)?|[\w-]++\|{JOB_ID})[| ](.*[| ])?({_ANY_STATE})\b",
+    "as JSON or YAML": r"""(?s)\A(?=.*\bjobs"?:|.*[/ ]slurmdbd).*\b(openapi|data_parser)\b""",
+}
 
 
-def recognises(line: bytes) -> bool:
-    """Whether the line is sacct's header. A job may be named `jobid` too, but its line has a numeric cell."""
-    cells = [cell.strip() for cell in line.lower().split(b"|")]
-    has_ids = len(cells) > 1 and not {b"jobid", b"jobidraw"}.isdisjoint(cells)
-    return has_ids and not any(cell[:1].isdigit() for cell in cells)
+def _header_in(source: Source) -> float:
+    """A header is surer than one line of a log, which a job's command may look like, but not than many."""
+    return 0.5 * any(Header.of(line.decode(errors="replace")) for line in source.head)
 
 
-def read(lines: Lines, settings: Settings) -> Iterator[Envelope | Unreadable]:
-    columns: list[str] = []
+def _other_layout(source: Source) -> str | None:
+    head = b"".join(line[:2000] for line in source.head).decode(errors="replace")
+    return next((name for name, form in _OTHER_LAYOUTS.items() if re.search(form, head)), None)
+
+
+def _read(source: Source) -> Iterator[Envelope | Unreadable | LeftOut]:
+    if not _header_in(source):
+        raise BadFile(
+            f"{source.name} is sacct's output {_other_layout(source)}. Run it again as: sacct --parsable2 "
+            "--duplicates --format Cluster,JobID,JobIDRaw,JobName,User,State,Submit,Start,End,NodeList"
+        )
     attempts: dict[str, str] = {}  # a job's steps follow it
-
-    def read_line(line: bytes) -> Iterator[Envelope]:
-        text = line.decode(errors="backslashreplace").strip()
-        if recognises(line):
-            columns[:] = [cell.strip().lower() for cell in text.split("|")]
-            return
-        cells = text.split("|", len(columns) - 1 if columns[-1:] == ["submitline"] else -1)
-        if len(cells) != len(columns):
-            raise ValueError(f"it has {len(cells)} fields and the header {len(columns)}; does one hold a |?")
-        yield from _messages(dict(zip(columns, map(str.strip, cells), strict=True)), attempts, settings)
-
-    return read_each(lines, read_line, "not a line of sacct: ")
+    for place, text, header in rows(source.lines()):
+        if header is None:
+            yield LeftOut("lines above sacct's header", place)
+            continue
+        try:
+            message = _message(header.row(text), attempts, source.settings.scenario)
+            yield message or LeftOut("jobs that have not started", place)
+        except ValueError as error:
+            yield Unreadable(text.encode(), f"{place}: not a line of sacct: {error}")
 
 
-def _messages(row: dict[str, str], attempts: dict[str, str], settings: Settings) -> Iterator[Envelope]:
+def _message(row: dict[str, str], attempts: dict[str, str], scenario: str) -> Envelope | None:
     id, _, step = (row.get("jobidraw") or row.get("jobid", "")).partition(".")
     state = row.get("state", "").partition(" ")[0].upper()  # as in "CANCELLED by 1300"
-    if state == "PENDING":
-        return
-    if not re.fullmatch(r"\d+([_+]\d+)?", id):
+    if state == "PENDING" or (state in _WAITING and not _time(row.get("start", ""))):
+        return None
+    if not re.fullmatch(JOB_ID, id):
         raise ValueError(f"{id!r} is no whole job id. Ask sacct for JobIDRaw")
     times = {key: _time(row.get(key, "")) for key in ("submit", "start", "end")}
     job_id = "/".join(filter(None, (row.get("cluster"), id)))
@@ -71,26 +78,19 @@ def _messages(row: dict[str, str], attempts: dict[str, str], settings: Settings)
     job |= {"cluster": row.get("cluster"), "attempt": row.get("restarts")}
     activity: dict[str, Any] = {
         "name": job_name(f"{id}.{step}" if step else id),
-        # A job killed at its time limit has exit code 0:0, so the state decides.
-        "status": "running"
-        if state in _NOT_OVER
-        else "succeeded"
-        if state == "COMPLETED"
-        else "failed"
-        if state
-        else None,
+        "status": _STATUS.get(state),
         "startDate": times["start"],
         "endDate": times["end"],
         "attributes": {
             "job": {k: v for k, v in job.items() if v},
-            **{k: row[k] for k in _KEPT if row.get(k)},
+            **{k: v for k, v in row.items() if k and v and k not in _PLACED},
         },
     }
     if step and id in attempts:
         activity["parent"], attempt = attempts[id], attempts[id]
     agent = {"actedOnBehalfOf": {"id": row["user"], "type": "Person"}} if row.get("user") else None
-    yield Envelope.of(
-        settings.scenario,
+    return Envelope.of(
+        scenario,
         SERVICE,
         f"{attempt}.{step}" if step else attempt,
         {"activity": activity, "agent": agent},
@@ -101,4 +101,6 @@ def _time(text: str) -> str | None:
     return None if text.lower() in _NO_TIME else parse_time(text).isoformat()
 
 
-READER = line_reader("`sacct --parsable2` with its header", recognises, read)
+READER = Reader(
+    "`sacct --parsable2` with its header", _read, _header_in, lambda source: bool(_other_layout(source))
+)
