@@ -5,6 +5,7 @@ import hashlib
 import h5py
 import pytest
 
+from provtrace import connect
 from tests.graphs import contents
 
 NEW_RUN = (
@@ -146,3 +147,19 @@ def test_a_users_rules_over_folder_names_and_xml(provtrace, write):
 def test_mistakes_in_rules_are_named(provtrace, write, rules, complaint):
     write("rules.yaml", rules)
     assert complaint in provtrace("harvest", "data", "--rules", "data/rules.yaml", status=1).stderr
+
+
+def test_configurations_derive_from_each_other_however_they_were_stored(sqlite, write, tmp_path):
+    ways = "block-exported", "exported and locally stored", "locally stored"
+    write(
+        "log/r1.log",
+        NEW_RUN + "".join(f"Configuration no {n} {way} in 1 sec\n" for n, way in enumerate(ways)),
+    )
+    write("log/r1.log", CONTINUATION + "Configuration no 4 saved on the local disks\n", "a")
+    write("input/r1.in", "c0 1.0\n0.5 0.5\n")
+    with connect() as lab:
+        assert ["line 2" in fault for fault in lab.harvest(tmp_path / "data").faults] == [True]
+        ids = {entity.name: entity.id for entity in lab.find(kind="entity").entities}
+        for n in range(5):
+            found = lab.upstream(ids[f"r1n{n}"]).entities
+            assert sorted(entity.name for entity in found) == ["r1.in", *(f"r1n{m}" for m in range(n))]

@@ -1,7 +1,7 @@
 """Extracts named values from parameter files, XML and HDF5, for harvest rules to use."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,8 @@ def read_values(path: Path, format: str) -> dict[str, Any]:
     return values
 
 
-def plain_parameters(path: Path) -> dict[str, Any]:
-    return {str(name): plain(value) for name, value in read_parameters(path).items()}
+def plain_parameters(path: Path, on_fault: Callable[[str], object] | None = None) -> dict[str, Any]:
+    return {str(name): plain(value) for name, value in read_parameters(path, on_fault).items()}
 
 
 def _parameters(path: Path) -> Iterator[tuple[str, Any]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from hashlib import blake2b
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,10 +94,11 @@ class Harvest:
                 self.faults.append(f"{path}:{line}: {error}")
 
     def _harvested(self, path: Path, base: Path, rule: Rule, run: Run, service: str, id: str) -> Harvested:
-        inputs, outputs = (
-            [e for data in named if (e := self._entity(data, base, run))]
-            for named in (run.inputs, run.outputs)
-        )
+        inputs = [entity for data in run.inputs if (entity := self._entity(data, base, run))]
+        made = [(data, entity) for data in run.outputs if (entity := self._entity(data, base, run))]
+        outputs = [entity for _, entity in made]
+        chain = dict.fromkeys(entity["id"] for data, entity in made if data.chained)
+        before = {later: {"inputs": earlier} for earlier, later in pairwise(chain)}
         scenario, body = self._settings.scenario, run.body(rule)
         parameter_files = [entity["id"] for entity in inputs if entity.get("role") == "parameters"]
         if recorded := self._recorded_run(service, parameter_files, [entity["id"] for entity in outputs]):
@@ -109,7 +111,10 @@ class Harvest:
         ended = body["activity"].get("endDate") or body["activity"].get("startDate")
         bodies = [
             body | {"inputs": inputs},
-            *({"outputs": output, "startDate": ended, "agent": body["agent"]} for output in news),
+            *(
+                {"outputs": output, "startDate": ended, "agent": body["agent"]} | before.get(output["id"], {})
+                for output in news
+            ),
         ]
         messages = [m for each in bodies for m in messages_for(scenario, service, id, each, self._settings)]
         facts_of(messages[0], self._settings)  # so that a wrong date is reported with its file and line
@@ -137,7 +142,7 @@ class Harvest:
         if not (path.is_file() and _has_checksum(path, data.checksum)):
             return None if data.guessed else self._gone(path, data.checksum) | told
         if data.has_parameters:
-            in_file, stated = plain_parameters(path), run.values["parameters"]
+            in_file, stated = plain_parameters(path, self.faults.append), run.values["parameters"]
             if data.guessed and any(
                 _differ(in_file[name], stated[name]) for name in in_file.keys() & stated.keys()
             ):

@@ -32,6 +32,8 @@ class Data(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The file is only a guess from its name. It counts only if it exists and its parameters agree with the log."""
     has_parameters: bool = False
     """Read the run's parameters from this file."""
+    chained: bool = False
+    """An output that derives from the run's chained output before it, as in a Markov chain."""
 
 
 class Says(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

@@ -23,10 +23,11 @@
     - {match: '^tau = (?P<tau>\S+)', parameters: {tau: '{tau}'}}
     - {match: 'seed = (?P<seed>\d+)', parameters: {seed: '{seed}'}}
     - {match: '\bntr = (?P<ntr>\d+)', parameters: {ntr: '{ntr}'}}
-    - match: '^Configuration no (?P<n>\d+) exported'
-      outputs: [{path: 'cnfg/{run}n{n}', type: 'qcd:Configuration'}]
+    # One that is stored in blocks or on the nodes' disks has the same path, by which other logs name it.
+    - match: '^Configuration no (?P<n>\d+) (exported|block-exported|locally stored|saved)'
+      outputs: [{path: 'cnfg/{run}n{n}', type: 'qcd:Configuration', chained: true}]
 
-- files: 'log/(?P<run>[^/.]+)\.(?P<program>ms\d)\.log'
+- files: 'log/(?P<run>[^/.]+)\.(?P<program>x?ms\d)\.log'
   service: openqcd
   type: qcd:Measurement
   id: '{run}.{program}'
