@@ -1,7 +1,11 @@
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import provtrace as library
+from provtrace.errors import UsageError
 from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span, duration_term, number_term
 from tests.graphs import SETTINGS, ask, executor, ids, message, record, workload
@@ -53,6 +57,11 @@ JOBS = [
         results={"ok": True},
         name="é" * 300,
     ),
+    job(
+        "f",
+        parameters={"mass": {"#1": 1, "#2": 2}, "ion": {"#1": {}, "#2": {"q": 3}}}
+        | {"glob": "*.dat", "blank": "", "up": "..", "loss": math.nan, "on": "True"},
+    ),
 ]
 FOUND = {
     'parameter: "beta"': "a b c out-a out-b",
@@ -74,6 +83,15 @@ FOUND = {
     'id: "out-*"': "out-a out-b",
     'status: "FAILED"': "b out-b",
     'agent: "bob"': "c",
+    'agent: "bo*"': "c",
+    'agent: "bo*", parameter: "beta"': "c",
+    'agent: "x*"': "",
+    'status: "fail*"': "b out-b",
+    'result: "ok=True"': "e",
+    'parameter: "beta=3.4*"': "a b out-a out-b",
+    'parameter: "mass=2"': "f",
+    'parameter: "ion.q=1..5"': "f",
+    'parameter: ["glob=*.dat", "blank=", "up=..", "loss=NaN", "on=true"]': "f",
     'agent: "s", scenario: "lab", status: "running"': "d",
     'since: "1970-01-05", until: "1970-01-06"': "a d",
     'until: "1970-01-01T00:01"': "b d out-b",
@@ -99,6 +117,48 @@ def test_a_broad_criterion_is_not_read_when_another_is_narrow(sqlite):
     assert ids(answer["data"]["find"]["activities"]) == ["a"]
 
 
-@pytest.mark.parametrize("option", ["--parameter=beta<x", "--parameter==3", "--since=soon", "--status=fine"])
+@pytest.mark.parametrize(
+    "option", ["--parameter=beta<x", "--parameter==3", "--since=soon", "--status=fine", "--host=a --host=b"]
+)
 def test_a_wrong_criterion_is_a_wrong_call(provtrace, option):
-    assert provtrace("find", option, status=2).stderr.startswith("Error: ")
+    assert provtrace("find", *option.split(), status=2).stderr.splitlines()[-1].startswith("Error: ")
+
+
+MEANINGLESS = {
+    "`agent` is empty": {"agent": ""},
+    "`host` is empty": {"host": ""},
+    "`since` is empty": {"since": ""},
+    "`code` is empty": {"code": " "},
+    "the value is empty": {"parameter": "beta="},
+    "later than `until`": {"since": "2026-03-02", "until": "2026-03-01"},
+    "ends before it begins": {"result": "beta=4..3"},
+    "numbers at its ends": {"parameter": "beta=3..x"},
+    "compare with": {"parameter": "beta=>3"},
+    "'.ob': the only wildcard": {"agent": "*ob"},
+    "'..py': the only wildcard": {"code": "*.py"},
+    "'solver..': the only wildcard": {"parameter": "solver.*"},
+    "'host=n0.': the only wildcard": {"host": "n0?"},
+    "A status is one of": {"status": "*"},
+}
+
+
+def test_a_selection_that_cannot_mean_anything_is_refused(sqlite):
+    record(sqlite, *JOBS)
+    with library.connect() as lab:
+        for complaint, where in MEANINGLESS.items():
+            for question in (lab.find, lab.count, lab.table, lab.downstream):
+                with pytest.raises(UsageError, match=complaint):
+                    question(**where)
+        for kind, key in {"agent": "service", "entity": "host"}.items():
+            with pytest.raises(UsageError, match=key):
+                lab.find(kind=kind, **{key: "s"})
+    answer = executor(sqlite)('{ find(where: {name: "*x"}) { activities { nodes { id } } } }')
+    assert "the only wildcard" in answer["errors"][0]["message"]
+
+
+def test_a_recall_by_a_prefix_of_agents_covers_later_ones(sqlite):
+    record(sqlite, job("a", "x", "alice"), job("b", "y", "bob"))
+    with library.connect() as lab:
+        lab.invalidate(agent="ali*", reason="wrong units")
+        record(sqlite, job("c", "z", "alina"))
+        assert {row["id"] for row in lab.table().rows if row["recalled"]} == {"a", "c"}

@@ -6,7 +6,7 @@ import click
 
 _ONCE = {
     "type": ("TYPE", "The type, or a namespace: qcd:*."),
-    "name": ("NAME", "The name. Any text here may end in * to match a prefix."),
+    "name": ("NAME", "The name. Any text here but a time may end in * to match a prefix."),
     "scenario": ("NAME", "The activity's scenario."),
     "service": ("NAME", "The activity's service."),
     "status": ("STATUS", "running, succeeded or failed."),
@@ -26,5 +26,14 @@ _REPEATED = {
 def criteria_options(function: Callable[..., None]) -> Callable[..., None]:
     """They reach the command as the keywords that the library's methods take."""
     for name, (metavar, help) in reversed((_ONCE | _REPEATED).items()):
-        function = click.option(f"--{name}", metavar=metavar, help=help, multiple=name in _REPEATED)(function)
+        callback = _once if name in _ONCE else None
+        option = click.option(f"--{name}", metavar=metavar, help=help, multiple=True, callback=callback)
+        function = option(function)
     return function
+
+
+def _once(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """click itself would keep the last value, and say nothing."""
+    if len(set(values)) > 1:
+        raise click.BadParameter("It takes one value. End that in * to match a prefix.")
+    return values[0] if values else None

@@ -51,7 +51,9 @@ class CodeFiles:
 def _named(graph: Graph, texts: Collection[str]) -> dict[str, list[Entity]]:
     def files(text: str) -> list[Entity]:
         if not text.startswith("/"):
-            return [each for each in graph.scan(Span.of(Kind.ENTITY, "name", text), Entity) if each.content]
+            span = Span.starting if text.endswith("*") and text != "*" else Span.of
+            named = graph.scan(span(Kind.ENTITY, "name", text.removesuffix("*")), Entity)
+            return [each for each in named if each.content]
         uri = PurePosixPath(text.removesuffix("*")).as_uri()
         if text.endswith("*"):
             return starting_with(graph, uri.removesuffix("/") + "/" if text.endswith("/*") else uri)

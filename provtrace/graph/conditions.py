@@ -15,6 +15,7 @@ from provtrace.schema.identity import Kind
 from provtrace.schema.masking import stored_spellings
 from provtrace.schema.terms import Span, as_number, as_search_text, flattened
 from provtrace.schema.times import Time, time_given_as
+from provtrace.schema.values import spellings_of
 
 _CODE = ("code", "code.name", "code.version", "code.path", "code.checksum", "code.commit")
 
@@ -67,12 +68,17 @@ class Condition:
         fields = [f"{self.group}.{name}" for name in self.names]
         number = as_number(self.text)
         bounds = self.bounds or (
-            (-math.inf, math.inf) if self.text == "*" else number is not None and (number, number)
+            (-math.inf, math.inf) if self._is_prefix_of_numbers else number is not None and (number, number)
         )
         numbers = [Span.between(kind, field, *bounds) for field in fields] if bounds else []
-        return numbers + (
-            [] if self.bounds else [span for field in fields for span in text_spans(kind, field, self.text)]
-        )
+        texts = [] if self.bounds else spellings_of(self.text)
+        return numbers + [
+            span for field in fields for text in texts for span in text_spans(kind, field, text)
+        ]
+
+    @cached_property
+    def _is_prefix_of_numbers(self) -> bool:
+        return bool(re.fullmatch(r"[-\d.]*\*", self.text))
 
     def holds(self, values: Mapping[str, Any]) -> bool:
         return any(name in self.names and self._accepts(value) for name, value in flattened(values))
@@ -81,9 +87,9 @@ class Condition:
         number = as_number(value)
         if self.bounds:
             return number is not None and self.bounds[0] <= number <= self.bounds[1]
-        if number is None or isinstance(value, str):  # version "2.10" is not version "2.1"
-            return text_matches(self.text, as_search_text(value))
-        return self.text == "*" or number == as_number(self.text)
+        if number is None or isinstance(value, str) or self._is_prefix_of_numbers:  # "2.10" is not "2.1"
+            return any(text_matches(text, as_search_text(value)) for text in spellings_of(self.text))
+        return number == as_number(self.text)
 
 
 def text_spans(kind: Kind, field: str, pattern: str) -> list[Span]:

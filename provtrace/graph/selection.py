@@ -52,7 +52,10 @@ class Criteria:
 
     @classmethod
     def parse(cls, zone: tzinfo, selection: Selection) -> Self:
-        """Read criteria from text. A time with no zone of its own is in `zone`."""
+        """Read criteria from text. A time with no zone of its own is in `zone`.
+
+        It takes whatever a stored recall may hold. A user's selection goes through `criteria_for`.
+        """
         if unknown := selection.keys() - {*_SINGLE, *_REPEATED}:
             known = ", ".join([*_SINGLE, *_REPEATED])
             raise UsageError(f"Nothing is selected by {min(unknown)!r:.60}. Use any of: {known}.")
@@ -67,9 +70,10 @@ class Criteria:
         for key in written.keys() & {"since", "until"}:
             written[key] = time_given_as(key, written[key], zone) if written[key] else None
         if written.get("status"):
-            written["status"] = written["status"].lower()
-            if written["status"] not in get_args(Status):
+            statuses = [each for each in get_args(Status) if text_matches(written["status"].lower(), each)]
+            if len(statuses) != 1:
                 raise UsageError(f"A status is one of {', '.join(get_args(Status))}.")
+            written["status"] = statuses[0]
         if written.get("type", "").endswith(":"):
             written["type"] += "*"
         return cls(conditions=tuple(conditions), **written)
@@ -79,10 +83,6 @@ class Criteria:
 
     def __call__(self, graph: Graph, _start: Collection[Uid] = ()) -> "Found":
         return Found(graph, self)
-
-    @cached_property
-    def agent_uids(self) -> set[Uid]:
-        return set() if self.agent is None else set(map(Kind.AGENT.uid, stored_spellings(self.agent)))
 
     @property
     def has_window(self) -> bool:
@@ -189,10 +189,18 @@ class Found:
         return self._criteria.status in ("running", "failed") and may_close_steps(self._graph)
 
     @cached_property
+    def _agent_uids(self) -> set[Uid]:
+        if (pattern := self._criteria.agent) is None:
+            return set()
+        named = set(map(Kind.AGENT.uid, stored_spellings(pattern)))
+        is_prefix = pattern.endswith("*")
+        return named | Found(self._graph, Criteria(id=pattern)).agents if is_prefix else named
+
+    @cached_property
     def _authors(self) -> set[Uid]:
         """An agent that is the only criterion also matches what is attributed to it."""
         criteria = self._criteria
-        return criteria.agent_uids if criteria == Criteria(agent=criteria.agent) else set()
+        return self._agent_uids if criteria == Criteria(agent=criteria.agent) else set()
 
     @cached_property
     def _leads(self) -> tuple[set[Uid], set[Uid]]:
@@ -250,7 +258,7 @@ class Found:
         if not is_activity:
             return choices + [[*c.spans(kind)] for c in criteria.conditions if c.group == "attributes"]
         if criteria.agent is not None:
-            choices.append([i for uid in criteria.agent_uids for i in (~relations.associates).indexes(uid)])
+            choices.append([i for uid in self._agent_uids for i in (~relations.associates).indexes(uid)])
         return choices
 
     def _narrowest(self, choices: list[list[Index]]) -> list[Index]:
@@ -308,7 +316,7 @@ class Found:
         match node:
             case Activity():
                 texts += [(getattr(criteria, f), getattr(node, f)) for f in ("scenario", "service", "status")]
-                by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(
+                by_agent = criteria.agent is None or not self._agent_uids.isdisjoint(
                     relations.associates(self._graph, [node.uid])
                 )
                 fits = by_agent and criteria.overlaps(node.interval)
@@ -323,7 +331,7 @@ class Found:
 
     def _admits_step(self, step: RecordedStep) -> bool:
         criteria = self._criteria
-        by_agent = criteria.agent is None or not criteria.agent_uids.isdisjoint(step.agents)
+        by_agent = criteria.agent is None or not self._agent_uids.isdisjoint(step.agents)
         return by_agent and all(
             self._code[c].holds(step) if c.is_on_code else c.holds(step.values(c.group, c.keys))
             for c in criteria.conditions

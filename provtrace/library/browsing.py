@@ -24,6 +24,7 @@ from provtrace.graph.recalls.marks import Mark, all_recalls
 from provtrace.graph.recalls.targets import targets_of
 from provtrace.graph.references import Reference, resolve_one
 from provtrace.graph.selection import Criteria, Matching
+from provtrace.graph.selection_checks import criteria_for
 from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
 from provtrace.graph.versions.nodes import Version, as_it_stands
 from provtrace.graph.view import Graph, Question
@@ -231,7 +232,7 @@ class Browser:
         return self._nobody()._listing(_Runs(plan.uid, step), window)
 
     def _criteria(self, where: Where) -> Criteria:
-        return Criteria.parse(self._reading.settings.zone, selection(where))
+        return criteria_for(self._reading, selection(where))
 
     def _travel(self, journey: Journey) -> Reach:
         self._reading.remarks += journey.remarks(self._graph)

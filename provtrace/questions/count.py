@@ -11,7 +11,8 @@ from provtrace.errors import UsageError
 from provtrace.graph.jobs import may_close_steps
 from provtrace.graph.lists import NodeList
 from provtrace.graph.reading import Reading
-from provtrace.graph.selection import Criteria, Selection
+from provtrace.graph.selection import Selection
+from provtrace.graph.selection_checks import criteria_for
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Answer, Report
 from provtrace.questions.served import served
@@ -55,7 +56,7 @@ def count(reading: Reading, selection: Selection, by: list[str]) -> Counts:
     if unknown := set(by) - set(GROUPINGS):
         raise UsageError(f"Nothing is grouped by {min(unknown)!r:.60}. Use any of: {', '.join(GROUPINGS)}.")
     graph, zone, by = reading.graph, reading.settings.zone, list(dict.fromkeys(by))
-    listed = Criteria.parse(zone, selection)(graph).listed(Kind.ACTIVITY)
+    listed = criteria_for(reading, selection)(graph).listed(Kind.ACTIVITY)
     if not by:
         return Counts(listed.length(), [], [])
     times = _times(listed)

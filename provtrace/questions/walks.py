@@ -16,6 +16,7 @@ from provtrace.graph.plans import is_run_of, steps_depending_on
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, Start, resolve
 from provtrace.graph.selection import Criteria, Selection
+from provtrace.graph.selection_checks import criteria_for
 from provtrace.graph.starts import callees_left_out, selected_steps
 from provtrace.graph.subgraph import Subgraph
 from provtrace.graph.unwatched import remarks_on_walk
@@ -87,7 +88,7 @@ class Journey:
         selection: Selection,
         shared: bool = False,
     ) -> Self:
-        criteria = Criteria.parse(reading.settings.zone, selection)
+        criteria = criteria_for(reading, selection)
         if walk.flow.all_versions and any(each.as_of for each in references):
             raise UsageError("Ask either for the version of one moment, or for all versions.")
         if not (references or criteria):

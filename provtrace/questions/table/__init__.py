@@ -12,6 +12,7 @@ from provtrace.graph.origins import Origins
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import recalls_of
 from provtrace.graph.selection import Criteria, Selection
+from provtrace.graph.selection_checks import criteria_for
 from provtrace.graph.unwatched import remarks_on_walk
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
@@ -89,7 +90,7 @@ class Table(Report):
 
 @served()
 def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
-    graph, criteria = reading.graph, Criteria.parse(reading.settings.zone, selection)
+    graph, criteria = reading.graph, criteria_for(reading, selection)
     runs = runs_with(graph, _candidates(graph, criteria))
     with_callees = _with_callees(graph, runs)
     origins = Origins(graph, steps := {each.step.uid for run in with_callees for each in run.steps})

@@ -7,7 +7,8 @@ from typing import Any
 
 from provtrace.graph.order import in_order
 from provtrace.graph.reading import Reading
-from provtrace.graph.selection import Criteria, Selection
+from provtrace.graph.selection import Selection
+from provtrace.graph.selection_checks import criteria_for
 from provtrace.graph.view import CachedGraph
 from provtrace.questions.served import served
 from provtrace.questions.templates.profiles import profiles_of
@@ -27,7 +28,7 @@ class _Seen:
 
 @served()
 def infer_template(reading: Reading, name: str, selection: Selection) -> dict[str, Any]:
-    criteria = Criteria.parse(reading.settings.zone, selection)
+    criteria = criteria_for(reading, selection)
     return infer(reading.graph, criteria(reading.graph).activities, criteria.scenario).as_document(name)
 
 
