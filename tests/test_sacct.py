@@ -47,12 +47,19 @@ def test_names_and_commands_stay_whole(delimiter, end, name, command):
 
 
 def test_a_row_that_could_be_split_in_two_ways_is_not_guessed():
-    bad, junk, good = messages("JobID|JobName|Comment|State\n1|a|b|c|FAILED\nsacct: oops\n2|a|b|FAILED")
+    bad, good, junk = messages("JobID|JobName|Comment|State\n1|a|b|c|FAILED\n2|a|b|FAILED\nsacct: oops")
     assert ("--delimiter" in bad.reason, junk.reason[:3], good.routing_key) == (
         True,
-        "f:3",
+        "f:4",
         "slurm.2.provenance",
     )
+
+
+def test_texts_in_the_first_column_and_side_by_side():
+    found = activities("JobName|JobID|State\na|1|FAILED\nb\nc|2|FAILED")
+    assert [each["attributes"]["jobname"] for each in found] == ["a", "b\nc"]
+    (job,) = activities("JobID|WorkDir|SubmitLine\n1|/a|b|sbatch c|d")
+    assert (job["attributes"]["workdir"], job["attributes"]["submitline"]) == ("/a|b", "sbatch c|d")
 
 
 def test_states():

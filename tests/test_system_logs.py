@@ -30,6 +30,7 @@ def journal(**fields):
         (f"Mar  1 12:00:00 <user.notice> h fit[7]: {SENT}", "fit.h-7", None),
         (f"Mar  1 12:00:00 h fit[7] <Notice>: {SENT}", "fit.h-7", None),
         (f"Mar  1 12:00:00 h fit[7]: [ID 702911 user.notice] {SENT}", "fit.h-7", None),
+        (f"Mar  1 12:00:00 h My Fit[7]: {SENT}", "My Fit.h-7", None),
         (f"Mar  1 12:00:00 fe80::1 fit[7] {SENT}", "fit.fe80::1-7", None),
         (f"Sun Mar  1 12:00:00 2026 user.notice fit: {SENT}", "fit.unknown", "2026-3-1T12:00:00"),
         (f"<14>Mar  1 2026 12:00:00 h fit: {SENT}", "fit.h", "2026-3-1T12:00:00"),

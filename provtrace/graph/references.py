@@ -210,7 +210,8 @@ def _one_version(reading: Reading, seen: Sighting) -> Start:
     latest = max(versions, key=Entity.recency)
     if seen.found != "unknown":
         state = "is gone" if seen.found == "nothing" else "has changed"
-        reading.remarks.append(f"{path} {state}. This is its latest version, of {iso(latest.last_seen)}.")
+        when = "" if latest.last_seen is None else f", of {iso(latest.last_seen)}"
+        reading.remarks.append(f"{path} {state}. This is its latest version{when}.")
     return _as_last_seen(graph, [latest])
 
 

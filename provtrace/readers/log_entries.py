@@ -37,7 +37,8 @@ _RFC_5424 = re.compile(
 _FACILITY = r"(?:<?\w++\.(?:emerg|alert|crit|err|error|warn|warning|notice|info|debug)>? ++)?"
 _HOST = rf"{_FACILITY}(?:(?P<host>[^\s\[{{]*[^\s:\[{{]) ++)?{_FACILITY}"
 _TAG = (
-    r"(?P<program>[^\s:\[{]++)(?:\[(?P<pid>[^\]]*+)\](?: <\w++>| \([^)]*+\))?:?|:) ?"
+    r"(?P<program>\w[\w. -]{0,60}(?=\[\d++\]:)|[^\s:\[{]++)"
+    r"(?:\[(?P<pid>[^\]]*+)\](?: <\w++>| \([^)]*+\))?:?|:) ?"
     r"(?:\[ID \d++ [\w.]++\] )?\ufeff?"
 )
 _TAGGED = re.compile(rf"{_HOST}{_TAG}(?P<text>.*)", re.DOTALL)

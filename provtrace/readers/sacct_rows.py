@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple, Self
 
 from provtrace.readers.reader import Lines
@@ -29,7 +29,10 @@ _SIGNS = {
 _FORMS = {
     **_SIGNS,
     **dict.fromkeys(("elapsed", "timelimit", "cputime", "totalcpu", "usercpu", "systemcpu"), _DURATION),
-    **dict.fromkeys(("user", "group", "cluster"), _WORD),
+    **dict.fromkeys(("user", "group", "cluster", "account", "qos"), _WORD),
+    **dict.fromkeys(
+        ("ncpus", "nnodes", "ntasks", "alloccpus", "reqcpus", "uid", "gid"), r"(?:[\d.]++[KM]?)?"
+    ),
     **dict.fromkeys(("exitcode", "derivedexitcode"), r"(?:\d++:\d++)?"),
     "eligible": _TIME,
     "nodelist": r"None assigned|(?:[\w.-]++|\[[-\d,]++\]|,(?=[a-z][\w.-]*[\d\[]))*+",
@@ -42,7 +45,7 @@ _TEXTS = {
     "submitline": r"\S",
 }
 """The columns that hold any text, each with how it starts."""
-_COMMAND = re.compile(r"\S*(?:sbatch|srun|salloc)\b")
+_COMMAND = re.compile(r"(?:[\w./-]*/)?(?:sbatch|srun|salloc)\b")
 _ID_COLUMN = re.compile(r"(?i)([^\w]*+)\bjobid(?:raw)?\b([^\w]*+)")
 
 
@@ -78,6 +81,11 @@ class Header(NamedTuple):
         return not is_in_text and (
             (has_state and len(cells) == len(self.columns)) or bool(self._splits(cells))
         )
+
+    def is_row(self, text: str) -> bool:
+        with suppress(ValueError):
+            return bool(self.row(text))
+        return False
 
     def row(self, text: str) -> dict[str, str]:
         """The cells of a row by their columns. Raises `ValueError` unless there is just one way to split it."""
@@ -135,8 +143,9 @@ def rows(lines: Lines) -> Iterator[Row]:
         is_in_text = bool(header and _is_cut_short(held, header))
         new = None if is_in_text else Header.of(text)
         if new or not header or len(held) == _MAX_LINES or header.starts_row(text, is_in_text):
-            yield from _joined(held, header)
-            held, header = [], new or header
+            end = len(held) - (_start_of_next(held, header) if header and not new else 0)
+            yield from _joined(held[:end], header)
+            held, header = held[end:], new or header
         if not new:
             held.append((place, text))
     yield from _joined(held, header)
@@ -148,12 +157,18 @@ def _is_cut_short(held: list[tuple[str, str]], header: Header) -> bool:
     return bool(held) and column < len(header.columns) - 1 and header.columns[column] in _TEXTS
 
 
+def _start_of_next(held: list[tuple[str, str]], header: Header) -> int:
+    """How many of the last lines are the start of a text in the next row's first column."""
+    if header.columns[0] not in _TEXTS or header.columns[-1] in _TEXTS or len(held) == _MAX_LINES:
+        return 0
+    return len([*takewhile(lambda line: header.delimiter not in line[1], reversed(held))])
+
+
 def _joined(held: list[tuple[str, str]], header: Header | None) -> Iterator[Row]:
-    """Yield the lines as one row if they make one, and else each alone."""
+    """Yield the lines as one row, unless the first is a row and the others are no part of it."""
     if header and len(held) > 1:
         numbered = {int(place.rpartition(":")[2]): text for place, text in held}  # blank lines were skipped
-        text = "\n".join(numbered.get(n, "") for n in range(min(numbered), max(numbered) + 1))
-        with suppress(ValueError):
-            header.row(text)
-            held = [(held[0][0], text)]
+        whole = "\n".join(numbered.get(n, "") for n in range(min(numbered), max(numbered) + 1))
+        if header.is_row(whole) or not header.is_row(held[0][1]):
+            held = [(held[0][0], whole)]
     return (Row(place, text, header) for place, text in held)
