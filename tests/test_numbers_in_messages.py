@@ -3,17 +3,26 @@
 import json
 import math
 
+import anyio
 import pytest
 
 import provtrace
+from provtrace.api.messages import _lines
+from provtrace.library.intake import Intake
+from provtrace.readers import envelopes
 from provtrace.schema.times import iso_of, parse_time
 from provtrace.schema.values import plain
-from tests.graphs import ask, message, record
+from tests.graphs import SETTINGS, ask, message, record
 from tests.test_import import messages
 
 RESULTS = {"loss": math.nan, "range": [-math.inf, math.inf], "note": 'a "NaN" or Infinity'}
 BODY = {"output": "dir/token=NaN", "activity": {"results": RESULTS}}
 ENVELOPE = {"exchange": "lab", "routingKey": "s.p.provenance", "body": BODY}
+
+
+def post(store):
+    body = json.dumps([ENVELOPE], indent=1).encode()
+    anyio.run(Intake(store, SETTINGS).take, _lines(body), envelopes.read, SETTINGS)
 
 
 def emit(_):
@@ -26,6 +35,7 @@ WAYS = {
     "broker": lambda store: record(store, message(**BODY)),
     "file": lambda store: record(store, *messages(json.dumps(ENVELOPE))),
     "syslog": lambda store: record(store, *messages(f"<14>s: provenance {json.dumps(BODY)}")),
+    "http": post,
     "emit": emit,
 }
 

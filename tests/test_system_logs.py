@@ -59,6 +59,11 @@ def test_what_may_be_a_message_is_rejected_and_not_passed_over(text, advice):
     assert advice in rejected.reason
 
 
+def test_a_template_with_a_step_named_provenance_is_no_log():
+    (facts,) = messages("template: t\nsteps:\n  provenance: {service: a}")
+    assert facts.nodes[0].id == "t"
+
+
 def test_other_lines_are_counted():
     text = f"-- Boot 1 --\nMar  1 12:00:00 h fit: {SENT}\nMar  1 12:00:00 h cron[1]: started"
     assert [each.place for each in left_out(text)] == ["f:1", "f:3"]

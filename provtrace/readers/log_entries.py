@@ -43,6 +43,7 @@ _TAG = (
 )
 _TAGGED = re.compile(rf"{_HOST}{_TAG}(?P<text>.*)", re.DOTALL)
 _UNTAGGED = re.compile(rf"{_HOST}(?P<text>.*)", re.DOTALL)
+_BARE_MESSAGE = re.compile(r"(?:\S+\.)?provenance \{")  # `-o cat`. With a colon, it may be YAML.
 _JOURNAL = re.compile(rb"(?:\x1e|data: )?(?=\{)")  # also `-o json-seq` and `json-sse`
 _WITHHELD = re.compile(r"\[[\d.]++[BKMG] blob data\]")
 # rsyslog writes a control character in octal, such as the zero with which Python ends a line.
@@ -68,10 +69,10 @@ def parse(line: bytes) -> Entry | None:
     if match := _RFC_5424.match(text):
         return _entry(match.groupdict())
     stamp = next(filter(None, (time.match(text) for time in _TIMES)), None)
+    if not (stamp or priority or _BARE_MESSAGE.match(text)):  # Python's SysLogHandler sends only a priority
+        return None
     if MESSAGE.match(text := text[stamp.end() :] if stamp else text):
         return _entry({"text": text, "time": _time(stamp)})
-    if not (stamp or priority):  # Python's SysLogHandler sends only a priority
-        return None
     untagged = _UNTAGGED.match(text)
     if untagged and MESSAGE.match(untagged["text"]):
         return _entry(untagged.groupdict() | {"time": _time(stamp)})

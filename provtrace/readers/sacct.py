@@ -28,18 +28,18 @@ _ANY_STATE = "|".join([*_STATUS, *_WAITING, *NO_OUTCOME])
 _OTHER_LAYOUTS = {
     "in fixed columns, which cut ids and names short": r"(?mi)^(?=.*\bjobid(raw)?\b).*\n[ \t]*+-{3,}+ [- ]*+\r?$",
     "without its header": rf"\A\s*+({JOB_ID}(\.\w++)?|[\w-]++\|{JOB_ID})[| ](.*[| ])?({_ANY_STATE})\b",
-    "as JSON or YAML": r"""(?s)\A(?=.*\bjobs"?:|.*[/ ]slurmdbd).*\b(openapi|data_parser)\b""",
 }
 
 
 def _header_in(source: Source) -> float:
-    """A header is surer than one line of a log, which a job's command may look like, but not than many."""
+    """Less than certain, and more than the odd line of a job's command that looks like a log's."""
     return 0.5 * any(Header.of(line.decode(errors="replace")) for line in source.head)
 
 
 def _other_layout(source: Source) -> str | None:
     head = b"".join(line[:2000] for line in source.head).decode(errors="replace")
-    return next((name for name, form in _OTHER_LAYOUTS.items() if re.search(form, head)), None)
+    layouts = (name for name, form in _OTHER_LAYOUTS.items() if re.search(form, head))
+    return next(layouts, None) or ("as JSON" if source.json_keys >= {"jobs", "meta"} else None)
 
 
 def _read(source: Source) -> Iterator[Envelope | Unreadable | LeftOut]:
@@ -61,12 +61,14 @@ def _read(source: Source) -> Iterator[Envelope | Unreadable | LeftOut]:
 
 
 def _message(row: dict[str, str], attempts: dict[str, str], scenario: str) -> Envelope | None:
-    id, _, step = (row.get("jobidraw") or row.get("jobid", "")).partition(".")
+    id, _, step = (written := row.get("jobidraw") or row.get("jobid", "")).partition(".")
     state = row.get("state", "").partition(" ")[0].upper()  # as in "CANCELLED by 1300"
     if state == "PENDING" or (state in _WAITING and not _time(row.get("start", ""))):
         return None
-    if not re.fullmatch(JOB_ID, id):
-        raise ValueError(f"{id!r} is no whole job id. Ask sacct for JobIDRaw")
+    if not re.fullmatch(JOB_ID, id) or not re.fullmatch(r"(\d++(\+\d++)?|[A-Za-z]\w*+)?", step):
+        raise ValueError(f"{written!r} is no whole job id. Ask sacct for JobIDRaw")
+    if "state" in row and not state:
+        raise ValueError("it has no state")
     times = {key: _time(row.get(key, "")) for key in ("submit", "start", "end")}
     job_id = "/".join(filter(None, (row.get("cluster"), id)))
     # A requeued job keeps its id, but is submitted anew.

@@ -18,7 +18,7 @@ JOB_ID = r"\d++(?:[_+]\d++|_\[[-\d,:%]++\])?"
 _MAX_LINES = 1000
 _MAX_SURPLUS = 500
 _TIME = r"(?i:unknown|none)?|\d[-+\dT:./ Z]{8,}+"
-_DURATION = r"[-\d:.]*+|[A-Za-z_]++"
+_DURATION = r"[-\d:.]*+|UNLIMITED|INVALID|Partition_Limit"
 _WORD = r"[^\s|,;]*+"
 _SIGNS = {
     **dict.fromkeys(("jobid", "jobidraw"), rf"{JOB_ID}(?:\.[\w+]++)?"),
@@ -28,7 +28,9 @@ _SIGNS = {
 """The columns by which the start of a row is known."""
 _FORMS = {
     **_SIGNS,
-    **dict.fromkeys(("elapsed", "timelimit", "cputime", "totalcpu", "usercpu", "systemcpu"), _DURATION),
+    **dict.fromkeys(
+        ("elapsed", "timelimit", "cputime", "totalcpu", "usercpu", "systemcpu", "suspended"), _DURATION
+    ),
     **dict.fromkeys(("user", "group", "cluster", "account", "qos"), _WORD),
     **dict.fromkeys(
         ("ncpus", "nnodes", "ntasks", "alloccpus", "reqcpus", "uid", "gid"), r"(?:[\d.]++[KM]?)?"

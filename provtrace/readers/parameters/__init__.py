@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _COMMENT = re.compile(r"\s*(#|;|!|//|%|$)")
 _NAMELIST = re.compile(r"(?m)^[ \t]*+[&$]\w++(?:[\s,]|[!#].*+)*+(?:[A-Za-z][\w%(),:+\- \t]{0,200}+=|/)")
 _STYLES = {
     "heading": lines.HEADING,
-    "assignment": re.compile(r"""("[^"]*"|[^=:#]+)="""),
+    "assignment": re.compile(r"""(?!- )("[^"]*"|[^=:#]+)="""),
     "yaml": re.compile(r"""("[^"]*"|'[^']*'|[^=#\s]+( [^=#\s]+)*?) ?:(\s|$)|(-|---|\.\.\.)(\s|$)"""),
     "columns": re.compile(r"\S+\s+\S"),
 }
@@ -69,6 +70,9 @@ def _parsed(text: str, unread: list[int]) -> dict[str, Any]:
         raise ValueError("it is XML, which only harvest's rules read. Pass the values with -p")
     if first.startswith("{") or (first.startswith("[") and not lines.HEADING.match(first)):
         return _json(text)
+    with suppress(ValueError):
+        if "=" in text:
+            return _toml(text)
     style = _style(stated)
     if style != "yaml" and _NAMELIST.search(text):
         from provtrace.readers.parameters.namelists import read_namelists
@@ -76,25 +80,19 @@ def _parsed(text: str, unread: list[int]) -> dict[str, Any]:
         return read_namelists(text, unread)
     if style == "yaml":
         return _yaml(text)
-    if style == "columns":
-        return lines.read_columns(text, unread)
-    with suppress(ValueError):
-        return _toml(text)
-    return lines.read_assignments(text, unread)
+    return (lines.read_columns if style == "columns" else lines.read_assignments)(text, unread)
 
 
 def _style(stated: list[str]) -> str:
     """How most of the outermost lines are written, so that one odd line is reported and changes nothing else."""
     indent = len(stated[0]) - len(stated[0].lstrip()) if stated else 0
-    looks = [
-        (line[indent : indent + 1].isspace(), style)
-        for line in stated
-        if (style := next((name for name, form in _STYLES.items() if form.match(line.strip()[:200])), None))
-    ]
-    if looks and looks[0][1] == "yaml":  # what it nests may be any text
-        looks = [look for look in looks if not look[0]]
-    votes = Counter(style for _, style in looks)
-    if votes.pop("heading", 0):  # INI may have colons
+    outer, inner = Counter[str](), Counter[str]()
+    for line in stated:
+        styles = (name for name, form in _STYLES.items() if form.match(line.strip()[:200]))
+        (inner if line[indent : indent + 1].isspace() else outer).update(islice(styles, 1))
+    is_ini = outer.pop("heading", 0) or (outer["assignment"] and not inner)  # which may have colons too
+    votes = outer or inner
+    if is_ini:
         votes["assignment"] += votes.pop("yaml", 0)
     return max(votes, key=lambda style: votes[style], default="assignment")
 
@@ -102,6 +100,7 @@ def _style(stated: list[str]) -> str:
 def _json(text: str) -> dict[str, Any]:
     import json  # unlike msgspec, it reads the NaN that Python programs write
 
+    text = re.sub(r"(?m)^[ \t]*+//.*", "", text)
     try:
         return _named([_with_floats(json.loads(text, object_pairs_hook=gathered, parse_float=_Float))])
     except json.JSONDecodeError as error:
