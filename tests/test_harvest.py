@@ -6,7 +6,7 @@ import h5py
 import pytest
 
 from provtrace import connect
-from tests.graphs import contents
+from tests.graphs import ask, contents
 
 NEW_RUN = (
     "New run, start from random configuration\nProgram version openQCD-2.4\nbeta = 5.7\nnth = 8, ntr = 16\n"
@@ -163,3 +163,15 @@ def test_configurations_derive_from_each_other_however_they_were_stored(sqlite, 
         for n in range(5):
             found = lab.upstream(ids[f"r1n{n}"]).entities
             assert sorted(entity.name for entity in found) == ["r1.in", *(f"r1n{m}" for m in range(n))]
+
+
+def test_a_configuration_is_written_once_although_the_one_before_it_turns_up(
+    sqlite, ensemble, write, tmp_path
+):
+    with connect() as lab:
+        lab.harvest(tmp_path / "data")
+        write("cnfg/r1n1", "one")
+        assert [run.was_recorded for run in lab.harvest(tmp_path / "data").runs] == [False]
+        (second,) = lab.find(kind="entity", name="r1n2").entities
+    found = ask(sqlite, f'{{ entity(id: "{second.id}") {{ generations {{ uid }} }} }}')
+    assert len(found["entity"]["generations"]) == 1

@@ -58,7 +58,9 @@ class Sending(Connected):
         if body is None:
             body = {"timestamp": iso(now()), **data, "activity": {"parameters": parameters or {}}}
         if not isinstance(body, str | bytes):  # msgspec would write NaN as null
-            body = json.dumps(msgspec.to_builtins(body, enc_hook=plain, str_keys=True))
+            body = json.dumps(
+                msgspec.to_builtins(body, enc_hook=plain, str_keys=True), ensure_ascii=False
+            ).encode()
         content = os.fsencode(body)
         _, canonical = parse_body(content, settings.max_message_bytes)
         envelope = Envelope(settings.scenario, key.removesuffix(KEY_SUFFIX) + KEY_SUFFIX, canonical)

@@ -45,9 +45,9 @@ class Harvest:
         rules: list[Rule],
         settings: Settings,
         last_version: Callable[[str], Json | None],
-        recorded_run: Callable[[str, list[str], list[str]], RecordedRun | None],
+        recorded_run: Callable[[str, list[str], list[str], str, str], RecordedRun | None],
     ) -> None:
-        """The two functions ask the store: about a file's URI, and about a service, its parameter files and outputs."""
+        """The two functions ask the store: about a file's URI, and about a run that may be recorded already."""
         self._folder, self._rules, self._settings = folder.resolve(), rules, settings
         self._last_version, self._recorded_run = last_version, recorded_run
         self._files = files_in(self._folder, [settings.spool_folder.resolve()])
@@ -101,12 +101,15 @@ class Harvest:
         before = {later: {"inputs": earlier} for earlier, later in pairwise(chain)}
         scenario, body = self._settings.scenario, run.body(rule)
         parameter_files = [entity["id"] for entity in inputs if entity.get("role") == "parameters"]
-        if recorded := self._recorded_run(service, parameter_files, [entity["id"] for entity in outputs]):
-            scenario, service, id = recorded.scenario, recorded.service, recorded.id
-            news = [output for output in outputs if output["id"] not in recorded.outputs]
+        recorded = self._recorded_run(service, parameter_files, [e["id"] for e in outputs], scenario, id)
+        was_wrapped = recorded is not None and recorded.id != id
+        if recorded and was_wrapped:
+            scenario, service, id, done = recorded
         else:
             body["activity"].setdefault("attributes", {})[HARVESTED_FROM] = as_text(path)
-            news = outputs
+            # The link before one may have another id by now, and a second message would be a second write.
+            done = recorded.outputs & before.keys() if recorded else set()
+        news = [output for output in outputs if output["id"] not in done]
         # A message for each output, so that those of a run that was still going are not generated twice.
         ended = body["activity"].get("endDate") or body["activity"].get("startDate")
         bodies = [
@@ -118,7 +121,7 @@ class Harvest:
         ]
         messages = [m for each in bodies for m in messages_for(scenario, service, id, each, self._settings)]
         facts_of(messages[0], self._settings)  # so that a wrong date is reported with its file and line
-        return Harvested(path, service, id, inputs, outputs, self._parameters(run), messages, bool(recorded))
+        return Harvested(path, service, id, inputs, outputs, self._parameters(run), messages, was_wrapped)
 
     def _parameters(self, run: Run) -> Json:
         """The parameters with their secrets masked, to be printed and hashed."""

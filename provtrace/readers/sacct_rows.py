@@ -48,7 +48,7 @@ _TEXTS = {
 }
 """The columns that hold any text, each with how it starts."""
 _COMMAND = re.compile(r"(?:[\w./-]*/)?(?:sbatch|srun|salloc)\b")
-_ID_COLUMN = re.compile(r"(?i)([^\w]*+)\bjobid(?:raw)?\b([^\w]*+)")
+_ID_COLUMN = re.compile(r"(?i)(\W{0,10}+)\bjobid(?:raw)?\b(\W{0,10}+)")
 
 
 class Header(NamedTuple):
@@ -59,7 +59,7 @@ class Header(NamedTuple):
     @classmethod
     def of(cls, line: str) -> Self | None:
         """The header, if the line is one: nothing but names, of which one is an id's and one more is known."""
-        if not (around := _ID_COLUMN.search(line := line.strip(" \r\n"))):
+        if "jobid" not in line.lower() or not (around := _ID_COLUMN.search(line := line.strip(" \r\n"))):
             return None
         delimiter = (around[2] or around[1]).strip(" ") or " "
         columns = [cell.strip() for cell in line.lower().split(delimiter)]

@@ -7,7 +7,7 @@ HARVESTED_FROM = "harvestedFrom"
 
 
 class RecordedRun(NamedTuple):
-    """A wrapper's record of a run that a harvest has also found."""
+    """A wrapper's or an earlier harvest's record of a run that a harvest has found."""
 
     scenario: str
     service: str

@@ -23,9 +23,12 @@ def last_version(reading: Reading, uri: str) -> dict[str, Any] | None:
 
 @served()
 def recorded_run(
-    reading: Reading, service: str, parameter_files: list[str], outputs: list[str]
+    reading: Reading, service: str, parameter_files: list[str], outputs: list[str], scenario: str, id: str
 ) -> RecordedRun | None:
-    """The activity that made these outputs or, unfinished, is running the service on these parameter files."""
+    """The activity that made these outputs or, unfinished, is running the service on these parameter files.
+
+    If no wrapper recorded one, it is the activity of an earlier harvest, with this scenario and id.
+    """
     graph = reading.graph
 
     def not_harvested(uids: set[Uid]) -> list[Activity]:
@@ -36,8 +39,13 @@ def recorded_run(
 
     users = not_harvested((~relations.used)(graph, [*map(Kind.ENTITY.uid, parameter_files)]))
     running = [activity for activity in users if (activity.service, activity.status) == (service, "running")]
-    makers = not_harvested(relations.generators(graph, [*map(Kind.ENTITY.uid, outputs)]))
-    if (run := next(reversed(makers or running), None)) is None:
+    generators = relations.generators(graph, [*map(Kind.ENTITY.uid, outputs)])
+    harvested = [
+        each
+        for each in graph.load(generators, Activity).values()
+        if (each.scenario, each.service, each.id) == (scenario, service, id)
+    ]
+    if (run := next(reversed(not_harvested(generators) or running or harvested), None)) is None:
         return None
     made = (~relations.generators)(graph, [run.uid])
     return RecordedRun(
