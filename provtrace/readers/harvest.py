@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from hashlib import blake2b
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,9 +45,9 @@ class Harvest:
         rules: list[Rule],
         settings: Settings,
         last_version: Callable[[str], Json | None],
-        recorded_run: Callable[[str, list[str], list[str]], RecordedRun | None],
+        recorded_run: Callable[[str, list[str], list[str], str, str], RecordedRun | None],
     ) -> None:
-        """The two functions ask the store: about a file's URI, and about a service, its parameter files and outputs."""
+        """The two functions ask the store: about a file's URI, and about a run that may be recorded already."""
         self._folder, self._rules, self._settings = folder.resolve(), rules, settings
         self._last_version, self._recorded_run = last_version, recorded_run
         self._files = files_in(self._folder, [settings.spool_folder.resolve()])
@@ -93,27 +94,34 @@ class Harvest:
                 self.faults.append(f"{path}:{line}: {error}")
 
     def _harvested(self, path: Path, base: Path, rule: Rule, run: Run, service: str, id: str) -> Harvested:
-        inputs, outputs = (
-            [e for data in named if (e := self._entity(data, base, run))]
-            for named in (run.inputs, run.outputs)
-        )
+        inputs = [entity for data in run.inputs if (entity := self._entity(data, base, run))]
+        made = [(data, entity) for data in run.outputs if (entity := self._entity(data, base, run))]
+        outputs = [entity for _, entity in made]
+        chain = dict.fromkeys(entity["id"] for data, entity in made if data.chained)
+        before = {later: {"inputs": earlier} for earlier, later in pairwise(chain)}
         scenario, body = self._settings.scenario, run.body(rule)
         parameter_files = [entity["id"] for entity in inputs if entity.get("role") == "parameters"]
-        if recorded := self._recorded_run(service, parameter_files, [entity["id"] for entity in outputs]):
-            scenario, service, id = recorded.scenario, recorded.service, recorded.id
-            news = [output for output in outputs if output["id"] not in recorded.outputs]
+        recorded = self._recorded_run(service, parameter_files, [e["id"] for e in outputs], scenario, id)
+        was_wrapped = recorded is not None and recorded.id != id
+        if recorded and was_wrapped:
+            scenario, service, id, done = recorded
         else:
             body["activity"].setdefault("attributes", {})[HARVESTED_FROM] = as_text(path)
-            news = outputs
+            # The link before one may have another id by now, and a second message would be a second write.
+            done = recorded.outputs & before.keys() if recorded else set()
+        news = [output for output in outputs if output["id"] not in done]
         # A message for each output, so that those of a run that was still going are not generated twice.
         ended = body["activity"].get("endDate") or body["activity"].get("startDate")
         bodies = [
             body | {"inputs": inputs},
-            *({"outputs": output, "startDate": ended, "agent": body["agent"]} for output in news),
+            *(
+                {"outputs": output, "startDate": ended, "agent": body["agent"]} | before.get(output["id"], {})
+                for output in news
+            ),
         ]
         messages = [m for each in bodies for m in messages_for(scenario, service, id, each, self._settings)]
         facts_of(messages[0], self._settings)  # so that a wrong date is reported with its file and line
-        return Harvested(path, service, id, inputs, outputs, self._parameters(run), messages, bool(recorded))
+        return Harvested(path, service, id, inputs, outputs, self._parameters(run), messages, was_wrapped)
 
     def _parameters(self, run: Run) -> Json:
         """The parameters with their secrets masked, to be printed and hashed."""
@@ -137,7 +145,7 @@ class Harvest:
         if not (path.is_file() and _has_checksum(path, data.checksum)):
             return None if data.guessed else self._gone(path, data.checksum) | told
         if data.has_parameters:
-            in_file, stated = plain_parameters(path), run.values["parameters"]
+            in_file, stated = plain_parameters(path, self.faults.append), run.values["parameters"]
             if data.guessed and any(
                 _differ(in_file[name], stated[name]) for name in in_file.keys() & stated.keys()
             ):
