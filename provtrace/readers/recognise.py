@@ -1,5 +1,6 @@
 """Works out which installed reader a file is for, and reads the file with it."""
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from operator import attrgetter
@@ -15,6 +16,7 @@ from provtrace.plugins import BrokenPlugin, Plugin
 from provtrace.readers.reader import LeftOut, Reader
 from provtrace.readers.source import Context, Source
 from provtrace.readers.unsupported import NO_RECORDS, explanation
+from provtrace.schema import lenient_json
 from provtrace.schema.items import Item
 from provtrace.schema.masking import mask
 from provtrace.schema.splitting import messages_for
@@ -96,6 +98,6 @@ def _addressed(message: dict[str, Any], settings: Settings) -> list[Item]:
     """Put a reader's message in an envelope, or in several if it is too large for one."""
     match message:
         case {"activity": {"service": str(service), "id": str() | int() as id}} if service and id != "":
-            body = msgspec.to_builtins(message)
+            body = lenient_json.decode(json.dumps(msgspec.to_builtins(message)).encode())  # keeps a NaN
             return [*messages_for(settings.scenario, service, str(id), body, settings)]
     raise ValueError("each message must be a dict whose `activity` has a `service` and an `id`")

@@ -12,6 +12,7 @@ import msgspec
 from propcache import cached_property
 
 from provtrace.errors import BadFile
+from provtrace.schema import lenient_json
 from provtrace.schema.imported import Records
 from provtrace.settings import Settings
 
@@ -96,7 +97,7 @@ class Source:
         if not self.document.startswith((b"{", b"[")):
             return None
         try:
-            return _JSON_OUTLINE.decode(self.document)
+            return lenient_json.decode(self.document, _JSON_OUTLINE)
         except (ValueError, RecursionError) as error:
             return str(error)
 

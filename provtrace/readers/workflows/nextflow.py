@@ -12,14 +12,13 @@ from textwrap import dedent
 from typing import Any
 
 import mmh3
-import msgspec
 
 from provtrace.errors import BadFile
 from provtrace.readers.reader import LeftOut, Reader
 from provtrace.readers.source import Source
 from provtrace.readers.workflows.digests import Digests
 from provtrace.readers.workflows.joining import Found, joined
-from provtrace.readers.workflows.steps import Json, Mention, Step, has_mtime, modified
+from provtrace.readers.workflows.steps import Json, Mention, Step, has_mtime, json_object, modified
 from provtrace.schema.envelope import Unreadable
 from provtrace.schema.files import CODE_ROLE, as_text, link_entity
 from provtrace.schema.nodes import Status, encode
@@ -64,7 +63,7 @@ class _Store:
     def add(self, folder: Path) -> Iterator[Unreadable | LeftOut]:
         key, text = folder.relative_to(self.folder).as_posix(), b""
         try:
-            record = msgspec.json.decode(text := (folder / _RECORD).read_bytes(), type=Json)
+            record = json_object(text := (folder / _RECORD).read_bytes())
             record |= record.pop("spec", {})  # Nextflow 25.04 has the fields at the top
             if not str(record.get("version")).startswith("lineage/v1"):
                 raise ValueError(f"its version is {record.get('version')}, and not lineage/v1beta1")
@@ -143,7 +142,7 @@ class _Store:
             run,
             Step(
                 key,
-                record["name"].partition(" (")[0],
+                str(record["name"]).partition(" (")[0],
                 inputs,
                 self._outputs.get(key, []),
                 [self._input(script, start or since, CODE_ROLE) for script in record.get("binEntries") or ()],

@@ -16,7 +16,7 @@ from provtrace.readers.reader import LeftOut, Reader
 from provtrace.readers.source import Source
 from provtrace.readers.workflows.digests import Digests
 from provtrace.readers.workflows.joining import Found, joined
-from provtrace.readers.workflows.steps import Json, Mention, Step, modified, step_id
+from provtrace.readers.workflows.steps import Json, Mention, Step, json_object, modified, step_id
 from provtrace.schema.envelope import Unreadable
 from provtrace.schema.files import CODE_ROLE, path_of
 from provtrace.schema.identity import Kind, is_uid
@@ -53,7 +53,7 @@ def _recognises(source: Source) -> bool:
 
 def _steps(source: Source, _: Digests) -> Iterator[Found]:
     try:
-        graph = msgspec.json.decode(source.document, type=Json).get("@graph")
+        graph = json_object(source.document).get("@graph")
         things = msgspec.convert(graph, list[Any])
     except (ValueError, RecursionError) as error:
         raise BadFile(

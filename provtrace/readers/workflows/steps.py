@@ -7,10 +7,15 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from provtrace.schema import lenient_json
 from provtrace.schema.nodes import Status, encode
 from provtrace.schema.times import Time
 
 Json = dict[str, Any]
+
+_OBJECT = msgspec.json.Decoder(Json)
 
 
 @dataclass(unsafe_hash=True, slots=True)
@@ -76,6 +81,10 @@ class Step:
 
 def step_id(name: str, *identity: object) -> str:
     return f"{name}-{blake2b(encode(identity).encode(), digest_size=8).hexdigest()}"
+
+
+def json_object(text: bytes) -> Json:
+    return lenient_json.decode(text, _OBJECT)
 
 
 def modified(status: os.stat_result) -> Time:

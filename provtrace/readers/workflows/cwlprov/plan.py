@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from provtrace.readers.workflows.steps import Json
+from provtrace.readers.workflows.steps import Json, json_object
 from provtrace.schema.values import listed
 
 
@@ -16,7 +14,7 @@ class Plan:
     """Steps go by their own names, as they do in the trace, without those of the workflows around them."""
 
     def __init__(self, path: Path) -> None:
-        packed = msgspec.json.decode(path.read_bytes(), type=Json)
+        packed = json_object(path.read_bytes())
         self._processes = {process["id"]: process for process in packed.get("$graph", [packed])}
         self.sources: dict[str, set[tuple[str, str]]] = defaultdict(set)
         """For each step, the steps and ports that it takes its inputs from."""

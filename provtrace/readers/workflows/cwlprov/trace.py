@@ -6,10 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import msgspec
-
 from provtrace.errors import BadFile
-from provtrace.readers.workflows.steps import Json
+from provtrace.readers.workflows.steps import Json, json_object
 from provtrace.schema.values import listed
 
 
@@ -67,7 +65,7 @@ class Trace:
 
     def _add(self, path: Path) -> None:
         try:
-            document = msgspec.json.decode(path.read_bytes(), type=dict[str, dict[str, Any]])
+            document = json_object(path.read_bytes())
         except FileNotFoundError as error:
             raise BadFile(f"{path} is missing. cwltool writes it when the run has ended.") from error
         except ValueError as error:
