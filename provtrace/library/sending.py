@@ -1,17 +1,16 @@
 """Sending messages, by way of the spool."""
 
-import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from provtrace.errors import ProvtraceError, UsageError
 from provtrace.library.client import Connected
 from provtrace.questions.answers import Described, Report
+from provtrace.schema import lenient_json
 from provtrace.schema.envelope import KEY_SUFFIX, Envelope
 from provtrace.schema.files import as_text, file_version
 from provtrace.schema.times import iso, now
@@ -57,11 +56,7 @@ class Sending(Connected):
             raise UsageError("Give either a body, or inputs, outputs and parameters.")
         if body is None:
             body = {"timestamp": iso(now()), **data, "activity": {"parameters": parameters or {}}}
-        if not isinstance(body, str | bytes):  # msgspec would write NaN as null
-            body = json.dumps(
-                msgspec.to_builtins(body, enc_hook=plain, str_keys=True), ensure_ascii=False
-            ).encode()
-        content = os.fsencode(body)
+        content = os.fsencode(body) if isinstance(body, str | bytes) else lenient_json.encode(body, plain)
         _, canonical = parse_body(content, settings.max_message_bytes)
         envelope = Envelope(settings.scenario, key.removesuffix(KEY_SUFFIX) + KEY_SUFFIX, canonical)
         envelope = envelope.masked(settings.not_secret)

@@ -1,13 +1,10 @@
 """Works out which installed reader a file is for, and reads the file with it."""
 
-import json
 import os
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
-
-import msgspec
 
 from provtrace import plugins
 from provtrace.errors import BadFile, ProvtraceError
@@ -98,6 +95,6 @@ def _addressed(message: dict[str, Any], settings: Settings) -> list[Item]:
     """Put a reader's message in an envelope, or in several if it is too large for one."""
     match message:
         case {"activity": {"service": str(service), "id": str() | int() as id}} if service and id != "":
-            body = lenient_json.decode(json.dumps(msgspec.to_builtins(message)).encode())  # keeps a NaN
+            body: dict[str, Any] = lenient_json.decode(lenient_json.encode(message))
             return [*messages_for(settings.scenario, service, str(id), body, settings)]
     raise ValueError("each message must be a dict whose `activity` has a `service` and an `id`")

@@ -1,6 +1,8 @@
-"""Decodes JSON with the `NaN` and `Infinity` that Python writes. They become text, as `values.plain` has them."""
+"""JSON with the `NaN` and `Infinity` that Python writes. They are decoded as text, as `values.plain` has them."""
 
+import json
 import re
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -21,3 +23,10 @@ def decode(data: bytes, decoder: msgspec.json.Decoder[T] = _ANY) -> T:
         if b"NaN" not in data and b"Infinity" not in data:
             raise
     return decoder.decode(re.sub(_STRING_OR_WORD, lambda token: _TEXTS.get(token[0], token[0]), data))
+
+
+def encode(value: object, enc_hook: Callable[[Any], Any] | None = None) -> bytes:
+    """As Python writes it, where msgspec would make null of a NaN."""
+    return json.dumps(
+        msgspec.to_builtins(value, enc_hook=enc_hook, str_keys=True), ensure_ascii=False
+    ).encode()
