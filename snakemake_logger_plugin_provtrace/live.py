@@ -14,7 +14,7 @@ from msgspec import structs
 from provtrace.readers.workflows.digests import Digests
 from provtrace.readers.workflows.files import Files
 from provtrace.readers.workflows.joining import body_of
-from provtrace.readers.workflows.snakemake.invocations import Invocations
+from provtrace.readers.workflows.snakemake.invocations import Invocations, is_touching, unannotated
 from provtrace.readers.workflows.snakemake.jobs import TOOL, Job, Project
 from provtrace.readers.workflows.snakemake.metadata import FOLDER, Record, record_of
 from provtrace.readers.workflows.steps import Json, Mention, Step, modified, step_id
@@ -27,12 +27,9 @@ from provtrace.schema.nodes import Status
 from provtrace.schema.times import Time, now
 from provtrace.settings import Settings
 
-_NOTE = re.compile(
-    r" \((pipe|service|nodelocal|update|before update|cached|access: [^()]*|[a-z, ]*storage[a-z ]*)\)$"
-)
 _WRAPPED = re.compile(r"\s*(\S*/)?provtrace run [^;&|\n]*\s*")
 _CLOCK_LAG_SECONDS = 0.02
-_POLL = 5 * 10**6
+_POLL, _CAUGHT_UP = 5 * 10**6, 10**4
 
 
 class _Running(NamedTuple):
@@ -54,9 +51,10 @@ class Live:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._digests = settings, Digests(settings)
         self._files = Files(self._digests)
-        self._words: list[str] = []
+        self._command = ""
         self._project: Project | None = None
         self._running: dict[int, _Running] = {}
+        self._failed: dict[int, _Running] = {}
         self._makers: dict[str, int] = {}
         self._polled, self._has_failed = now(), False
 
@@ -66,31 +64,36 @@ class Live:
         self._has_failed |= logged.levelno >= ERROR
         match fields.get("event"):
             case "workflow_started":
-                self._words = str(fields.get("cmd")).split()
+                self._command = str(fields.get("cmd"))
             case "job_info":
                 self._start(fields, time)
             case "job_finished":
                 self._finish(fields["job_id"], "succeeded", time)
             case "job_error":
                 self._finish(fields["jobid"], "failed", time)
-        if time > self._polled + _POLL:
+        # A job that fails gets metadata too, so look only when no news of that can be waiting.
+        if time > self._polled + _POLL and now() < time + _CAUGHT_UP:
             self._polled = time
             self._finish_if_recorded([*self._running])
 
     @tolerated("the end of Snakemake's jobs is not recorded")
     def close(self) -> None:
         with closing(self._digests):
-            if "--immediate-submit" not in self._words:  # then they have only been handed to a scheduler
+            if "--immediate-submit" not in self._command:  # then they have only been handed to a scheduler
                 self._finish_if_recorded([*self._running])
                 for id in [*self._running]:
                     self._finish(id, "failed" if self._has_failed else "succeeded", now())
+            for failed in self._failed.values():  # their metadata is written after their failure is logged
+                if job := _as_recorded(failed):
+                    self._report(_known_as(failed.step, job))
 
     def _start(self, fields: Json, time: Time) -> None:
-        inputs, outputs = ([_NOTE.sub("", str(name)) for name in fields[key]] for key in ("input", "output"))
+        inputs, outputs = ([unannotated(str(name)) for name in fields[key]] for key in ("input", "output"))
         self._finish_if_recorded({self._makers[name] for name in inputs if name in self._makers})
         self._finish(fields["jobid"], "failed", time)  # if this is another attempt
+        self._failed.pop(fields["jobid"], None)
         command = fields.get("shellcmd")
-        is_idle = not (outputs or command) or not {"--touch", "-t"}.isdisjoint(self._words)
+        is_idle = not (outputs or command) or is_touching(self._command)
         if is_idle or _WRAPPED.fullmatch(command or ""):  # the wrapper reports that job itself
             return
         logs, seconds = [*map(str, fields.get("log", ()))], time / 10**6
@@ -98,6 +101,8 @@ class Live:
         step = self._in_project().step(Job({"": record}))
         step.id, step.start, step.end, step.status = step_id(step.name, outputs, time), time, None, "running"
         step.parameters = dict(fields.get("wildcards") or {})
+        if self._in_project().may_have_secret(record):  # only its metadata will tell where that is
+            del step.attributes["command"]
         step.attributes |= {"threads": fields.get("threads"), "reason": fields.get("reason")}
         step.person = {"id": person(self._settings), "type": "Person"}
         id: int = fields["jobid"]
@@ -131,10 +136,12 @@ class Live:
             step.attributes = step.attributes | {
                 key: value for key, value in told.attributes.items() if value
             }
-            step.attributes[TOOL] = {"id": job.id}  # by which an import knows it
+            step = _known_as(step, job)
             made = self._in_project().outputs(job) | self._in_project().logs(job)
             step.outputs = [mention for mentions in made.values() for mention in mentions]
         self._report(step)
+        if status == "failed":
+            self._failed[id] = _Running(step, record, outputs)
 
     def _report(self, step: Step) -> None:
         body = body_of(TOOL, step, self._files)
@@ -156,6 +163,11 @@ class Live:
             Path.cwd(), _ThisInvocation(Path(FOLDER, "log").absolute()), self._settings
         )
         return self._project
+
+
+def _known_as(step: Step, job: Job) -> Step:
+    """With the id by which an import knows it."""
+    return replace(step, attributes=step.attributes | {TOOL: {"id": job.id}})
 
 
 def _as_recorded(running: _Running) -> Job | None:

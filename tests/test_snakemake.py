@@ -70,7 +70,8 @@ def test_the_lineage_is_snakemakes_own_after_a_rerun_and_a_failure(provtrace, pr
     project.write("raw.txt", "cat\ndog\n")
     project.write("other.txt", "bad\n")
     run(status=1)
-    assert [run.name for run in project.runs(status="failed")] == ["report"] * bool(way)
+    assert [run.name for run in project.runs(status="failed")] == ["report"]
+    assert project.take().accepted == 0
     project.write("other.txt", "elk\n")
     run("--quiet")  # then it logs no job's end
     assert {output: project.upstream(output, depth=1) for output in graph} == graph
@@ -208,7 +209,7 @@ def test_no_file_is_read_twice_and_progress_is_told(tmp_path, monkeypatch):
     ],
 )
 def test_parameters_get_their_names_from_the_command(code, command, values, expected):
-    assert parameters_of(Record(code=code, shellcmd=command, params=values), ()) == expected
+    assert parameters_of(Record(code=code, shellcmd=command, params=values), ()).values == expected
 
 
 def test_a_project_is_imported_through_a_server(provtrace, tmp_path):

@@ -195,7 +195,10 @@ def _one_version(reading: Reading, seen: Sighting) -> Start:
     """The version on disk, else the file that it is a copy of, else the latest recorded there."""
     graph, path = reading.graph, as_text(path_of(seen.uri) or seen.uri)
     seen.require(Effort.VERSION)
-    if recorded := [max(files, key=Entity.recency) for files in known_as(graph, seen.ids).values() if files]:
+    recorded = [max(files, key=Entity.recency) for files in known_as(graph, seen.ids).values() if files]
+    if not any(file.is_generated for file in recorded) and (link := _link_made_by_a_step(graph, seen)):
+        return Start((link.uid,))
+    if recorded:
         return _as_last_seen(graph, recorded)
     versions = recorded_at(graph, seen.uri)
     if seen.found == "file" and not (seen.checksum or versions):
@@ -219,6 +222,21 @@ def _one_version(reading: Reading, seen: Sighting) -> Start:
         when = "" if latest.last_seen is None else f", of {iso(latest.last_seen)}"
         reading.remarks.append(f"{path} {state}. This is its latest version{when}.")
     return _as_last_seen(graph, [latest])
+
+
+def _link_made_by_a_step(graph: Graph, seen: Sighting) -> Entity | None:
+    """The link that the path is, if it leads where it did."""
+    named = at_uris(graph, [uri for uri, rest in seen.links.items() if rest == "."]).values()
+    links = (
+        link for there in named for link in there if link.is_generated and _leads_to(link, ".") == seen.uri
+    )
+    return max(links, key=Entity.recency, default=None)
+
+
+def _leads_to(link: Entity, rest: str) -> str | None:
+    if (target := link_target(link.id)) is None:
+        return None
+    return Path(os.path.normpath(Path(path_of(link.value("uri")) or "/").parent / target / rest)).as_uri()
 
 
 def _as_last_seen(graph: Graph, files: list[Entity]) -> Start:
@@ -261,9 +279,8 @@ def _through_links(graph: Graph, seen: Sighting) -> Iterator[Entity]:
         if seen.links[uri] == ".":
             yield from links
             continue
-        for target in filter(None, (link_target(link.id) for link in links)):
-            path = os.path.normpath(Path(path_of(uri) or "/").parent / target / seen.links[uri])
-            yield from recorded_at(graph, there := Path(path).as_uri())
+        for there in filter(None, (_leads_to(link, seen.links[uri]) for link in links)):
+            yield from recorded_at(graph, there)
             yield from starting_with(graph, _as_folder(there))
 
 

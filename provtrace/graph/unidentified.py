@@ -11,14 +11,18 @@ from provtrace.graph.moves import at_uris, starting_with
 from provtrace.graph.versions.rule import Links
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
-from provtrace.schema.files import DIGESTS, IDENTIFIED, LINK_TYPE
+from provtrace.schema.files import DIGESTS, IDENTIFIED, LINK_TYPE, MAY_KEEP
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity, unstamped
 from provtrace.schema.terms import term
 from provtrace.schema.times import or_undated
 
 UNPROVEN = "{} cannot be shown to be the file that was meant"
-_UNIDENTIFIED = term(Kind.ENTITY, f"attributes.{IDENTIFIED}", "false")
+KEPT = "{} may hold what was at its path before"
+_SIGNS = (
+    term(Kind.ENTITY, f"attributes.{IDENTIFIED}", "false"),
+    term(Kind.ENTITY, f"attributes.{MAY_KEEP}", "true"),
+)
 
 
 def is_unidentified(file: Entity) -> bool:
@@ -35,8 +39,8 @@ def may_be_one(a: Entity, b: Entity) -> bool:
 
 
 def possible_origins(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
-    """For each of these that is a file with no generation, the recorded files that it may be."""
-    found = graph.derived(_origins, [file.uid for file in _files(graph, uids) if not file.is_generated])
+    """For each of these that is a file with no generation, the recorded files that it may be. Or, may have kept."""
+    found = graph.derived(_origins, [file.uid for file in _files(graph, uids) if _is_open(file)])
     return {uid: links for uid, links in found.items() if links}
 
 
@@ -53,10 +57,14 @@ class _Place:
 
     def __init__(self, files: list[Entity]) -> None:
         self.has_unidentified = any(map(is_unidentified, files))
-        self.found = sorted((file for file in files if not file.is_generated), key=_first_seen)
-        self._identified = [file for file in self.found if not is_unidentified(file)]
+        self.found = sorted(filter(_is_open, files), key=_first_seen)
+        self._identified = [file for file in self.found if not (file.is_generated or is_unidentified(file))]
         self._undated = [file for file in files if file.is_generated and file.made is None]
         self._made = sorted((file for file in files if file.made is not None), key=_first_seen)
+
+    def before(self, file: Entity) -> list[Entity]:
+        earlier = (each for each in self._made + self.found if _first_seen(each) < _first_seen(file))
+        return sorted(earlier, key=_first_seen)[-1:]
 
     def standing_while(self, file: Entity) -> Iterator[Entity]:
         """Those that may have been here when it was seen."""
@@ -80,7 +88,9 @@ def _origins(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
     around = {uid: _around(graph, file) for uid, file in files.items()}
     places = graph.derived(_places, set[str]().union(*around.values()))
     return {
-        uid: {
+        uid: {each.uid: KEPT.format(file.value("name")) for each in places[file.value("uri")].before(file)}
+        if file.is_generated
+        else {
             other.uid: None if _is_same(file, other) else doubt_of(file)
             for uri in around[uid]
             if places[uri].has_unidentified or is_unidentified(file)
@@ -89,6 +99,11 @@ def _origins(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
         }
         for uid, file in files.items()
     }
+
+
+def _is_open(file: Entity) -> bool:
+    """Whether it may have an origin that is not recorded."""
+    return not file.is_generated or file.attributes.get(MAY_KEEP, (None, False))[1] is True
 
 
 def _may_share_data(a: Entity, b: Entity) -> bool:
@@ -110,9 +125,8 @@ def _around(graph: Graph, file: Entity) -> list[str]:
 
 
 def _may_hold_files(file: Entity) -> bool:
-    """What is gone may have been a folder. A digest or a suffix speaks against that."""
-    name = file.value("uri").rpartition("/")[2]
-    return is_unidentified(file) and not (file.value("checksum") or "." in name)
+    """What is gone may have been a folder."""
+    return is_unidentified(file) and not file.value("checksum")
 
 
 def _is_same(a: Entity, b: Entity) -> bool:
@@ -146,7 +160,7 @@ def _first_seen(file: Entity) -> int:
 
 
 def _files(graph: Graph, uids: Collection[Uid]) -> list[Entity]:
-    if not (uids and graph.has_any(_UNIDENTIFIED)):  # then a walk need load nothing
+    if not (uids and any(map(graph.has_any, _SIGNS))):  # then a walk need load nothing
         return []
     entities = graph.load(Kind.ENTITY.among(uids), Entity).values()
     return [entity for entity in entities if str(entity.value("uri")).startswith("file:///")]

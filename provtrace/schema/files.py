@@ -27,6 +27,10 @@ LINK_TYPE = "provtrace:Link"
 """The type of a symbolic link by which a step reached a file."""
 IDENTIFIED = "identified"
 """An attribute that is false for a file whose record does not tell which of the versions at its path it was."""
+MAY_KEEP = "mayKeep"
+"""An attribute that is true for an output that may hold, or be, the version before it at its path."""
+VALUES_ROLE = "parameter values"
+"""The role of a file of which a step took only some values. Its attribute `values` may have them all."""
 DIGESTS = ("md5", "sha1")
 """The attributes that hold the checksum by which a workflow tool knew a file."""
 

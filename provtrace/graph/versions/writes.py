@@ -94,9 +94,17 @@ def written_in(
     by_run = defaultdict(list)
     for step in real or (steps if is_all else ()):  # a definition counts until there is a run
         by_run[periods[step.uid].run].append(step)
+    groups = [*chain(*(_together(own, periods, is_one_content) for own in by_run.values()))]
     writes = []
-    for group in chain(*(_together(own, periods, is_one_content) for own in by_run.values())):
-        ports = [(step, port) for step in group for name in names for port in outputs[step.uid].get(name, ())]
+    for group, callers in (
+        _with_callers(groups, periods) if is_one_content else ((group, []) for group in groups)
+    ):
+        ports = [
+            (step, port)
+            for step in group + callers
+            for name in names
+            for port in outputs[step.uid].get(name, ())
+        ]
         writes.append(_write(ports, [periods[step.uid] for step in group], is_one_content))
     return in_order(writes)
 
@@ -179,6 +187,21 @@ def _together(steps: list[Step], periods: dict[Uid, Period], is_one_content: boo
             group = []
         group.append(step)
     yield group
+
+
+def _with_callers(
+    groups: list[list[Step]], periods: dict[Uid, Period]
+) -> Iterator[tuple[list[Step], list[Step]]]:
+    """A wrapper around a workflow's engine reports the outputs of the engine's steps too. That is no later write."""
+    called = {step.caller: group for group in groups for step in group if step.caller}
+    inner, outer = [], defaultdict[Uid, list[Step]](list)
+    for group in groups:
+        callee = called.get(periods[group[0].uid].run)
+        if callee and callee is not group and periods[callee[0].uid].run not in called:
+            outer[callee[0].uid] += group
+        else:
+            inner.append(group)
+    return ((group, outer[group[0].uid]) for group in inner)
 
 
 def _finality(period: Period) -> tuple[Time, bool]:

@@ -6,12 +6,14 @@ from pathlib import PurePath
 from provtrace.graph import relations
 from provtrace.graph.moves import at_uris
 from provtrace.graph.reading import Reading
+from provtrace.graph.unidentified import is_unidentified
 from provtrace.graph.versions.places import present
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.questions.served import served
+from provtrace.schema.files import IDENTIFIED
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.imported import Probe, Recorded
+from provtrace.schema.imported import Json, Probe, Recorded
 from provtrace.schema.nodes import Activity, Entity, unstamped
 from provtrace.schema.terms import term
 
@@ -97,7 +99,11 @@ def _encloses(activity: Activity, probe: Probe) -> bool:
 
 
 def _recorded(activity: Activity, inputs: Collection[Entity], outputs: Collection[Entity]) -> Recorded:
-    read, made = ([file.reference() for file in each] for each in (inputs, outputs))
+    read, made = ([*map(_reference, each)] for each in (inputs, outputs))
     return Recorded(
         activity.scenario, activity.service, activity.id, activity.start, activity.end, read, made
     )
+
+
+def _reference(file: Entity) -> Json:
+    return file.reference() | ({IDENTIFIED: False} if is_unidentified(file) else {})

@@ -6,15 +6,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from glob import escape
-from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import msgspec
 import yaml
+from pathspec import GitIgnoreSpec
 
 from provtrace.errors import BadFile
 from provtrace.readers import yaml12
@@ -24,10 +24,12 @@ from provtrace.readers.workflows.digests import Digests
 from provtrace.readers.workflows.joining import Found, joined
 from provtrace.readers.workflows.steps import Json, Mention, Step, modified, step_id
 from provtrace.schema.envelope import Unreadable
-from provtrace.schema.files import as_text, files_in
+from provtrace.schema.files import MAY_KEEP, VALUES_ROLE, as_text, files_in
 from provtrace.schema.masking import mask
 from provtrace.schema.nodes import encode
+from provtrace.schema.terms import flattened
 from provtrace.schema.times import Time
+from provtrace.schema.values import listed
 
 _LOCK = "dvc.lock"
 _OPENING = re.compile(rb"""\s*schema: *['"]?\d\.\d['"]?\s+stages:""")
@@ -90,8 +92,7 @@ class _Project:
         self._locked = modified(source.path.stat()) if source.path else None
         own = (folder / ".dvc" for folder in (self._folder, *self._folder.parents))
         self._cache = next(filter(Path.is_dir, own), self._folder / ".dvc") / "cache"
-        plan = _yaml_in(self._folder / "dvc.yaml")
-        self._plans = plan.get("stages") if isinstance(plan.get("stages"), dict) else {}
+        self._plans = _yaml_in(self._folder / "dvc.yaml")
 
     def step(self, name: str, stage: _Stage) -> Step:
         folder = self._working_folder(name, stage)
@@ -102,6 +103,8 @@ class _Project:
         told = mask(msgspec.to_builtins(stage), self._exempt)
         id = step_id(name, as_text(folder), told)
         inputs += [_parameter_file(folder / file, values, end, id) for file, values in stage.params.items()]
+        for data, output in zip(stage.outs, outputs, strict=True):
+            output.told |= {MAY_KEEP: True} if data.path in _persistent(self._plan(name)) else {}
         attributes = {
             "command": stage.cmd if isinstance(stage.cmd, str) else "\n".join(stage.cmd),
             "directory": as_text(folder),
@@ -120,13 +123,16 @@ class _Project:
             may_recur=True,
         )
 
+    def _plan(self, name: str) -> Json:
+        """What dvc.yaml says of the stage."""
+        plan: Any = self._plans
+        for key in ("stages", name.partition("@")[0], "do"):
+            plan = plan.get(key, plan if key == "do" else None) if isinstance(plan, dict) else None
+        return plan if isinstance(plan, dict) else {}
+
     def _working_folder(self, name: str, stage: _Stage) -> Path:
         """Only dvc.yaml has it. If it has variables there, it is the one match that holds the stage's files."""
-        group, _, item = name.partition("@")
-        plan: Any = self._plans
-        for key in (group, "do", "wdir"):
-            plan = plan.get(key, plan if key == "do" else None) if isinstance(plan, dict) else None
-        wdir = str(plan or ".")
+        wdir, item = str(self._plan(name).get("wdir") or "."), name.partition("@")[2]
         wdir = wdir.replace("${item}", item).replace("${key}", item) if item else wdir
         if not _VARIABLE.search(wdir):
             return (self._folder / wdir).resolve()
@@ -150,10 +156,10 @@ class _Project:
         path, md5 = Path(os.path.normpath(folder / data.path)), (data.md5 or "").lower()
         if md5 and not md5.endswith(".dir"):
             return Mention.by_digest(path, f"md5:{md5}", data.size, self._cached(md5))
-        listing = data.files or self._listing(md5)
+        listing = data.files or self._listing(md5) or self._listing_on_disk(md5, path)
         members = [self._mention(path, _Data(each.relpath, each.md5, each.size)) for each in listing or ()]
         tag = md5 or step_id("files", msgspec.to_builtins(data))
-        return Mention(path, f"md5={tag}", proof=partial(self._has_listing, md5), members=members or None)
+        return Mention(path, f"md5={tag}", members=None if listing is None else members)
 
     def _cached(self, md5: str) -> Path | None:
         places = (self._cache / part / md5[:2] / md5[2:] for part in ("files/md5", ""))
@@ -165,14 +171,23 @@ class _Project:
                 return msgspec.json.decode(copy.read_bytes(), type=list[_Member])
         return None
 
-    def _has_listing(self, md5: str, folder: Path) -> bool:
-        """A folder's MD5 is that of the list of its files."""
-        files = sorted((path.relative_to(folder).as_posix(), path) for path in files_in(folder))
-        listing = [
-            {"md5": self._digests.of(path, "md5").removeprefix("md5:"), "relpath": name}
-            for name, path in files
-        ]
-        return hashlib.md5(json.dumps(listing).encode(), usedforsecurity=False).hexdigest() + ".dir" == md5
+    def _listing_on_disk(self, md5: str, folder: Path) -> list[_Member] | None:
+        """A folder's MD5 is that of the list of its files, without those that a .dvcignore names."""
+        with suppress(OSError):
+            files = files_in(folder)
+            for rules in (
+                each for above in (folder, *folder.parents) if (each := above / ".dvcignore").is_file()
+            ):
+                ignored = GitIgnoreSpec.from_lines(rules.read_text(errors="replace").splitlines())
+                files = [path for path in files if not ignored.match_file(path.relative_to(rules.parent))]
+            named = sorted((path.relative_to(folder).as_posix(), path) for path in files)
+            listing = [
+                {"md5": self._digests.of(path, "md5").removeprefix("md5:"), "relpath": name}
+                for name, path in named
+            ]
+            if hashlib.md5(json.dumps(listing).encode(), usedforsecurity=False).hexdigest() + ".dir" == md5:
+                return msgspec.convert(listing, list[_Member])
+        return None
 
     def _end(self, outputs: list[Mention]) -> Time | None:
         """DVC keeps no times. A stage had ended when the lock was written, and no sooner than its outputs were."""
@@ -183,14 +198,27 @@ class _Project:
 
 def _parameter_file(path: Path, values: Json, end: Time | None, step: str) -> Mention:
     """The lock has no digest of it. If it holds other values now, it is surely another version."""
-    stated = _yaml_in(path)
-    try:
-        agrees = not stated or all(
-            reduce(getitem, key.split("."), stated) == value for key, value in values.items()
+    stated, mention = dict(flattened(_yaml_in(path), whole_lists=True)), Mention(path, f"read={quote(step)}")
+    mention.told = {"role": VALUES_ROLE}
+    if not stated or all(stated.get(name) == value for name, value in flattened(values, whole_lists=True)):
+        mention.since = end
+        mention.told |= (
+            {"values": stated} if stated and end and path.stat().st_ctime_ns // 1000 <= end else {}
         )
-    except (KeyError, TypeError):
-        agrees = False
-    return Mention(path, f"read={quote(step)}", since=end if agrees else None, told={"role": "parameters"})
+    return mention
+
+
+def _persistent(plan: Json) -> set[str]:
+    """The outputs that DVC does not remove before it runs the stage."""
+    outputs = (
+        each
+        for kind in ("outs", "metrics", "plots")
+        for each in listed(plan.get(kind))
+        if isinstance(each, dict)
+    )
+    return {
+        path for each in outputs for path, how in each.items() if isinstance(how, dict) and how.get("persist")
+    }
 
 
 def _parameters(files: dict[str, Json]) -> Json:

@@ -82,6 +82,8 @@ class Files:
         with suppress(OSError):  # then it is not there, or cannot be read
             if mention.members is not None or path.is_dir():
                 return self._folder(mention, path)
+            if mention.copy and path.is_symlink() and path.samefile(mention.copy):
+                return _link(path)  # its target in the tool's cache stands for every file with that content
             if self._is_shown(mention, path):
                 return [self._file(mention, path, path), *_link(path)]
         with suppress(OSError):

@@ -10,6 +10,7 @@ from provtrace.readers.workflows.digests import Digests
 from provtrace.readers.workflows.files import Files, is_identified
 from provtrace.readers.workflows.steps import Json, Step, step_id
 from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.files import MAY_KEEP
 from provtrace.schema.imported import Probe, Recorded, Records
 from provtrace.schema.splitting import messages_for
 from provtrace.schema.times import iso
@@ -56,6 +57,12 @@ def body_of(tool: str, step: Step, files: Files) -> Json:
     for output, sources in step.sources.items():
         for id in files.entities([output]).keys() & outputs.keys():
             outputs[id]["wasDerivedFrom"] = [*files.entities(sources)]
+    folders = (
+        each["name"]
+        for each in inputs.values()
+        if each.get("uri", "").endswith("/") and not is_identified(each)
+    )
+    gaps = [*step.gaps, *(f"not all that the folder {name} held is known" for name in folders)]
     activity = {
         "name": step.name,
         "type": step.name,
@@ -65,7 +72,9 @@ def body_of(tool: str, step: Step, files: Files) -> Json:
         "parent": step.parent,
         "parameters": plain(step.parameters),
         "results": plain(step.results),
-        "attributes": plain(_stated(step.attributes)),
+        "attributes": plain(
+            _stated(step.attributes) | ({"watched": False, "notWatched": gaps} if gaps else {})
+        ),
     }
     agent = {"id": tool, "type": "SoftwareAgent", "name": step.software, "actedOnBehalfOf": step.person}
     ports = {"inputs": [*inputs.values()], "setups": [*setups.values()], "outputs": [*outputs.values()]}
@@ -109,6 +118,10 @@ def _messages(
     body = body_of(tool, step, files)
     makers = sorted((each for each in makers if each.outputs), key=lambda each: each.end or 0)
     if step.start is None:
+        # If it ran another tool, what that one left unidentified may be this step's output.
+        unknown = {each["uri"] for maker in makers for each in maker.outputs if not is_identified(each)}
+        for output in body.get("outputs", ()):
+            output |= {MAY_KEEP: True} if output.get("uri") in unknown else {}
         makers = _by_content(makers, body)
     if twins := [each for each in makers if not each.is_runner]:
         for twin in twins:

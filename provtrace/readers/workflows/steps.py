@@ -70,6 +70,8 @@ class Step:
     person: Json | None = None
     sources: dict[Mention, list[Mention]] = field(default_factory=dict)
     """For an output that derives from only some of the inputs, those."""
+    gaps: list[str] = field(default_factory=list)
+    """Why it may have read more than its inputs."""
     may_recur: bool = False
     """Its id does not tell it from a later run of the same."""
     uid: str | None = None

@@ -13,7 +13,7 @@ _COMMAND = re.compile(r"\[job (.+?)\] /.*?\$ (.*)", re.DOTALL)
 _OUTCOME = re.compile(r"\[(?:job|workflow) (.*?)\] completed (\w+)")
 _EXIT = re.compile(r"\[job (.+?)\] exited with status: (-?\d+)")
 _RESOLVED = re.compile(r"Resolved '(.+?)' to '(.+)'")
-_OUTDIR = re.compile(r"--outdir[ =](\S+)")
+_OUTDIR = re.compile(r"--outdir[ =](.+?)(?= --|$)")
 
 
 class Log:
@@ -26,14 +26,17 @@ class Log:
         """By their base names."""
         self.directory: Path | None = None
         text = "".join(path.read_text(errors="replace") for path in sorted(folder.glob("engine.*.txt")))
+        self.has_cached_jobs = "Using cached output" in text
         parts = _ENTRY.split(text)
         self.began = datetime.fromisoformat(parts[1]).replace(tzinfo=UTC) if parts[1:] else None
         for entry in parts[2::2]:
             self._hear(entry.rstrip("\n"))
 
     @property
-    def output_folder(self) -> str:
-        return found[1] if (found := _OUTDIR.search(self.commands.get("", ""))) else "."
+    def output_folders(self) -> list[str]:
+        """The command is logged without quotes, so the name may end at any space."""
+        words = found[1].split(" ") if (found := _OUTDIR.search(self.commands.get("", ""))) else ["."]
+        return [" ".join(words[:count]) for count in range(1, len(words) + 1)]
 
     def _hear(self, entry: str) -> None:
         if found := _COMMAND.match(entry):

@@ -1,5 +1,6 @@
 """Finds where the files of a run came from and went to. The trace has only their names and contents."""
 
+import os
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -37,8 +38,12 @@ class Places:
 
     def _output_path(self, file: File) -> Path | None:
         """cwltool numbers the outputs that share a name."""
+        starts = filter(None, (self._log.directory, self._bag.parent))
         folders = [
-            start / self._log.output_folder for start in filter(None, (self._log.directory, self._bag.parent))
+            start / name
+            for start in starts
+            for name in self._log.output_folders
+            if os.path.isdir(start / name)
         ]
         names = [str(file.name), *(f"{file.name}_{n}" for n in range(2, self._namesakes[file.name] + 1))]
         paths = (folder / name for folder in folders for name in names)
@@ -47,7 +52,7 @@ class Places:
         ):
             self._taken.add(path)
             return path
-        return folders[0] / file.name if self._log.directory and not names[1:] else None
+        return folders[0] / file.name if self._log.directory and len({*folders}) == len(names) == 1 else None
 
     def _at(self, path: Path, file: File, name: str) -> Mention:
         mention = Mention.by_digest(path, f"sha1:{file.sha1}", copy=self._copy(file))

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, timedelta, timezone, tzinfo
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,6 +15,7 @@ from provtrace.readers.workflows.cwlprov.trace import File, Trace, port_name
 from provtrace.readers.workflows.digests import Digests
 from provtrace.readers.workflows.steps import Json, Mention, Step
 from provtrace.schema.files import as_text
+from provtrace.schema.nodes import encode
 from provtrace.schema.times import Time, parse_time, to_time
 
 _ZONE_STEP = timedelta(minutes=15)
@@ -41,21 +44,36 @@ class Run:
         steps = {id: self._step(id) for id in self._trace.activities}
         workflows = set(self._parents.values())
         for id in sorted(steps, key=lambda id: (id in workflows, steps[id].end or 2**62)):
+            step, used = steps[id], self._files(self._trace.uses, id)
             new = [file for file in self._files(self._trace.makings, id) if file.id not in self._made]
             if id in workflows:
-                new = [file for file in new if not self._is_known(file)]
-            if new or id not in workflows:
-                steps[id].inputs = [
-                    each for file in self._files(self._trace.uses, id) for each in self._read(file)
+                yield from self._unrecorded(step, [file for file in new if not self._is_known(file)])
+                continue
+            if self._log.has_cached_jobs and id != self._main:
+                unknown = [
+                    file for file in used if not (self._is_known(file) or file.name.name in self._log.inputs)
                 ]
-            if new and id in workflows:
-                steps[id].inputs += self._made.values()
-            for file in new:
-                self._made[file.id] = self._places.product(file)
-                self._by_content[file.sha1].append(file)
-            steps[id].outputs = [self._made[file.id] for file in new]
+                yield from self._unrecorded(step, unknown)
+            step.inputs = [each for file in used for each in self._read(file)]
+            step.outputs = self._products(new)
         self._pass_values(steps, workflows)
         yield from steps.values()
+
+    def _unrecorded(self, user: Step, files: list[File]) -> Iterator[Step]:
+        """A job that is found in cwltool's cache leaves no activity. It may have read all that there was by then."""
+        if files:
+            given = self._files(self._trace.uses, self._main)
+            inputs = [*self._made.values(), *(each for file in given for each in self._read(file))]
+            step = Step(f"before-{user.id}", "cached", inputs, self._products(files), end=user.start)
+            step.parent, step.software, step.person = self._id(self._main), user.software, user.person
+            step.gaps = ["cwltool took it from its cache, and does not say which of the run's files it read"]
+            yield step
+
+    def _products(self, files: list[File]) -> list[Mention]:
+        for file in files:
+            self._made[file.id] = self._places.product(file)
+            self._by_content[file.sha1].append(file)
+        return [self._made[file.id] for file in files]
 
     def _step(self, id: str) -> Step:
         trace, log = self._trace, self._log
@@ -116,19 +134,30 @@ class Run:
         for job in jobs:
             for name in around[job.id]:
                 by_name[name].append(job)
+
+        @cache
+        def givers(feeder: str, port: str) -> dict[str, list[Step]]:
+            """The jobs of a step, by the value that each gave at a port."""
+            found = defaultdict(list)
+            for other in by_name.get(feeder, ()):
+                if port in other.results or other.name in self._plan.expressions:
+                    found[encode(other.results.get(port))].append(other)
+            return found
+
         for job in jobs:
             is_expression = job.name in self._plan.expressions
-            for feeder, port in {
-                each for name in around[job.id] for each in self._plan.sources.get(name, ())
-            }:
-                for other in by_name.get(feeder, ()) if feeder not in around[job.id] else ():
-                    if port in other.results or other.name in self._plan.expressions:
-                        job.inputs.append(_values_of(other))
-                    elif is_expression:
-                        job.inputs += other.outputs
+            sources = {each for name in around[job.id] for each in self._plan.sources.get(name, ())}
+            for feeder, port in sorted(sources):
+                if feeder not in around[job.id]:
+                    given = givers(feeder, port)
+                    others = [
+                        each for value in job.parameters.values() for each in given.get(encode(value), ())
+                    ]
+                    job.inputs += map(_values_of, others or chain(*given.values()))
+                    job.inputs += chain(*(each.outputs for each in by_name.get(feeder, ()) if is_expression))
                 if is_expression and feeder == "main":
-                    given = (use for use in self._trace.uses.get(self._main, ()) if port_name(use) == port)
-                    files = (file for use in given for file in self._trace.files(use["prov:entity"]))
+                    uses = (use for use in self._trace.uses.get(self._main, ()) if port_name(use) == port)
+                    files = (file for use in uses for file in self._trace.files(use["prov:entity"]))
                     job.inputs += (each for file in files for each in self._read(file))
 
     def _lineage(self, id: str) -> Iterator[str]:

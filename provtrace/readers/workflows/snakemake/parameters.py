@@ -2,31 +2,77 @@
 
 import ast
 import re
+from collections import defaultdict
 from contextlib import suppress
-from typing import Any
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from provtrace.readers.workflows.snakemake.metadata import Record
 from provtrace.schema.masking import MASK, Exempt, mask
+from provtrace.schema.masking.names import is_secret
 
+_SHORTEST_SECRET = 4
+_RULE = re.compile(r"^( *)(?:rule|checkpoint) (\w+):.*\n((?:\1[ \t#].*\n?|\n)*)", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"(?<!\{)\{([\w.\[\]]+)(?:[:!][^{}]*)?\}")
 
 
-def parameters_of(record: Record, exempt: Exempt) -> dict[str, Any]:
-    """A value is named if it fills a placeholder of the rule's command. The others are listed under `params`."""
-    if not record.params:
-        return {}
-    command, values = record.shellcmd or "", [*map(_value, record.params)]
-    shown = mask({"command": command}, exempt)["command"]
-    spelled = {_spelled(value): value for value in values}
-    # With no name to hint at it, a secret is known only by what becomes of it in the command.
-    spelled |= {text: MASK for text in spelled if text in command and text not in shown}
-    filled = _filled(record.code or "", command)
+class Parameters(NamedTuple):
+    values: dict[str, Any]
+    secrets: list[str]
+
+    def masked_in(self, command: str) -> str:
+        return reduce(lambda text, secret: text.replace(secret, MASK), self.secrets, command)
+
+
+def parameters_of(record: Record, exempt: Exempt, has_secret: bool = False) -> Parameters:
+    """A value is named if it fills a placeholder of the rule's command. The others are listed under `params`.
+
+    With `has_secret`, one of the rule's is a secret, and so any text with no name is masked.
+    """
+    command, values = (
+        record.shellcmd or "",
+        {_spelled(value): value for value in map(_value, record.params or ())},
+    )
+    if not values:
+        return Parameters({}, [])
+    filled, shown = _filled(record.code or "", command).items(), mask({"command": command}, exempt)["command"]
     named = {
-        name.removeprefix("params."): text for name, text in filled.items() if name.startswith("params.")
+        name.removeprefix("params."): text
+        for name, text in filled
+        if name.startswith("params.") and text in values
     }
-    named = {name: text for name, text in named.items() if text in spelled}
-    rest = [spelled[text] for text in map(_spelled, values) if text not in named.values()]
-    return {name: spelled[text] for name, text in named.items()} | ({"params": rest} if rest else {})
+    rest = [text for text in values if text not in named.values()]
+    secrets = {text for name, text in named.items() if is_secret(name, text, exempt)}
+    secrets |= {text for text in values if text in command and text not in shown}
+    if has_secret and not secrets:
+        secrets = {text for text in rest if isinstance(values[text], str | dict)}
+    values |= dict.fromkeys(secrets, MASK)
+    told = {name: values[text] for name, text in named.items()} | (
+        {"params": [*map(values.get, rest)]} if rest else {}
+    )
+    return Parameters(told, sorted(text for text in secrets if len(text) >= _SHORTEST_SECRET))
+
+
+def words_of_rules(folder: Path, snakefile: str | None) -> dict[str, set[str]]:
+    """The words in the source of each rule, from the Snakefile and the usual places beside it."""
+    mains = [
+        folder / "Snakefile",
+        folder / "workflow" / "Snakefile",
+        *([Path(snakefile)] if snakefile else []),
+    ]
+    included = (
+        path
+        for main in mains
+        for pattern in ("*.smk", "rules/**/*.smk")
+        for path in main.parent.glob(pattern)
+    )
+    words = defaultdict(set)
+    for path in {*mains, *included}:
+        with suppress(OSError):
+            for _, rule, body in _RULE.findall(path.read_text(errors="replace")):
+                words[rule].update(re.findall(r"\w+", body))
+    return words
 
 
 def _filled(template: str, command: str) -> dict[str, str]:
