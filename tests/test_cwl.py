@@ -112,3 +112,22 @@ def test_the_lineage_is_the_workflows_own_after_a_rerun_and_a_failure(tools, tmp
     )
     assert source.id == project.lab.show(tmp_path / "one.txt").id
     assert project.take().accepted == 0
+
+
+def test_branches_stay_apart_and_a_cached_job_is_stood_in_for(tools, tmp_path):
+    say = {"run": tool("echo", "$(inputs.word).said", word="string"), "in": {"word": "name/out"}}
+    branch = workflow({"f": "File"}, [], name={"run": NAMING, "in": {"f": "f"}}, say=say)
+    branch["outputs"] = {"out": {"type": "File", "outputSource": "say/out"}}
+    whole = workflow({"files": "File[]"}, [], each={"run": branch, "scatter": "f", "in": {"f": "files"}})
+    whole["outputs"] = {"said": {"type": "File[]", "outputSource": "each/out"}}
+    project = Project(tmp_path, wf_cwl=json.dumps(whole), ant_txt="1", bee_txt="2")
+    run = "cwltool --no-container --outdir 'my out' --cachedir cache --provenance {} wf.cwl"
+    run += " --files ant.txt --files bee.txt"
+    tools.shell(run.format("first"))
+    project.take("first")
+    assert project.upstream("my out/ant.said") == ["ant.txt", "values of name"]
+    project.lab.retract(tmp_path / "first", reason="to see the second alone")
+    tools.shell(run.format("second"))
+    project.take("second")
+    assert "ant.txt" in project.upstream("my out/ant.said")
+    assert "from its cache" in project.lab.upstream(tmp_path / "my out/ant.said").remarks[0]

@@ -119,3 +119,34 @@ def test_a_lock_with_a_merge_conflict_is_refused_as_that(tmp_path):
         b"schema: '2.0'\nstages:\n<<<<<<< HEAD\n  a: {cmd: x}\n=======\n  a: {cmd: y}\n>>>>>>> b\n"
     )
     assert "merge conflict" in Project(tmp_path).lab.import_files(lock).faults[0]
+
+
+def test_stages_keep_their_own_lineage_however_dvc_keeps_their_files(tools, tmp_path):
+    stages = """
+stages:
+  one: {cmd: wc -l < src/a.py > one.txt, deps: [src], params: [n], outs: [one.txt]}
+  two: {cmd: wc -l < b.txt > two.txt, deps: [b.txt], params: [m], outs: [two.txt]}
+  grow: {cmd: cat c.txt >> all.txt, deps: [c.txt], outs: [{all.txt: {persist: true, cache: false}}]}
+  nest: {cmd: snakemake -c1 -q all && touch made.txt, deps: [Snakefile], outs: [{made.txt: {cache: false}}]}
+"""
+    rule = 'rule make:\n    input: "b.txt"\n    output: "made.txt"\n    shell: "rev {input} > {output}"\n'
+    project = Project(
+        tmp_path, dvc_yaml=stages, Snakefile=rule, b_txt="b\n", c_txt="c\n", params_yaml="n: 1\nm: 1\n"
+    )
+    project.write("src/a.py", "a\n")
+    project.write("src/__pycache__/a.pyc", "")
+    tools.shell(
+        "dvc init -q --no-scm; echo __pycache__ > .dvcignore; dvc config cache.type symlink; dvc repro -q"
+    )
+    project.take()
+    assert project.upstream("one.txt") == ["a.py", "params.yaml", "src"]
+    assert project.upstream("two.txt") == ["b.txt", "params.yaml"]
+    assert project.upstream("made.txt") == ["Snakefile", "b.txt?", "made.txt?"]
+
+    tools.shell("sed -i 's/m: 1/m: 2/' params.yaml; echo d > c.txt; dvc repro -q grow")
+    project.take()
+    assert project.upstream("all.txt") == ["all.txt?", "c.txt", "c.txt?"]
+    tools.shell("dvc repro -q two")
+    project.take()
+    assert project.lab.verify(tmp_path / "one.txt", tmp_path / "two.txt").ok
+    assert [row.get("caveat") for row in project.lab.table(name="one")] == [None]

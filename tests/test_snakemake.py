@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from base64 import b64encode, urlsafe_b64encode
 
 import pytest
@@ -107,6 +108,8 @@ def test_the_rules_of_a_wrapped_snakemake_are_its_calls(provtrace, project):
     project.take()
     (runner,) = project.runs(name="snakemake")
     assert sorted(run.name for run in project.lab.show(runner).callees) == ["shout", "split"]
+    assert "last.txt" in project.upstream("last.loud")
+    assert names(project.lab.invalidate(name="shout", reason="a bug").affected) == ["last.log", "last.loud"]
 
 
 def record(project, output, inputs=(), **fields):
@@ -152,13 +155,13 @@ def test_an_input_that_was_replaced_with_an_older_date_is_not_taken_for_the_one_
 
 def test_a_folder_that_is_gone_may_have_held_what_was_read_in_it(provtrace, tmp_path):
     project = Project(tmp_path, raw_txt="raw\n")
-    record(project, "index", ["raw.txt"])
+    record(project, "index.d", ["raw.txt"])
     provtrace.shell(
-        "rm index; mkdir index; echo x > index/a; provtrace run -- sh -c 'wc index/a > n'; rm -r index"
+        "rm index.d; mkdir index.d; echo x > index.d/a; provtrace run -- sh -c 'wc index.d/a > n'; rm -r index.d"
     )
     project.take()
-    assert project.downstream("raw.txt") == ["a?", "index", "n?"]
-    assert project.upstream("n") == ["a", "index?", "raw.txt?"]
+    assert project.downstream("raw.txt") == ["a?", "index.d", "n?"]
+    assert project.upstream("n") == ["a", "index.d?", "raw.txt?"]
 
 
 def test_a_bad_record_costs_only_itself_and_the_rest_is_accounted_for(tmp_path):
@@ -220,3 +223,64 @@ def test_a_project_is_imported_through_a_server(provtrace, tmp_path):
     record(project, "b.txt", ["a.txt", "raw.txt"])
     assert provtrace.json("import", ".", "--server", url)["accepted"] == 1
     assert project.upstream("b.txt") == ["a.txt", "raw.txt"]
+
+
+def log(project, text):
+    project.write(".snakemake/log/2020-01-01T000000.000000.snakemake.log", text)
+
+
+ERROR = (
+    "Error in rule make:\n    message: None\n    jobid: 4\n    input: raw.txt\n    output: x.txt, out.txt\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_kept", "statuses"),
+    [
+        (ERROR, True, ["failed"]),
+        (f"{ERROR}Trying to restart job 4.\n", True, ["succeeded"]),
+        (ERROR.replace("out.txt", "other.txt"), False, ["succeeded"]),
+        ("RuleException:\n", False, ["failed"]),
+        ("RuleException:\n", True, ["succeeded"]),
+        (
+            "RuleException:\nCommand 'set -e;  make out.txt' returned 1\nExiting because a job execution failed",
+            True,
+            ["failed"],
+        ),
+        ("  Command: snakemake -c1 --touch\n", True, []),
+    ],
+)
+def test_the_log_tells_what_became_of_a_job(tmp_path, text, is_kept, statuses):
+    project = Project(tmp_path, raw_txt="raw\n")
+    record(project, "out.txt", ["raw.txt"])
+    log(project, text)
+    if not is_kept:
+        (tmp_path / "out.txt").unlink()
+    project.take()
+    assert [run.status for run in project.runs()] == statuses
+
+
+def test_a_secret_with_no_name_is_masked_if_its_rule_hints_at_one(tmp_path):
+    rules = "rule make:\n    params: api_token=config['t'], k=3\nrule plain:\n    params: ref='hg38'\n"
+    project = Project(tmp_path, Snakefile=rules)
+    record(project, "a", params=["'hunter2'", "3"])
+    record(project, "b", params=["'hg38'"], rule="plain")
+    record(project, "c", params=["'hunter3'"], rule="shell", code="f {params.password}", shellcmd="f hunter3")
+    project.take()
+    assert {run.name: run.parameters for run in project.runs()} == {
+        "make": {"params": ["***", 3]},
+        "plain": {"params": ["hg38"]},
+        "shell": {"password": "***"},
+    }
+    assert "hunter" not in project.lab.export(format="dump")
+
+
+def test_an_answer_says_if_a_folder_has_changed_since_it_was_read(tmp_path):
+    project = Project(tmp_path)
+    project.write("in/a", "a")
+    project.write("in/b", "b")
+    record(project, "out.txt", ["in", "in/b"])
+    time.sleep(0.02)  # past the job's start, on a coarse clock too
+    project.write("in/a", "another")
+    project.take()
+    assert "not all that the folder in held is known" in project.lab.upstream(tmp_path / "out.txt").remarks[0]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from provtrace.graph import relations
 from provtrace.graph.flow import Flow
+from provtrace.graph.parameter_files import read_for_values, still_has_values
 from provtrace.graph.subgraph import Subgraph, places_in
 from provtrace.graph.unidentified import may_be_one
 from provtrace.graph.versions.places import dropped, left_by_failures, pipes, present, same_as_present
@@ -15,10 +16,9 @@ from provtrace.graph.versions.timeline import versioned
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
-from provtrace.schema.files import VALUES_ROLE
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.nodes import Entity, Step, unstamped
-from provtrace.schema.terms import VERSIONED, Span, flattened, term
+from provtrace.schema.nodes import Entity, Step
+from provtrace.schema.terms import VERSIONED, Span, term
 
 _SOME_VALUES = "it took only some of the values in that file"
 
@@ -35,31 +35,15 @@ class _ByContent(Flow):
     def links(self, graph: Graph, uids: Collection[Uid], downstream: bool) -> dict[Uid, Links]:
         same = {old: dict.fromkeys([new]) for old, new in same_as_present(graph, uids).items()}
         links = super().links(graph, uids, downstream) | same
-        for step, file in _reads_of_values(graph, uids):
-            links[step.uid] = {uid: doubt for uid, doubt in links[step.uid].items() if name_of(uid) != file}
-            links[step.uid] |= _as_to_values(graph, step, file)
+        has_dvc = graph.has_any(term(Kind.ACTIVITY, "service", "dvc"))  # no other source tells of such reads
+        for step in graph.load(Kind.STEP.among(uids) if has_dvc else (), Step).values():
+            for file in read_for_values(step):
+                if (holds := still_has_values(graph, step, file)) is not False:
+                    others = {uid: doubt for uid, doubt in links[step.uid].items() if name_of(uid) != file}
+                    links[step.uid] = others | {
+                        first(present(graph, [file])[file]) if holds else file: _SOME_VALUES
+                    }
         return links
-
-
-def _reads_of_values(graph: Graph, uids: Collection[Uid]) -> list[tuple[Step, Uid]]:
-    if not graph.has_any(term(Kind.ACTIVITY, "service", "dvc")):  # no other source tells of such reads
-        return []
-    steps = graph.load(Kind.STEP.among(uids), Step).values()
-    return [(step, port.entity) for step in steps for port in step.inputs if port.role == VALUES_ROLE]
-
-
-def _as_to_values(graph: Graph, step: Step, file: Uid) -> Links:
-    """A file of parameters outdates a step only if one of the values that it took has changed."""
-    now = first(present(graph, [file])[file])
-    values = unstamped(graph.load([now], Entity)[now].attributes).get("values")
-    if not isinstance(values, dict):
-        return {file: _SOME_VALUES}
-    taken = flattened(step.parameters, whole_lists=True)
-    return (
-        {now: _SOME_VALUES}
-        if all(values.get(name, value) == value for name, value in taken)
-        else {file: None}
-    )
 
 
 def suspects(graph: Graph, files: set[Uid]) -> set[Uid]:

@@ -91,7 +91,7 @@ def _origins(graph: Graph, uids: Collection[Uid]) -> dict[Uid, Links]:
         uid: {each.uid: KEPT.format(file.value("name")) for each in places[file.value("uri")].before(file)}
         if file.is_generated
         else {
-            other.uid: None if _is_same(file, other) else doubt_of(file)
+            other.uid: None if _is_same(file, other) else doubt_of(file if is_unidentified(file) else other)
             for uri in around[uid]
             if places[uri].has_unidentified or is_unidentified(file)
             for other in places[uri].standing_while(file)

@@ -10,7 +10,7 @@ from provtrace.graph.unwatched import why_unwatched
 from provtrace.graph.versions import nodes as versions
 from provtrace.questions import display
 from provtrace.schema import nodes
-from provtrace.schema.files import as_text, from_here, names_content, path_of
+from provtrace.schema.files import IDENTIFIED, as_text, from_here, names_content, path_of
 from provtrace.schema.nodes import unstamped
 from provtrace.schema.times import UNDATED, iso_of, moment
 
@@ -155,7 +155,8 @@ class Entity(Described, tag="entity"):
             f"not followed: may be a copy of any of {self.copy_candidate_count:,} files, which `show` lists"
         )
         attempt = ["an attempt, and no version"] * bool(self.version and self.version.is_attempt)
-        return attempt + [doubt] * bool(self.copy_candidate_count) + super().warnings()
+        unknown = ["not identified"] * (self.attributes.get(IDENTIFIED) is False)
+        return attempt + unknown + [doubt] * bool(self.copy_candidate_count) + super().warnings()
 
 
 class Activity(Described, tag="activity"):

@@ -7,6 +7,7 @@ from provtrace import turn
 from provtrace.graph import relations
 from provtrace.graph.order import in_order
 from provtrace.graph.origins import Origins
+from provtrace.graph.parameter_files import read_for_values, still_has_values
 from provtrace.graph.steps import RecordedStep, values_of
 from provtrace.graph.unwatched import WATCHING, why_unwatched
 from provtrace.graph.versions.writes import is_version
@@ -69,10 +70,11 @@ class _Lines:
         origins, keys, read_outdated = self._origins, relations.callers(self._graph, [activity.uid]), False
         self._callers |= keys
         for user, output in writes:
-            kept = origins.kept(output) if output else []
+            kept, for_values = origins.kept(output) if output else [], read_for_values(user.step)
             for source in (*origins.sources(user.step, output), *kept):
                 entity = (origins.original(source.uid) or source).uid
-                read_outdated |= self._currency.is_outdated(entity) or entity in self._currency.partial
+                if not (entity in for_values and still_has_values(self._graph, user.step, entity)):
+                    read_outdated |= self._currency.is_outdated(entity) or entity in self._currency.partial
                 for maker in origins.makers(entity, user):
                     is_own = is_version(entity) or entity in origins.pairs(maker.step)
                     keys.add(key := maker.step.uid + (entity if is_own else ""))

@@ -12,11 +12,12 @@ from provtrace.readers.workflows.steps import Mention
 
 
 class Places:
-    def __init__(self, bag: Path, log: Log, digests: Digests, finals: list[File]) -> None:
-        """`finals` are the files among the workflow's outputs."""
+    def __init__(self, bag: Path, log: Log, digests: Digests, finals: list[File], of_jobs: set[str]) -> None:
+        """`finals` are the files among the workflow's outputs, and `of_jobs` the ids of those that jobs made."""
         self._bag, self._log, self._digests = bag, log, digests
         self._finals = {file.id: file for file in finals}
         self._namesakes = Counter(file.name for file in self._finals.values())
+        self._renamed = {file.sha1: file for file in self._finals.values() if file.id not in of_jobs}
         self._taken: set[Path] = set()
 
     def source(self, file: File, has_namesakes: bool) -> list[Mention]:
@@ -27,7 +28,9 @@ class Places:
         return [self._at(path, file, file.name.name) for path in logged or [self._copy(file)]]
 
     def product(self, file: File) -> Mention:
-        if (final := self._finals.get(file.id)) and (path := self._output_path(final)):
+        """A file may have a new id, and a new name, by the time that the workflow puts it out."""
+        final = self._finals.get(file.id) or self._renamed.pop(file.sha1, None)
+        if final and (path := self._output_path(final)):
             return self._at(path, file, path.name)
         copy = self._copy(file)
         told = {"name": file.name.name, "checksum": f"sha1:{file.sha1}"}

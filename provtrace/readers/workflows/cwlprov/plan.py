@@ -19,8 +19,12 @@ class Plan:
         self.sources: dict[str, set[tuple[str, str]]] = defaultdict(set)
         """For each step, the steps and ports that it takes its inputs from."""
         self.containers: dict[str, str] = {}
-        self.expressions: set[str] = set()
+        self.classes: dict[str, str | None] = {}
+        """Such as Workflow or ExpressionTool."""
         self._add("main", self._processes.get("#main", {}), None)
+
+    def is_expression(self, step: str) -> bool:
+        return self.classes.get(step) == "ExpressionTool"
 
     def step_of(self, job: str) -> str:
         """Further jobs of a step get a number."""
@@ -30,8 +34,7 @@ class Plan:
         self.sources[name] |= set()
         if container := next(_images(process), container):
             self.containers[name] = container
-        if process.get("class") == "ExpressionTool":
-            self.expressions.add(name)
+        self.classes[name] = process.get("class")
         for step in process.get("steps", ()):
             own, run = step["id"].rpartition("/")[2], step["run"]
             for source in (each for port in step["in"] for each in listed(port.get("source"))):

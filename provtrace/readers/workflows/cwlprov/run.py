@@ -33,7 +33,19 @@ class Run:
         }
         self._main = next(id for id in trace.activities if id not in self._parents)
         self._zone = self._zone_of_trace() or zone
-        self._places = Places(bag, self._log, digests, self._files(trace.makings, self._main))
+        classes = {
+            id: self._plan.classes.get(self._plan.step_of(self._job(id) or "main")) for id in trace.activities
+        }
+        self._workflows = {
+            *self._parents.values(),
+            *(id for id, each in classes.items() if each == "Workflow"),
+        }
+        of_jobs = {
+            file.id
+            for id in trace.activities.keys() - self._workflows
+            for file in self._files(trace.makings, id)
+        }
+        self._places = Places(bag, self._log, digests, self._files(trace.makings, self._main), of_jobs)
         self._made: dict[str, Mention] = {}
         self._by_content: dict[str, list[File]] = defaultdict(list)
         self._given = {(file.sha1, file.name.name) for file in self._files(trace.uses, self._main)}
@@ -42,7 +54,7 @@ class Run:
     def steps(self) -> Iterator[Step]:
         """A workflow claims its steps' files too, so only those that it has no steps for are its own."""
         steps = {id: self._step(id) for id in self._trace.activities}
-        workflows = set(self._parents.values())
+        workflows = self._workflows
         for id in sorted(steps, key=lambda id: (id in workflows, steps[id].end or 2**62)):
             step, used = steps[id], self._files(self._trace.uses, id)
             new = [file for file in self._files(self._trace.makings, id) if file.id not in self._made]
@@ -56,7 +68,7 @@ class Run:
                 yield from self._unrecorded(step, unknown)
             step.inputs = [each for file in used for each in self._read(file)]
             step.outputs = self._products(new)
-        self._pass_values(steps, workflows)
+        self._pass_values(steps)
         yield from steps.values()
 
     def _unrecorded(self, user: Step, files: list[File]) -> Iterator[Step]:
@@ -66,7 +78,7 @@ class Run:
             inputs = [*self._made.values(), *(each for file in given for each in self._read(file))]
             step = Step(f"before-{user.id}", "cached", inputs, self._products(files), end=user.start)
             step.parent, step.software, step.person = self._id(self._main), user.software, user.person
-            step.gaps = ["cwltool took it from its cache, and does not say which of the run's files it read"]
+            step.gaps = ["cwltool kept no record of it, as of a job from its cache"]
             yield step
 
     def _products(self, files: list[File]) -> list[Mention]:
@@ -126,9 +138,9 @@ class Run:
     def _is_known(self, file: File) -> bool:
         return file.sha1 in self._by_content or (file.sha1, file.name.name) in self._given
 
-    def _pass_values(self, steps: dict[str, Step], workflows: set[str]) -> None:
+    def _pass_values(self, steps: dict[str, Step]) -> None:
         """The trace joins steps only by files, and tells nothing of an expression. The plan has the other links."""
-        jobs = [step for id, step in steps.items() if id not in workflows]
+        jobs = [step for id, step in steps.items() if id not in self._workflows]
         around = {steps[id].id: [steps[each].name for each in self._lineage(id)] for id in steps}
         by_name = defaultdict(list)
         for job in jobs:
@@ -140,12 +152,12 @@ class Run:
             """The jobs of a step, by the value that each gave at a port."""
             found = defaultdict(list)
             for other in by_name.get(feeder, ()):
-                if port in other.results or other.name in self._plan.expressions:
+                if port in other.results or self._plan.is_expression(other.name):
                     found[encode(other.results.get(port))].append(other)
             return found
 
         for job in jobs:
-            is_expression = job.name in self._plan.expressions
+            is_expression = self._plan.is_expression(job.name)
             sources = {each for name in around[job.id] for each in self._plan.sources.get(name, ())}
             for feeder, port in sorted(sources):
                 if feeder not in around[job.id]:
