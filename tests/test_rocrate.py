@@ -97,6 +97,15 @@ def test_a_workflows_outputs_derive_from_their_own_steps_inputs(provtrace, tmp_p
     assert len(project.lab.show(runs["flow.cwl"]).callees) == 2
 
 
+def test_odd_names_are_recorded_and_folders_outside_the_crate_are_not_read(tmp_path):
+    project = Project(tmp_path / "crate")
+    (tmp_path / "private.txt").write_text("mine")
+    crate = [action("#1", "#tool", ["../", "a%00b", "../private.txt"], ["#out"])]
+    project.take(project.write("ro-crate-metadata.json", json.dumps({"@graph": crate})))
+    found = project.lab.find(kind="entity").entities
+    assert [each.checksum for each in found] == [None] * 4
+
+
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [

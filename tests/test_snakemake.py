@@ -142,15 +142,19 @@ def test_a_file_that_has_changed_since_is_linked_as_uncertain(provtrace, tmp_pat
     ]
 
 
-def test_an_input_that_was_replaced_with_an_older_date_is_not_taken_for_the_one_that_was_read(
-    provtrace, tmp_path
+def test_an_input_that_was_replaced_with_an_older_date_is_uncertain(
+    provtrace, tmp_path, empty_store, monkeypatch
 ):
+    provtrace.set(store=(address := empty_store()))
+    monkeypatch.setenv("PROVTRACE_STORE", address)
     project = Project(tmp_path, seed_txt="seed\n")
     provtrace.shell("provtrace run -- sh -c 'rev seed.txt > big.txt'")
     record(project, "out.txt", ["big.txt"])
     provtrace.shell("echo other > big.txt; touch -d 2020-01-01 big.txt")
     project.take()
     assert project.upstream("out.txt") == ["big.txt", "big.txt?", "seed.txt?"]
+    assert project.take().accepted == 0
+    project.lab.close()
 
 
 def test_a_folder_that_is_gone_may_have_held_what_was_read_in_it(provtrace, tmp_path):

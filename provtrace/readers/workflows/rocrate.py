@@ -1,5 +1,6 @@
 """Reads a Workflow Run RO-Crate, in any of its profiles. Each action that made something is a step."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -237,7 +238,9 @@ class _Crate:
         told = {"name": str(name)} if (name := thing.get("alternateName") or thing.get("name")) else {}
         told |= {"role": role} if role else {}
         path = path_of(id) if urlsplit(id).scheme or id.startswith("#") else self._folder / unquote(id)
-        if path is None or "?" in id:
+        is_inside = path and Path(os.path.normpath(path)).is_relative_to(self._folder)
+        # A stranger's crate must not have us read through folders outside it.
+        if path is None or "?" in id or (os.path.isdir(path) and not is_inside):
             own = isinstance(stated, str) and (stated == id or is_uid(id.removeprefix("#").partition("@")[0]))
             id = str(stated) if own else f"urn:{self._digest}{id}" if id.startswith("#") else id
             uri = id.partition("?")[0] if id.startswith("file:") else None
@@ -249,7 +252,7 @@ class _Crate:
             digest,
             int(size) if size.isdecimal() else None,
             since=None if "Dataset" in _types(thing) else since,
-            proof=None if id.startswith("file:") else self._was_packed,
+            proof=self._was_packed if is_inside else None,
             told=told if "Dataset" not in _types(thing) else {},
         )
 

@@ -39,6 +39,10 @@ class Mention:
     told: Json = field(default_factory=dict, compare=False)
     """More fields of its entity."""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.place, Path) and "\0" in str(self.place):  # no file has such a name
+            self.place = self.place.as_uri()
+
     @classmethod
     def by_digest(
         cls, path: Path, digest: str, size: int | None = None, copy: Path | None = None
