@@ -5,6 +5,7 @@ import json
 import random
 import time
 from itertools import count
+from tempfile import TemporaryDirectory
 
 from provtrace.api.executor import Executor
 from provtrace.demo import PLANS
@@ -27,7 +28,8 @@ from provtrace.settings import Settings
 from provtrace.store.protocol import pages
 from provtrace.transport.batch import batched
 
-SETTINGS = Settings()
+_HOME = TemporaryDirectory()  # a redaction keeps files there
+SETTINGS = Settings(home=_HOME.name)
 
 
 def message(key="service.process", scenario="lab", **body):
