@@ -1,5 +1,7 @@
 """Errors meant for users. Each message names the cause and, where there is one, the fix."""
 
+from collections.abc import Collection
+
 
 class ProvtraceError(Exception):
     """A failure that is shown as a sentence, never as a traceback."""
@@ -19,6 +21,16 @@ class MissingOutput(ProvtraceError):
 
 class NotFound(ProvtraceError):
     """Nothing recorded has that id, path or name."""
+
+
+class UnknownName(NotFound):
+    """The same, with what it takes to suggest something else: the name, and the prefixes of the kinds wanted."""
+
+    def __init__(self, problem: str, name: str = "", kinds: Collection[str] = (), advice: str = "") -> None:
+        self.problem, self.name, self.kinds, self.advice = problem, name, kinds, advice
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.advice}".strip()
 
 
 class Ambiguous(ProvtraceError):

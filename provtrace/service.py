@@ -67,7 +67,7 @@ def _http_server(
     from provtrace.api.app import create_app
     from provtrace.api.guard import Guard, url_host
     from provtrace.api.turns import Turns
-    from provtrace.explorer.site import explorer
+    from provtrace.explorer.site import explorer, not_found
     from provtrace.library.health import Health
     from provtrace.library.hosting import Host
     from provtrace.library.intake import Intake
@@ -83,7 +83,7 @@ def _http_server(
     guard = Guard(Tokens(store), settings)
     host = Host(store, settings)
     pages = explorer(host, health, turns, guard)
-    app = create_app(host, intake, health, turns, guard, pages)
+    app = create_app(host, intake, health, turns, guard, pages, not_found)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)

@@ -1,6 +1,6 @@
 """The HTTP routes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -49,6 +49,7 @@ def create_app(
     turns: Turns,
     guard: Guard,
     pages: Sequence[BaseRoute],
+    not_found: Callable[[Request, Exception], Response],
 ) -> Starlette:
     settings = host.settings
 
@@ -83,7 +84,10 @@ def create_app(
             Route("/ready", partial(_report, health, 503)),
             Mount("", RequireKnownHost(allow_origins(Router(routes), settings), settings)),
         ],
-        exception_handlers={ClientDisconnect: lambda request, error: Response(status_code=400)},
+        exception_handlers={
+            ClientDisconnect: lambda request, error: Response(status_code=400),
+            404: not_found,
+        },
     )
 
 

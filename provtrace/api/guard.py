@@ -62,15 +62,19 @@ class Guard:
             return caller
         if secret.startswith(TOKEN_PREFIX):  # even if none is needed, since the store may be the wrong one
             raise Unauthenticated(_UNKNOWN)
-        if not secret and (cookie := request.cookies.get(COOKIE)):
-            with suppress(Unauthenticated):
-                if caller := await self._with_cookie(cookie):
-                    return _read_only(caller)  # a browser adds its cookie to any site's requests
+        if not secret and (caller := await self.signed_in(request)):
+            return _read_only(caller)  # a browser adds its cookie to any site's requests
         if not await self._admits_anonymous():
             raise Unauthenticated(_UNKNOWN if secret else _MISSING)
         # Any web page can post to a loopback port. Browsers then name its origin, and other clients name none.
         is_foreign_page = request.headers.get("origin") not in (None, *self._settings.allowed_origins)
         return _read_only(_UNNAMED) if is_foreign_page else _UNNAMED
+
+    async def signed_in(self, request: HTTPConnection) -> Caller | None:
+        """Whose cookie it has, with all their roles. Before using those, make sure that they sent it themselves."""
+        with suppress(Unauthenticated):
+            return await self._with_cookie(cookie) if (cookie := request.cookies.get(COOKIE)) else None
+        return None
 
     async def holder_of(self, secret: str) -> Caller | None:
         """None for a secret that is no token here. Raises `Unauthenticated` for a revoked one."""

@@ -8,9 +8,9 @@ from provtrace.cli.connecting import kind_option, library_command
 from provtrace.cli.criteria import criteria_options
 from provtrace.cli.listing import print_found, print_nodes
 from provtrace.cli.options import json_option, limit_option, order_option
-from provtrace.cli.output import note, print_json
-from provtrace.library.options import Order
+from provtrace.cli.output import heading, note, print_json, table
 from provtrace.library.provenance import Provenance
+from provtrace.questions.search import KIND_NAMES
 from provtrace.schema.files import as_text
 
 
@@ -31,25 +31,27 @@ def find(lab: Provenance, as_json: bool, **where: Any) -> None:
 
 
 @library_command()
-@click.argument("text")
+@click.argument("words", nargs=-1, required=True)
 @click.option(
-    "--limit",
-    type=click.IntRange(1),
-    default=50,
-    help="The most matches by each of id, name, type, path and parameter.  [default: 50]",
+    "--kind", type=click.Choice([*KIND_NAMES], case_sensitive=False), help="Only things of this kind."
 )
+@criteria_options
+@click.option("--limit", type=click.IntRange(1), default=50, help="The size of a page.  [default: 50]")
+@click.option("--after", metavar="CURSOR", help="Go on from the page that gave this.")
 @order_option
 @json_option
-def search(lab: Provenance, text: str, limit: int, order: Order, as_json: bool) -> None:
-    """Search ids, names, types, paths and parameters by their start."""
-    matches = lab.search(as_text(text), limit=limit, order=order)
+def search(lab: Provenance, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Search ids, names, paths, types and commands for words, or for their starts."""
+    matches = lab.search(as_text(" ".join(words)), **options)
     if as_json:
         print_json(matches)
         return
-    print_nodes(f"{len(matches.nodes):,} found", matches.nodes)
-    if not (matches.nodes and matches.is_complete):
-        note(
-            "There are more. Type more of it, or raise --limit."
-            if matches.nodes
-            else "Nothing starts like this."
-        )
+    for title, names in {"Scenarios": matches.scenarios, "Templates": matches.templates}.items():
+        if names:
+            heading(title)
+            table([name] for name in names)
+    print_nodes(f"{len(matches.nodes):,} found", matches.nodes, limit=options["limit"])
+    if matches.cursor:
+        note(f"There may be more. Add a word, raise --limit, or go on with: --after {matches.cursor}")
+    elif not matches.size:
+        note("Nothing has these words.")

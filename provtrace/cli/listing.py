@@ -9,12 +9,15 @@ import click
 from provtrace.cli.output import heading, table
 from provtrace.questions.answers import Activity, Entity, Node, label_of
 from provtrace.questions.find import PARTS, Found
+from provtrace.questions.labels import shortened
 from provtrace.questions.paged import Nodes
 from provtrace.questions.walks import Column
+from provtrace.schema.commands import run_title
 from provtrace.schema.times import iso_of
 from provtrace.wording import counted, some
 
 SHOWN = 20
+_COMMAND_LETTERS = 48
 
 
 def labels(nodes: Iterable[Node], shown: int = 3) -> str:
@@ -79,5 +82,7 @@ def _row(node: Node, mark_recalls: bool) -> tuple[object, ...]:
         inferred = f"inferred copy of {label_of(node.inferred_copy_of[0])}" if node.inferred_copy_of else None
     warnings = [text for text in node.warnings() if mark_recalls or not text.startswith("RECALLED")]
     name = None if node.name and node.name in node.label else node.name
+    if isinstance(node, Activity) and (command := run_title(node.id, node.attributes)):
+        name = shortened([command], _COMMAND_LETTERS)[command]
     remarks = "; ".join(filter(None, [inferred, *warnings]))
     return node.label, when(node.time), node.group, name, detail, remarks

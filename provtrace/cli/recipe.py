@@ -10,6 +10,7 @@ import click
 from provtrace.cli.connecting import library_command, run_options
 from provtrace.cli.listing import (
     SHOWN,
+    labels,
     print_nodes,
     print_omitted,
     when,
@@ -65,10 +66,10 @@ def diff(lab: Provenance, a: str, b: str, shows_all: bool, as_json: bool) -> Non
     if as_json:
         print_json(answer)
         return
-    labels = [side.label for side in answer.subjects]
-    if labels[0] == labels[1]:  # two versions of one file
-        labels = [f"{side.label} ({side.key:.11}, of {when(side.time)})" for side in answer.subjects]
-    heading(f"A is {labels[0]}, and B is {labels[1]}")
+    names = [side.label for side in answer.subjects]
+    if names[0] == names[1]:  # two versions of one file
+        names = [f"{side.label} ({side.key:.11}, of {when(side.time)})" for side in answer.subjects]
+    heading(f"A is {names[0]}, and B is {names[1]}")
     for step in answer.steps:
         runs = f"A has {counted(step.runs_a, 'run')}, B {step.runs_b:,}"
         heading(", ".join(filter(None, (f"{step.step}: {runs}", step.verdict))))
@@ -87,14 +88,15 @@ def _rows(found: Difference, is_whole: bool) -> list[tuple[str | None, str, str]
             encode(v) if is_exact else "(none)" if v is None else _shown(found.aspect, v) for v in values
         ]
         texts = [f"{text} ({count:,}x)" for text, count in zip(texts, counts, strict=False)] or texts
-        return some(texts, limit or len(texts)) or "(none)"
+        return some(texts, limit or len(texts)) or ("(nothing else)" if found.shared else "(none)")
 
     limit = None if is_whole else 2
     for form in ((False, limit), (True, limit), (True, None)):
         a, b = side(found.a, found.counts_a, *form), side(found.b, found.counts_b, *form)
         if a != b:
             break
-    return [(found.title, "A", a), (None, "B", b if a != b else f"{b}, with other content")]
+    both = [(None, "both", side(found.shared, [], False, limit))] if found.shared else []
+    return [(found.title, "A", a), (None, "B", b if a != b else f"{b}, with other content"), *both]
 
 
 def _of_result_or_template(lab: Provenance, id: str, which: dict[str, Any]) -> Recipe | Needs:
@@ -118,13 +120,15 @@ def _print_recipe(answer: Recipe) -> None:
     for number, steps in enumerate(alike[:SHOWN], 1):
         first = steps[0]
         heading(f"{number}. {first.activity.step_name}{f', {len(steps):,} times' if len(steps) > 1 else ''}")
+        commands = [*dict.fromkeys(filter(None, (step.command for step in steps)))]
         made = {entity.uid for step in steps for entity in step.outputs}
         rows = {
             "uncertain": first.activity.uncertain,
             "not watched": next(filter(None, (step.activity.not_watched for step in steps)), None),
             "code": first.code,
             "code files": _labels([file for step in steps for file in step.code_files]),
-            "command": _shown("command", first.attributes.get("command")) if len(steps) == 1 else None,
+            "failed": labels([step.activity for step in steps if step.activity.status == "failed"]),
+            "command" if len(commands) < 2 else "commands": some(commands, 2),
             "parameters": some(
                 [f"{k}={printable(v)}" for k, v in flattened(first.parameters, whole_lists=True)], 8
             ),
@@ -173,4 +177,4 @@ def _labels(entities: list[Entity]) -> str:
 def _shown(aspect: str, value: object) -> str:
     if aspect == "command" and isinstance(value, list):
         return shlex.join(map(str, value))
-    return "" if value is None and aspect == "command" else label_of(printable(value))
+    return label_of(printable(value))

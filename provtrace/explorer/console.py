@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from graphql import build_schema as read_sdl
-from graphql import parse, print_ast
+from graphql import is_introspection_type, is_specified_scalar_type, parse, print_ast
 from starlette.responses import Response
 
 from provtrace.api.executor import build_schema
@@ -30,11 +30,13 @@ def console(visit: Visit) -> Response:
         for name, query in _EXAMPLES.items()
         if made or "$id" not in query
     }
-    return visit.page("console", examples=examples, types=_types())
+    return visit.page("console", examples=examples, types=_types(), print_ast=print_ast)
 
 
 @cache
 def _types() -> list[Any]:
     types = read_sdl(str(build_schema(Settings()))).type_map.values()
-    described = (type for type in types if hasattr(type, "fields") and not type.name.startswith("__"))
+    described = (
+        type for type in types if not (is_introspection_type(type) or is_specified_scalar_type(type))
+    )
     return sorted(described, key=lambda type: (type.name != "Query", type.name))

@@ -1,56 +1,68 @@
 """The page of an entity, activity or agent, and its downloads."""
 
+from functools import partial
+
 from msgspec.structs import replace
 from starlette.responses import Response
 
 from provtrace.errors import UsageError
-from provtrace.explorer.visit import Visit, attachment
-from provtrace.questions.portrait import View
+from provtrace.explorer.lists import Items
+from provtrace.explorer.rendering import attachment
+from provtrace.explorer.timeline import marks_for
+from provtrace.explorer.visit import Visit
+from provtrace.questions.answers import Node
+from provtrace.questions.find import PARTS
+from provtrace.questions.portrait import Drawn, View
 from provtrace.questions.sketch import Shape
+from provtrace.schema.facets import column_types
 from provtrace.writers import drawing
 from provtrace.writers.spreadsheet import nodes_as_csv
 
-_ROWS = 25
-
 
 def node(visit: Visit) -> Response:
-    page = visit.number("page") or 0
-    view = replace(_view(visit), rows=(page * _ROWS, (page + 1) * _ROWS))
-    drawn = visit.library.drawn(visit.text("id"), view)
+    drawn = visit.library.drawn(visit.text("id"), view := _view(visit), visit.text("as_of") or None)
+    context = visit.library.context(drawn.node)
+    groups = {shape.key: _group(visit, drawn, shape) for shape in drawn.sketch.shapes if shape.members}
 
     def link(shape: Shape) -> str:
-        if shape.members:
+        if shape.opens:
             return visit.here(open=[*view.opened, shape.key])
-        return f"node{visit.here(id=shape.key, open=None, page=None, whole=None)}"
+        if shape.members:
+            return groups[shape.key][1]
+        return f"node{visit.here(id=shape.key, open=None, whole=None, as_of=None)}"
 
     return visit.page(
         "node",
         node=drawn.node,
-        context=visit.library.context(drawn.node),
-        sketch=drawn.sketch,
+        drawn=drawn,
+        context=context,
         drawing=drawing.inline(drawn.sketch, link),
         direction=view.direction,
-        is_whole=drawn.is_whole,
-        rows=drawn.others,
-        total=drawn.other_count,
-        first=page * _ROWS,
-        page=page,
+        groups=groups.values(),
+        whole_lists={} if drawn.is_whole else _whole_lists(visit, drawn.node, view),
+        marks=marks_for(context.versions),
+        columns=column_types(drawn.node.attributes),
     )
 
 
 def download(visit: Visit) -> Response:
-    library, id, view = visit.library, visit.text("id"), _view(visit)
+    library, id, view, as_of = visit.library, visit.text("id"), _view(visit), visit.text("as_of") or None
     match format := visit.text("format"):
         case "svg":
             content, type = (
-                drawing.svg(library.drawn(id, replace(view, rows=(0, 0))).sketch, standalone=True).encode(),
+                drawing.svg(library.drawn(id, view, as_of).sketch, standalone=True).encode(),
                 "image/svg+xml",
             )
         case "csv":
-            drawn = library.drawn(id, replace(view, whole=True))
-            content, type = nodes_as_csv([drawn.node, *drawn.others]).encode(), "text/csv"
+            if not (drawn := library.drawn(id, replace(view, whole=True), as_of)).is_whole:
+                raise UsageError("This lineage is too large to download here. Use provtrace export.")
+            nodes: list[Node] = [drawn.node, *drawn.entities, *drawn.activities, *drawn.agents]
+            content, type = nodes_as_csv(nodes).encode(), "text/csv"
         case "json":
-            content, type = library.drawn_as("prov-json", id, replace(view, whole=True)), "application/json"
+            content, type = (
+                library.drawn_as("prov-json", id, replace(view, whole=True), as_of),
+                "application/json",
+            )
         case _:
             raise UsageError("`format` is svg, csv or json.")
     return attachment(content, f"lineage.{format}", type)
@@ -63,4 +75,37 @@ def _view(visit: Visit) -> View:
     )
     return View(
         visit.text("direction", "both"), visit.number("depth"), opened, agents, bool(visit.text("whole"))
+    )
+
+
+def _group(visit: Visit, drawn: Drawn, shape: Shape) -> tuple[str, str]:
+    """Its title, and the address of its members' list."""
+
+    def members() -> Items:
+        wanted = set(shape.members)
+        return [each for each in getattr(drawn, PARTS[shape.kind]) if each.key in wanted]
+
+    return (title := f"{shape.title} {shape.detail}".strip()), visit.listing(title, members)
+
+
+def _whole_lists(visit: Visit, node: Node, view: View) -> dict[str, str]:
+    """The addresses of the lists of which a picture that is cut short has a part."""
+
+    def walked(way: str, part: str) -> Items:
+        whole = way == "downstream" and view.direction == "down" and not visit.text("as_of")
+        nodes: Items = getattr(
+            getattr(visit.library, way)(node.uid if whole else node, depth=view.depth), part
+        )
+        return nodes
+
+    ways = [
+        way
+        for way in ("upstream", "downstream")
+        if way.startswith(view.direction) or view.direction == "both"
+    ]
+    titles = {f"All {part} {way}": (way, part) for way in ways for part in ("entities", "activities")}
+    return (
+        {}
+        if node.kind == "agent"
+        else {title: visit.listing(title, partial(walked, *titles[title])) for title in titles}
     )

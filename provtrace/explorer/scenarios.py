@@ -1,55 +1,39 @@
-"""A scenario's page: its layers, and a timeline."""
+"""The pages of a scenario and of a template."""
 
-from collections import defaultdict
-from datetime import datetime, timedelta
-from typing import NamedTuple
+from functools import partial
+from urllib.parse import urlencode
 
+from markupsafe import Markup
 from starlette.responses import Response
 
+from provtrace.explorer.timeline import lanes_for
 from provtrace.explorer.visit import Visit
-from provtrace.questions.answers import Activity
+from provtrace.questions.scenario import Layer
+from provtrace.questions.sketch import Shape
 from provtrace.writers import drawing
-
-_LANES = 30
-
-
-class Bar(NamedTuple):
-    activity: Activity
-    left: float
-    width: float
-    """Both as percentages."""
 
 
 def scenario(visit: Visit) -> Response:
-    summary = visit.library.scenario(name := visit.text("id"))
-    timed = [(activity, times) for activity in reversed(summary.activities) if (times := _times(activity))]
-    begin = min((times[0] for _, times in timed), default=None)
-    end = max((times[-1] for _, times in timed), default=None)
-    lanes = _lanes(timed, begin, end) if begin and end else {}
+    summary = visit.library.scenario_summary(name := visit.text("id"), bool(visit.text("check")))
+    drawings = [_drawings(visit, layer, name) for layer in summary.layers]
     return visit.page(
-        "scenario",
-        name=name,
-        total=summary.total,
-        activities=summary.activities,
-        layers=[(layer, drawing.inline(layer.sketch)) for layer in summary.layers],
-        lanes=[*lanes.items()][:_LANES],
-        hidden_lanes=max(0, len(lanes) - _LANES),
-        untimed=len(summary.activities) - len(timed),
-        begin=begin,
-        end=end,
+        "scenario", name=name, summary=summary, drawings=drawings, timeline=lanes_for(summary.activities)
     )
 
 
-def _times(activity: Activity) -> list[datetime]:
-    return sorted(filter(None, (activity.start_date, activity.end_date)))
+def template(visit: Visit) -> Response:
+    layer = visit.library.template_summary(visit.text("id"), bool(visit.text("check")))
+    return visit.page("template", layer=layer, drawings=_drawings(visit, layer, None))
 
 
-def _lanes(
-    timed: list[tuple[Activity, list[datetime]]], begin: datetime, end: datetime
-) -> dict[str, list[Bar]]:
-    lanes, whole = defaultdict(list), max(end - begin, timedelta.resolution)
-    for activity, times in timed:
-        stop = end if activity.status == "running" and not activity.end_date else times[-1]
-        left, width = 99.6 * ((times[0] - begin) / whole), max(0.4, 99.6 * ((stop - times[0]) / whole))
-        lanes[activity.step_name].append(Bar(activity, round(left, 2), round(width, 2)))
-    return lanes
+def _drawings(visit: Visit, layer: Layer, scenario: str | None) -> list[Markup]:
+    """Each step leads to the list of its runs."""
+
+    def link(shape: Shape) -> str:
+        if layer.name:
+            runs = partial(visit.library.planned_runs, layer.name, shape.key, scenario)
+            return visit.listing(f"Runs of {shape.key} in {layer.name}", runs)
+        key = "type" if layer.outline.step(shape.key).type else "service"
+        return f"search?{urlencode({'scenario': scenario, 'kind': 'activity', key: shape.key})}"
+
+    return [drawing.inline(sketch, link) for sketch in layer.sketches]

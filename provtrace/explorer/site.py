@@ -1,37 +1,75 @@
 """The explorer's routes, and what every page shares: signing in, headers and errors."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.resources import files
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from provtrace.api.guard import Guard
+from provtrace.api.guard import Guard, Unauthenticated
 from provtrace.api.turns import Turns
-from provtrace.errors import Abandoned, ProvtraceError, UsageError
-from provtrace.explorer import console, home, nodes, questions, scenarios
-from provtrace.explorer.sign_in import ask_to_sign_in, sign_in
-from provtrace.explorer.visit import Visit, render
+from provtrace.errors import (
+    Abandoned,
+    Ambiguous,
+    Forbidden,
+    ProvtraceError,
+    StoreUnavailable,
+    UnknownName,
+    UsageError,
+)
+from provtrace.explorer import (
+    accounts,
+    compare,
+    console,
+    home,
+    nodes,
+    questions,
+    recalls,
+    rejected,
+    runs,
+    scenarios,
+    search,
+    versions,
+)
+from provtrace.explorer.rendering import render
+from provtrace.explorer.visit import Visit
 from provtrace.library.health import Health
 from provtrace.library.hosting import Host
 from provtrace.schema.access import READER
+from provtrace.schema.identity import Kind
 from provtrace.writers.drawing import STYLE
 
-_PAGES: dict[str, Callable[[Visit], Response]] = {
+Page = Callable[[Visit], Response]
+
+_PAGES: dict[str, Page] = {
     "": home.home,
-    "search": home.search,
-    "rejected": home.rejected,
-    "scenario": scenarios.scenario,
+    "search": search.search,
+    "suggest": search.suggest,
     "node": nodes.node,
     "download": nodes.download,
+    "versions": versions.versions,
+    "column": versions.column,
     "who": questions.who,
     "recipe": questions.recipe,
-    "diff": questions.diff,
+    "diff": compare.diff,
+    "scenario": scenarios.scenario,
+    "template": scenarios.template,
+    "runs": runs.runs,
+    "recalls": recalls.recalls,
+    "recall": recalls.recall,
+    "rejected": rejected.rejected,
     "console": console.console,
 }
-_ASSETS = {"explorer.css": "text/css", "explorer.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_CHANGES: dict[str, Page] = {
+    "invalidate": recalls.invalidate,
+    "withdraw": recalls.withdraw,
+    "retry": rejected.retry,
+}
+_STATIC = files(__package__) / "static"
+_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_FORM_BYTES = 2**16
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -44,35 +82,75 @@ _HEADERS = {
 
 
 def explorer(host: Host, health: Health, turns: Turns, guard: Guard) -> list[BaseRoute]:
-    async def show(page: Callable[[Visit], Response], request: Request) -> Response:
-        if refusal := await ask_to_sign_in(guard, request):
-            return _guarded(refusal)
-        hosted = host.visit(READER)
-        render_page = partial(page, Visit(request, hosted.library, health, hosted.remarks))
+    async def show(page: Page, request: Request) -> Response:
+        """Only a form that a signed-in visitor has sent may do more than read."""
+        form, is_change = await accounts.form_of(request), request.method == "POST"
         try:
-            return _guarded(await turns.take(request, partial(hosted.answer, render_page)))
-        except ProvtraceError as error:
-            return _guarded(
-                render("problem", 400 if isinstance(error, UsageError) else 404, problem=str(error))
-            )
+            account = await accounts.account_of(guard, request, form)
+            if is_change:
+                (caller := account.sender_of(request, form)).require("curate")
+            else:
+                (await guard.identify(request)).require("read")
+        except (Forbidden, StoreUnavailable) as error:
+            is_explained = is_change or not isinstance(error, Unauthenticated)
+            return accounts.refusal(error, accounts.page_behind(request, form), is_explained)
+        hosted = host.visit(caller if is_change else READER)
+        visit = Visit(request, hosted.library, health, hosted.remarks, account, form)
+        try:
+            return await turns.take(request, partial(hosted.answer, partial(_explaining, page, visit)))
         except Abandoned as reason:
-            return _guarded(
-                render("problem", 503 if reason.code == "UNAVAILABLE" else 400, problem=reason.message)
-            )
+            return visit.page("problem", 503 if reason.code == "UNAVAILABLE" else 400, problem=reason.message)
 
-    async def take_token(request: Request) -> Response:
-        return _guarded(await sign_in(guard, request))
+    def route(path: str, answer: Callable[[Request], Awaitable[Response]], *methods: str) -> Route:
+        async def guarded(request: Request) -> Response:
+            return _guarded(await answer(request))
+
+        return Route(f"/{path}", guarded, methods=[*methods], max_body_size=_FORM_BYTES)
 
     return [
-        *(Route(f"/{path}", partial(show, page)) for path, page in _PAGES.items()),
-        *(Route(f"/{name}", partial(_asset, name)) for name in _ASSETS),
-        Route("/sign-in", take_token, methods=["POST"], max_body_size=2**16),
+        *(route(path, partial(show, page), "GET") for path, page in _PAGES.items()),
+        *(route(path, partial(show, change), "POST") for path, change in _CHANGES.items()),
+        *(route(file.name, partial(_asset, file.name), "GET") for file in _STATIC.iterdir()),
+        route("sign-in", partial(accounts.sign_in, guard), "GET", "POST"),
+        route("sign-out", accounts.sign_out, "POST"),
     ]
 
 
-def _asset(name: str, request: Request) -> Response:
-    text = (files(__package__) / "static" / name).read_text()
-    return _guarded(Response(text + STYLE if name.endswith(".css") else text, media_type=_ASSETS[name]))
+def not_found(request: Request, _error: Exception) -> Response:
+    if "text/html" not in request.headers.get("accept", ""):
+        return PlainTextResponse("Not Found", 404)
+    root = "../" * (request.scope.get("raw_path", b"/").count(b"/") - 1)
+    return _guarded(
+        render(
+            "problem",
+            404,
+            root=root,
+            heading="There is no such page",
+            problem="Check the address, or search.",
+        )
+    )
+
+
+def _explaining(page: Page, visit: Visit) -> Response:
+    """The page or, in its place, what is wrong, with links to what may have been meant."""
+    try:
+        return page(visit)
+    except UnknownName as error:
+        meant = visit.library.near_misses(error.name, *map(Kind, error.kinds))
+        return visit.page("problem", 404, heading="That is not recorded", problem=error.problem, meant=meant)
+    except Ambiguous:
+        problem, meant = (
+            "Choose the one that you mean.",
+            visit.library.quick_search(visit.text("id"), None, 50),
+        )
+        return visit.page("problem", 404, heading="Several things have that id", problem=problem, meant=meant)
+    except ProvtraceError as error:
+        return visit.page("problem", 400 if isinstance(error, UsageError) else 404, problem=str(error))
+
+
+async def _asset(name: str, request: Request) -> Response:
+    text, type = (_STATIC / name).read_text("utf-8"), _TYPES[name.rpartition(".")[2]]
+    return Response(text + STYLE if name.endswith(".css") else text, media_type=type)
 
 
 def _guarded(response: Response) -> Response:

@@ -1,22 +1,23 @@
-"""One request for a page, and the rendering of its template."""
+"""One request for a page, or one form that is sent."""
 
-import shlex
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, cast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import urlencode
 
-import jinja2
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import Response
 
-from provtrace.errors import UsageError
+from provtrace.errors import NotFound, UsageError
+from provtrace.explorer import lists
+from provtrace.explorer.accounts import Account
+from provtrace.explorer.lists import Items
+from provtrace.explorer.rendering import attachment, render
 from provtrace.library.health import Health
 from provtrace.library.views import Views
-from provtrace.schema.terms import as_search_text, flattened
-from provtrace.schema.times import iso_of
-
-_MAX_TEXT = 2000
+from provtrace.questions.annotation import parts_of
+from provtrace.questions.answers import Activity, Agent, Entity, Node
+from provtrace.questions.labels import Label, labels_for
 
 
 @dataclass
@@ -25,53 +26,58 @@ class Visit:
     library: Views
     health: Health
     remarks: list[str]
+    account: Account
+    form: Mapping[str, str] = field(default_factory=dict)
+    _lists: dict[str, Items | Callable[[], Items]] = field(default_factory=dict)
+    _labels: dict[str, Label] = field(default_factory=dict)
 
     def text(self, name: str, default: str = "") -> str:
-        return self.request.query_params.get(name) or default
+        return self.form.get(name) or self.request.query_params.get(name) or default
 
     def number(self, name: str) -> int | None:
         if (text := self.text(name)) and not (text.isascii() and text.isdigit() and len(text) < 10):
             raise UsageError(f"`{name}` must be a whole number.")
         return int(text) if text else None
 
-    def here(self, **changes: object) -> str:
+    def query(self, **changes: object) -> list[tuple[str, str]]:
         """This page's query, with some of it changed. None removes a part."""
-        stated = self.request.query_params
-        query = {key: stated.getlist(key) for key in stated} | changes
-        return "?" + urlencode({key: value for key, value in query.items() if value is not None}, doseq=True)
+        kept = [
+            pair for pair in self.request.query_params.multi_items() if pair[0] not in changes and pair[1]
+        ]
+        for key, value in changes.items():
+            kept += (
+                (key, str(each))
+                for each in (value if isinstance(value, list) else [value])
+                if each is not None
+            )
+        return kept
 
-    def page(self, template: str, **context: Any) -> Response:
-        return render(template, visit=self, **context)
+    def here(self, **changes: object) -> str:
+        return "?" + urlencode(self.query(**changes))
 
+    def listing(self, title: str, items: Items | Callable[[], Items]) -> str:
+        """The address of a list of which this page shows only a part.
 
-def render(template: str, status: int = 200, **context: Any) -> Response:
-    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(context), status)
+        It is the page's own, with the list's title added. So no list needs a route: see `page`.
+        """
+        self._lists[title] = items
+        return self.here(list=title, start=None, filter=None)
 
+    def label(self, node: Node) -> Label:
+        """It differs from those of the page's other nodes."""
+        return self._labels.get(node.key) or Label(node.title)
 
-def attachment(content: bytes, name: str, type: str) -> Response:
-    return Response(
-        content, headers={"Content-Disposition": f'attachment; filename="{name}"'}, media_type=type
-    )
-
-
-def _when(moment: datetime | None) -> str:
-    return (iso_of(moment or None) or "")[:19].replace("T", " ")
-
-
-def _value(value: object) -> str:
-    """A list of words, such as a command, reads best as a shell would take it."""
-    is_words = isinstance(value, list) and value and all(isinstance(word, str) for word in value)
-    text = shlex.join(cast(list[str], value)) if is_words else as_search_text(value)
-    return text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…"
-
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
-)
-_TEMPLATES.filters |= {
-    "when": _when,
-    "value": _value,
-    "number": "{:,}".format,
-    "joined": lambda lists: [*{node.uid: node for nodes in lists for node in nodes}.values()],
-    "flat": lambda values: list(flattened(values, whole_lists=True)),
-}
+    def page(self, template: str, status: int = 200, **context: Any) -> Response:
+        """The page or, if the address has a `list`, that one of the lists that rendering the page comes upon."""
+        parts = parts_of([*context.values()])
+        self._labels |= labels_for(part for part in parts if isinstance(part, Entity | Activity | Agent))
+        page = render(template, status, visit=self, account=self.account, **context)
+        if template == "list" or status != 200 or not (title := self.text("list")):
+            return page
+        if (items := self._lists.get(title)) is None:
+            raise NotFound(f"This page no longer has a list {title!r:.200}. Go back, and reload it.")
+        items = items() if callable(items) else items
+        if self.text("format") == "csv":
+            return attachment(lists.as_csv(items, self.text("filter")), "list.csv", "text/csv")
+        part = lists.part_of(items, self.text("filter"), self.number("start") or 0)
+        return self.page("list", title=title, subject=context.get("node"), part=part, rows=part.rows)

@@ -15,6 +15,8 @@ from provtrace.store import Hit, Index
 
 SHORT = 1000
 """A list up to this long that is read whole is sorted here, so that its order is the same in every store."""
+COUNTED = 10_000
+"""How far a list is counted where its exact length is not needed."""
 _VISITS_PER_NODE = 8
 
 Doubts = dict[Uid, str]
@@ -69,14 +71,17 @@ class NodeList:
     def ranking(self, order: Order) -> Ranking:
         return Ranking.of(self.graph.stream(self.uids(), Node), order)
 
-    def known_length(self) -> int | None:
-        """Its length, unless that takes finding all its nodes."""
+    def known_length(self, most: int | None = None) -> int | None:
+        """Its length, unless that takes finding all its nodes or counting more than `most`."""
         if self._uids is not None:
             return len(self._uids)
         if not self.is_indexed:
             return None
-        counts = [count for index in self.indexes if (count := self.graph.store.count(index))]
-        return sum(counts) if len(counts) < 2 else None  # a node may be in several
+        counts = [
+            count for index in self.indexes if (count := self.graph.store.count(index, most and most + 1))
+        ]
+        is_exact = len(counts) < 2 and not (most and sum(counts) > most)  # a node may be in several
+        return sum(counts) if is_exact else None
 
     def length(self) -> int:
         return len(self.uids()) if (known := self.known_length()) is None else known
@@ -112,6 +117,16 @@ class NodeList:
                 after, batch = hits[-1], batch * GROWTH
             budget *= GROWTH
         return None
+
+
+def rough_length(graph: Graph, indexes: Iterable[Index]) -> int:
+    """Their lengths together, which is exact unless it is more than `COUNTED`."""
+    return sum(graph.store.count(index, COUNTED + 1) for index in indexes)
+
+
+def narrowest(graph: Graph, choices: Sequence[list[Index]]) -> list[Index]:
+    """The choice with the fewest nodes."""
+    return min(choices, key=partial(rough_length, graph)) if choices[1:] else choices[0] if choices else []
 
 
 def list_of(graph: Graph, question: Question, uid: Uid) -> NodeList:

@@ -78,6 +78,10 @@ class Page(NamedTuple):
     def cursor(self, uid: Uid) -> str:
         return Cursor(self.window.order, self.places[uid], self.answer).text()
 
+    @property
+    def next_cursor(self) -> str | None:
+        return self.cursor([*self.places][-1]) if self.has_next else None
+
 
 _Answer = list[Rank] | set[Uid]
 """A whole list: sorted or, if an index has served to order its pages, not."""
@@ -114,6 +118,10 @@ class LongAnswers:
         with self._lock:
             self._answers[name, window.order, checksum] = answer
         return page._replace(answer=checksum)
+
+
+def page_of(nodes: NodeList, window: Window) -> Page:
+    return _work_out(nodes, window)[0]
 
 
 def _work_out(nodes: NodeList, window: Window) -> tuple[Page, _Answer | None]:

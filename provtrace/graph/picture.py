@@ -12,7 +12,7 @@ from provtrace.graph.versions.rule import Doubt, Links, joined, kept_by, standin
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Walk
-from provtrace.schema.edges import Label
+from provtrace.schema.edges import DEPENDENCE, Label
 from provtrace.schema.identity import Kind, Uid
 
 COPY_OF = "inferredCopyOf"
@@ -47,6 +47,10 @@ class Picture(NamedTuple):
     doubts: Mapping[Uid, Doubt] = {}
 
 
+class TooLarge(UsageError):
+    """A lineage with more nodes than may be drawn."""
+
+
 def picture(graph: Graph, start: Uid, walks: list[Walk], limit: int) -> Picture:
     """An entity is drawn as its current version, unless the picture is of all that has come of it."""
     if not (walks[0].flow.all_versions or all(walk.downstream for walk in walks)):
@@ -60,8 +64,8 @@ def picture(graph: Graph, start: Uid, walks: list[Walk], limit: int) -> Picture:
         steps |= lineage.steps
         doubts.append({uid: lineage.doubts.get(uid) for uid in lineage.entities | lineage.activities})
     if len(nodes) + len(steps) > limit:
-        raise UsageError(
-            f"This lineage has over {limit:,} entities and steps, too many to draw. Give a depth."
+        raise TooLarge(
+            f"This lineage has over {limit:,} entities and steps, too many to draw. Give a smaller depth, or list it."
         )
     return picture_of(graph, nodes, steps)._replace(doubts=joined(doubts))
 
@@ -70,6 +74,12 @@ def is_hub(graph: Graph, uid: Uid, directions: Iterable[bool]) -> bool:
     """Whether it has thousands of neighbours or of steps."""
     hops = [~step_activity, *(hop for way in directions for hop in _AROUND[Kind(uid[:3])][way])]
     return any(graph.store.count(index, _HUB + 1) > _HUB for hop in hops for index in hop.indexes(uid))
+
+
+def may_exceed(graph: Graph, uid: Uid, directions: Iterable[bool], limit: int) -> bool:
+    """Whether its lineage has so many nodes, going by the engine's quick walk through every version."""
+    start = {uid, *(~step_activity)(graph, Kind.ACTIVITY.among([uid]))}
+    return sum(len(graph.store.reach(start, DEPENDENCE, way, limit)) for way in directions) >= limit
 
 
 def neighbourhood(graph: Graph, uid: Uid, directions: Iterable[bool], limit: int) -> Picture:

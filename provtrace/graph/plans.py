@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from provtrace.errors import NotFound
+from provtrace.errors import UnknownName
 from provtrace.graph.order import in_order
 from provtrace.graph.selection import Criteria
 from provtrace.graph.view import Graph
@@ -17,7 +17,8 @@ def all_plans(graph: Graph) -> list[Plan]:
 
 def plan_named(graph: Graph, name: str) -> Plan:
     if not (found := graph.load([uid := Kind.PLAN.uid(name)], Plan)):
-        raise NotFound(f"There is no template or workflow named {name!r:.200}. See: provtrace template")
+        problem = f"There is no template or workflow named {name!r:.200}."
+        raise UnknownName(problem, name, [Kind.PLAN], "See: provtrace template")
     return found[uid]
 
 

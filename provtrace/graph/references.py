@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from provtrace.errors import NotFound, UnreadFile, UsageError
+from provtrace.errors import NotFound, UnknownName, UnreadFile, UsageError
 from provtrace.graph.calls import delegated_to
 from provtrace.graph.copies import made_before, with_content
 from provtrace.graph.lookup import KINDS, kinds_named, lookup, lookup_imported
@@ -118,9 +118,8 @@ def resolve(
         raise NotFound(
             f"{other.id!r:.200} is an {other.kind.name.lower()}, and this question takes an {wanted}."
         )
-    raise NotFound(
-        f"No {wanted} has the id or path {mask_id(reference.text)!r:.200}. `provtrace status` shows the store in use."
-    )
+    problem = f"No {wanted} has the id or path {mask_id(reference.text)!r:.200}."
+    raise UnknownName(problem, reference.text, kinds, "`provtrace status` shows the store in use.")
 
 
 def resolve_one(reading: Reading, reference: Reference, kinds: Collection[Kind] = KINDS) -> Described:

@@ -14,7 +14,7 @@ from provtrace.graph import relations, runs
 from provtrace.graph.code_files import CodeFiles
 from provtrace.graph.conditions import Condition, text_matches, text_spans
 from provtrace.graph.jobs import may_close_steps
-from provtrace.graph.lists import NodeList
+from provtrace.graph.lists import NodeList, narrowest
 from provtrace.graph.meter import GROWTH
 from provtrace.graph.steps import Group, RecordedStep, load_steps, values_of
 from provtrace.graph.view import Graph
@@ -30,7 +30,6 @@ Selection = dict[str, list[str]]
 
 _SINGLE = ("id", "name", "type", "scenario", "service", "status", "agent", "host", "since", "until")
 _REPEATED = ("parameter", "attribute", "result", "code")
-_COUNTED = 10_000
 
 _steps_of = ~relations.step_activity
 
@@ -135,10 +134,14 @@ class Found:
             and (kind == Kind.ACTIVITY or not criteria.of_activities_alone)
         ):
             return self._all_within(kind, ordered[0] if ordered else [Span.of(kind)])
-        indexes = [self._in_window(kind, each) for each in self._narrowest(ordered) or [Span.of(kind)]]
+        return self.filtering(kind, narrowest(graph, ordered) or [Span.of(kind)])
+
+    def filtering(self, kind: Kind, indexes: list[Index]) -> NodeList:
+        """The entities or activities that match, or at least those of them that are in the indexes."""
+        indexes = [self._in_window(kind, each) for each in indexes]
         if kind == Kind.ACTIVITY:
-            return NodeList(graph, lambda: self.activities, indexes, self._activities_among)
-        return NodeList(graph, lambda: self.entities, indexes, self._entities_among)
+            return NodeList(self._graph, lambda: self.activities, indexes, self._activities_among)
+        return NodeList(self._graph, lambda: self.entities, indexes, self._entities_among)
 
     @cached_property
     def steps(self) -> set[Uid]:
@@ -260,12 +263,6 @@ class Found:
         if criteria.agent is not None:
             choices.append([i for uid in self._agent_uids for i in (~relations.associates).indexes(uid)])
         return choices
-
-    def _narrowest(self, choices: list[list[Index]]) -> list[Index]:
-        def size(choice: list[Index]) -> int:
-            return sum(self._graph.store.count(index, _COUNTED) for index in choice)
-
-        return min(choices, key=size) if len(choices) > 1 else choices[0] if choices else []
 
     def _in_window(self, kind: Kind, index: Index) -> Index:
         """An activity that began before the window may reach into it."""

@@ -7,6 +7,7 @@ from provtrace.graph.relations import generators, step_activity
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Lineage
+from provtrace.schema.commands import run_title
 from provtrace.schema.files import path_of
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Activity, Entity, unstamped
@@ -39,7 +40,7 @@ def remarks_on_runs(graph: Graph, activities: Callable[[], Collection[Uid]] | No
         passed = set(activities())
         uids = graph.meter.cheapest([lambda: _indexed(graph) & passed, lambda: _loaded(graph, passed)])
     named = graph.load(sorted(uids)[:_NAMED], Activity).values()
-    reasons = sorted(f"{each.id} ({why_unwatched(unstamped(each.attributes))})" for each in named)
+    reasons = sorted(f"{_title(each)} ({why_unwatched(unstamped(each.attributes))})" for each in named)
     rest = f" and {len(uids) - _NAMED:,} more" if len(uids) > _NAMED else ""
     return [f"This may be incomplete. Not watched in full: {', '.join(reasons)}{rest}."] if uids else []
 
@@ -78,3 +79,7 @@ def _indexed(graph: Graph) -> set[Uid]:
 
 def _loaded(graph: Graph, uids: Collection[Uid]) -> set[Uid]:
     return {each.uid for each in graph.stream(uids, Activity) if why_unwatched(unstamped(each.attributes))}
+
+
+def _title(run: Activity) -> str:
+    return f"`{command:.80}`" if (command := run_title(run.id, unstamped(run.attributes))) else run.id

@@ -83,9 +83,28 @@ class Questions(Client):
         return self._ask(count.count, self._selection(where), [by] if isinstance(by, str) else list(by or ()))
 
     @graphql_field
-    def search(self, text: str, *, limit: int = 50, order: Order = "newest") -> Matches:
-        """The nodes whose id, name, type or path starts with the text, or that have it as a parameter."""
-        return self._ask(search.search, text, limit, order)
+    def search(
+        self,
+        text: str,
+        *,
+        kind: str | None = None,
+        limit: int = 50,
+        order: Order = "newest",
+        after: str | None = None,
+        **where: Unpack[Where],
+    ) -> Matches:
+        """What has these words, or words that start so, in its id, name, path, type or command. The best come first.
+
+        `kind` is `entity`, `activity`, `agent`, `scenario` or `template`. `where` takes the criteria of `find`, and
+        `after` the `cursor` of the page before.
+        """
+        asked = text, kind, self._selection(where)
+        found = self._ask(search.search, *asked, limit, order, after)
+        while found.cursor and found.size < limit:
+            found = found.followed_by(
+                self._ask(search.search, *asked, limit - found.size, order, found.cursor)
+            )
+        return found
 
     def upstream(
         self,

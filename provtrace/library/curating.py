@@ -25,6 +25,10 @@ class Curation(Client):
         """The standing recalls, each with what it affects and what to run again."""
         return self._ask(recalls.recalls, Extent(order, limit))
 
+    def recall(self, uid: str) -> RecallReport:
+        """One recall, standing or withdrawn, with what it affects and what to run again."""
+        return self._ask(recalls.recall, uid)
+
     def invalidate(
         self,
         id: Ref | None = None,

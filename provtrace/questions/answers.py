@@ -10,9 +10,11 @@ from provtrace.graph.unwatched import why_unwatched
 from provtrace.graph.versions import nodes as versions
 from provtrace.questions import display
 from provtrace.schema import nodes
+from provtrace.schema.commands import command_line, run_title
 from provtrace.schema.files import IDENTIFIED, as_text, from_here, names_content, path_of
 from provtrace.schema.nodes import unstamped
 from provtrace.schema.times import UNDATED, iso_of, moment
+from provtrace.schema.words import as_typed
 
 
 class Answer(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -97,9 +99,16 @@ class Described(Answer, tag_field="kind"):
 
     @property
     def title(self) -> str:
-        """The id or, if a machine made that up, the name."""
+        """The id or, if a machine made that up, the name or the last part of the path."""
         is_made_up = "://" in self.id or self.id.startswith(("urn:", "setup:")) or len(self.id) > 32
-        return (self.name if self.name and (is_made_up or self.kind == "agent") else self.id) + self._suffix
+        if self.name and (is_made_up or self.kind == "agent"):
+            return self.name + self._suffix
+        return (("://" in self.id and self.place.rstrip("/").rpartition("/")[2]) or self.id) + self._suffix
+
+    @property
+    def place(self) -> str:
+        """A file's whole path, or else the id."""
+        return as_typed((self.id.startswith("file:") and getattr(self, "uri", None)) or self.id)
 
     @property
     def label(self) -> str:
@@ -179,6 +188,16 @@ class Activity(Described, tag="activity"):
     """The standing recalls that affect some of its results, and leave others clean."""
     uncertain: str | None = None
     """Why it may not belong in this answer."""
+
+    @property
+    def title(self) -> str:
+        """Its command, if that is one line and its id is random."""
+        return run_title(self.id, self.attributes) or super().title
+
+    @property
+    def command(self) -> str | None:
+        """What it ran, as a shell would take it."""
+        return command_line(self.attributes)
 
     @property
     def step_name(self) -> str:

@@ -42,6 +42,8 @@ class Difference(Answer):
     counts_a: list[int] = []
     """How many runs have each value, if nothing else differs."""
     counts_b: list[int] = []
+    shared: list[str] = []
+    """For data, the ids of those that both have."""
 
     @property
     def title(self) -> str:
@@ -150,7 +152,8 @@ def _in_data(a: list[Data], b: list[Data]) -> Iterator[Difference]:
     for key in {key for data in a + b for key in data}:
         first, second = ({k: id for data in side for k, id in data.get(key, {}).items()} for side in (a, b))
         if first.keys() != second.keys():
-            yield Difference(*key, _only_in(first, second), _only_in(second, first))
+            shared = sorted(first[content] for content in first.keys() & second.keys())
+            yield Difference(*key, _only_in(first, second), _only_in(second, first), shared=shared)
 
 
 def _only_in(ids: dict[str, str], others: dict[str, str]) -> list[str]:

@@ -24,6 +24,8 @@ FIRST_PAGE = SHORT
 class Extent(msgspec.Struct, frozen=True):
     order: Order = "newest"
     limit: int | None = None
+    counted: int | None = None
+    """A longer list comes without its length, since counting takes time."""
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 1:
@@ -54,7 +56,9 @@ def front_of(
         return _whole(reading, uids, None, extent)
     if extent.limit:
         return Nodes(uids := extent.cut(reading, uids), _first_page(reading, uids), None)
-    return Nodes(uids := uids[:size], _first_page(reading, uids), listed.known_length(), again=again)
+    return Nodes(
+        uids := uids[:size], _first_page(reading, uids), listed.known_length(extent.counted), again=again
+    )
 
 
 def in_time_order(reading: Reading, uids: Collection[Uid], extent: Extent) -> Nodes[Any]:

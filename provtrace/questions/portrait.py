@@ -1,33 +1,36 @@
 """One node as the explorer shows it: its picture, and the facts that go beside that."""
 
+from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from provtrace.errors import UsageError
 from provtrace.graph.chronology import by_time
 from provtrace.graph.history import history
-from provtrace.graph.latest import latest
+from provtrace.graph.latest import latest, latest_activities
+from provtrace.graph.lists import COUNTED
+from provtrace.graph.lookup import KINDS
 from provtrace.graph.moves import spans_at
-from provtrace.graph.picture import Picture, is_hub, neighbourhood, picture
+from provtrace.graph.picture import Picture, TooLarge, is_hub, may_exceed, neighbourhood, picture
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import marks_of, way_from
-from provtrace.graph.references import ENTITY, Reference, resolve_one
+from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve, resolve_one
 from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
+from provtrace.graph.versions.nodes import as_it_stands
 from provtrace.graph.versions.rule import current
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import (
     Activity,
+    Agent,
     Answer,
     Entity,
     Node,
     Recall,
     describe,
     describe_recall,
-    doubted,
 )
-from provtrace.questions.extent import Extent
+from provtrace.questions.extent import Extent, in_time_order
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
 from provtrace.questions.show import Call, TemplateStep, call_tree, neighbours, template_steps
@@ -37,11 +40,34 @@ from provtrace.schema.identity import Kind
 from provtrace.schema.terms import Span
 
 _DIRECTIONS = {"up": (False,), "down": (True,), "both": (False, True)}
-_ORDER = (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT)
+_RELATIONS = {
+    Kind.ENTITY: (
+        "generated_by",
+        "was_attributed_to",
+        "copy_candidates",
+        "inferred_copies",
+        "was_used_by",
+        "was_setup_of",
+    ),
+    Kind.ACTIVITY: (
+        "used",
+        "setups",
+        "generated",
+        "agents",
+        "callers",
+        "callees",
+        "submitted_by",
+        "submitted_jobs",
+    ),
+    Kind.AGENT: ("principals", "delegates", "activities", "entities"),
+}
 _LISTED = 25
 _NEIGHBOURS = 200
 _WAYS = 5
-_VERSIONS = 8
+_ALIKE = 8
+_VERSIONS = 30
+_DRAWN_UNASKED = 12_000
+_FEWER_STEPS = (3, 1)
 _VISITS_OF_A_PICTURE = 20_000
 
 
@@ -56,18 +82,17 @@ class View(Answer):
     """By default they are drawn if the picture is small."""
     whole: bool = False
     """Draw it all, even for a node with thousands of neighbours."""
-    rows: tuple[int, int] | None = None
-    """From where to where to list its nodes. By default, all are listed."""
 
 
 class Drawn(Answer):
     node: Node
     sketch: Sketch
-    others: list[Node]
-    """The other nodes of the picture, whether or not they are folded: those that the view asks for."""
-    other_count: int
+    entities: Nodes[Entity]
+    """With the activities and agents: the other nodes of the picture, whether or not they are folded."""
+    activities: Nodes[Activity]
+    agents: Nodes[Agent]
     is_whole: bool
-    """False if the picture has only the node's latest neighbours."""
+    """False if the lineage is too large, so that the picture has only its nearest part."""
 
 
 class Way(Answer):
@@ -77,54 +102,49 @@ class Way(Answer):
     path: list[Node]
 
 
+class Neighbours(Answer):
+    relation: str
+    nodes: Nodes[Node]
+
+
 class Context(Answer):
     ways: list[Way]
     """For the latest few of its recalls."""
     versions: list[Entity] = []
     """The latest, newest first."""
-    makers: Nodes[Activity] | None = None
-    originals: Nodes[Entity] | None = None
+    neighbours: list[Neighbours] = []
     calls: list[Call] | None = None
     """Its call tree or, if that is too large, None."""
-    callers: Nodes[Activity] | None = None
-    callees: Nodes[Activity] | None = None
     template_steps: list[TemplateStep] = []
 
 
 @served()
 def bare_node(reading: Reading, reference: Reference, kinds: list[Kind]) -> Node:
-    return describe(resolve_one(reading, reference, kinds))
+    return describe(as_it_stands(reading.graph, resolve_one(reading, reference, kinds)))
 
 
 @served()
 def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
     graph, node = reading.graph, resolve_one(reading, reference)
+    if reference.as_of:
+        reading.remarks += (f"Uncertain: {doubt}." for doubt in resolve(reading, reference).doubts if doubt)
     shown, is_agent = picture_for(reading, node, view), isinstance(node, nodes.Agent)
     for uid in (node.uid, current(graph, [node.uid])[node.uid], name_of(node.uid)):
         if uid in shown.nodes:
             node = graph.load([uid], nodes.Described)[uid]
             break
     folded = sketch(graph, shown, [node.uid], view.opened, is_agent or view.agents)
-    if not shown.is_whole:
-        folded.remarks.append(
-            f"Only its direct neighbours are shown, and of each kind the latest {_NEIGHBOURS}."
-        )
-    others = by_time(graph.load(shown.nodes - {node.uid}, nodes.Described).values())
-    others.sort(key=lambda other: _ORDER.index(other.kind))
-    rows = [
-        doubted(describe(each), shown.doubts)
-        for each in others[slice(*view.rows) if view.rows else slice(None)]
-    ]
-    return Drawn(describe(node), folded, rows, len(others), shown.is_whole)
+    doubts = {uid: doubt for uid, doubt in shown.doubts.items() if doubt}
+    entities, activities, agents = (
+        in_time_order(reading, kind.among(shown.nodes - {node.uid}), Extent()).doubting(doubts)
+        for kind in KINDS
+    )
+    return Drawn(describe(node), folded, entities, activities, agents, shown.is_whole)
 
 
 @served()
 def context(reading: Reading, reference: Reference) -> Context:
     graph, node = reading.graph, resolve_one(reading, reference)
-
-    def first_few(relation: str) -> Nodes[Any]:
-        return neighbours(reading, node.uid, relation, Extent(), _LISTED)
-
     marks = [mark for mark in marks_of(graph, [node.uid]).get(node.uid, []) if not mark.is_partial][:_WAYS]
     ways = (
         Way(describe_recall(*mark[:2]), [*map(describe, way_from(graph, mark.recall, node.uid))])
@@ -140,24 +160,30 @@ def context(reading: Reading, reference: Reference) -> Context:
         ]
         versions = history(graph, {name_of(node.uid), *still}, _VERSIONS)[-_VERSIONS:]
         found.versions = [*map(describe, graph.load(versions[::-1], nodes.Entity).values())]
-        found.makers, found.originals = first_few("generated_by"), first_few("copy_candidates")
     elif isinstance(node, nodes.Activity):
         found.template_steps = template_steps(reading, node)
-        if (tree := call_tree(reading, node)).is_fetched:
-            found.calls = list(tree)
-        else:
-            found.callers, found.callees = first_few("callers"), first_few("callees")
+        found.calls = list(tree) if (tree := call_tree(reading, node)).is_fetched else None
+    for relation in _RELATIONS[node.kind]:
+        if (first := neighbours(reading, node.uid, relation, Extent(counted=COUNTED), _LISTED)).uids:
+            found.neighbours.append(Neighbours(relation, first))
     return found
 
 
 @served()
-def alike(reading: Reading, reference: Reference) -> list[Entity]:
-    """Its latest versions, and the latest entities with the same type or name, to compare it with."""
-    node = resolve_one(reading, reference, ENTITY)
-    earlier = history(reading.graph, [name_of(node.uid)], _VERSIONS)[::-1]
+def alike(reading: Reading, reference: Reference) -> list[Node]:
+    """To compare it with: its latest versions and the latest entities of its type or name, or its job's runs."""
+    node = resolve_one(reading, reference, ENTITY_OR_ACTIVITY)
+    if isinstance(node, nodes.Activity):
+        runs = latest_activities(
+            reading.graph, 2 * _ALIKE, "type" if node.value("type") else "service", node.step_name
+        )
+        return [describe(each) for each in runs if each.uid != node.uid]
+    earlier = history(reading.graph, [name_of(node.uid)], _ALIKE)[::-1]
     spans = [Span.of(Kind.ENTITY, key, value) for key in ("type", "name") if (value := node.value(key))]
-    found = {each.uid: each for span in spans for each in latest(reading.graph, span, 20, nodes.Entity)}
-    others = [*reading.graph.load(earlier[:_VERSIONS], nodes.Entity).values(), *by_time(found.values())]
+    found = {
+        each.uid: each for span in spans for each in latest(reading.graph, span, 2 * _ALIKE, nodes.Entity)
+    }
+    others = [*reading.graph.load(earlier[:_ALIKE], nodes.Entity).values(), *by_time(found.values())]
     own = {node.uid, name_of(node.uid), *current(reading.graph, [node.uid]).values()}
     return [describe(each) for each in others if each.uid not in own]
 
@@ -172,21 +198,27 @@ def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
 
 
 def _picture(reading: Reading, node: nodes.Described, view: View) -> Picture:
+    """All of the lineage or, if that is too large, the few nearest steps, or else the latest neighbours."""
     if view.direction not in _DIRECTIONS:
         raise UsageError("`direction` is up, down or both.")
-    graph, directions, most = reading.graph, _DIRECTIONS[view.direction], reading.nodes.limit // 2
+    graph, directions, name = reading.graph, _DIRECTIONS[view.direction], name_of(node.uid)
+    most = reading.nodes.limit // 2 if view.whole else min(_DRAWN_UNASKED, reading.nodes.limit // 2)
     if isinstance(node, nodes.Agent):
-        around = neighbourhood(graph, node.uid, _DIRECTIONS["both"], most if view.whole else _NEIGHBOURS)
-        if view.whole and not around.is_whole:
-            raise UsageError(
-                f"This agent has over {most:,} neighbours, too many to draw. Use provtrace show."
-            )
-        return around
-    draw = partial(
-        picture, graph, node.uid, [Walk(downstream, view.depth) for downstream in directions], most
+        return neighbourhood(graph, name, _DIRECTIONS["both"], most if view.whole else _NEIGHBOURS)
+
+    def draw(depth: int | None) -> Picture | None:
+        with suppress(TooLarge):
+            return picture(graph, node.uid, [Walk(downstream, depth) for downstream in directions], most)
+        return None
+
+    # A table that has a vast lineage over all its history may have a small one in one version.
+    is_one_version = view.direction != "down" and timelines_of(graph, [node.uid])
+    is_vast = is_hub(graph, name, directions) or (
+        not is_one_version and may_exceed(graph, name, directions, most)
     )
-    if view.depth == 0 or view.whole or not is_hub(graph, name_of(node.uid), directions):
-        return draw()
-    # A table that is a hub over all its history may have few neighbours in one version.
-    small = graph.meter.attempt(_VISITS_OF_A_PICTURE, draw) if timelines_of(graph, [node.uid]) else None
-    return small or neighbourhood(graph, name_of(node.uid), directions, _NEIGHBOURS)._replace(is_whole=False)
+    if (view.whole or not is_vast) and (whole := draw(view.depth)):
+        return whole
+    for depth in (view.depth, *(each for each in _FEWER_STEPS if view.depth is None or each < view.depth)):
+        if near := graph.meter.attempt(_VISITS_OF_A_PICTURE, partial(draw, depth)):
+            return near._replace(is_whole=depth == view.depth)
+    return neighbourhood(graph, name, directions, _NEIGHBOURS)._replace(is_whole=False)

@@ -5,19 +5,20 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from provtrace.errors import NotFound
 from provtrace.graph.chronology import Order
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.consequences import Consequences
 from provtrace.graph.recalls.marks import standing
 from provtrace.graph.recalls.targets import targets_of
 from provtrace.graph.unwatched import remarks_on_walk
-from provtrace.questions.answers import Activity, Entity, Node, Recall, describe_recall
+from provtrace.questions.answers import Activity, Answer, Entity, Node, Recall, describe_recall
 from provtrace.questions.extent import Extent, as_ordered, in_time_order
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
 from provtrace.questions.walks import Column, described_columns
 from provtrace.schema import nodes
-from provtrace.schema.identity import Uid
+from provtrace.schema.identity import Kind, Uid
 
 
 class RecallReport(Recall, kw_only=True):
@@ -48,6 +49,35 @@ class RecallReport(Recall, kw_only=True):
     def is_clear(self) -> bool:
         """Whether nothing is affected now, and nothing is left to run again."""
         return not (self.affected or self.rerun)
+
+
+class Standing(Answer):
+    """A recall with its targets, but without its consequences, which take far longer to find."""
+
+    recall: Recall
+    targets: Nodes[Node]
+    selection: dict[str, list[str]]
+
+
+@served()
+def standing_recalls(reading: Reading, start: int, size: int, text: str = "") -> list[Standing]:
+    """So many from a place in the list, newest first, of those whose reason or maker has the text."""
+    graph = reading.graph
+    chosen = [each for each in standing(graph) if text.casefold() in f"{each.reason} {each.by}".casefold()]
+    return [
+        Standing(
+            describe_recall(each), in_time_order(reading, targets_of(graph, each), Extent()), each.selection
+        )
+        for each in chosen[start : start + size]
+    ]
+
+
+@served()
+def recall(reading: Reading, uid: Uid) -> RecallReport:
+    """One recall, whether it stands or has been withdrawn."""
+    if not (found := reading.graph.load(Kind.RECALL.among([uid]), nodes.Recall)):
+        raise NotFound(f"No recall has the uid {uid!r:.60}. `provtrace invalidate` lists them.")
+    return report_on(reading, found[uid])
 
 
 @served()

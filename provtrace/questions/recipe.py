@@ -23,6 +23,7 @@ from provtrace.questions.answers import Activity, Answer, Entity, Report, descri
 from provtrace.questions.environment import summary
 from provtrace.questions.served import served
 from provtrace.schema import nodes
+from provtrace.schema.commands import command_line
 from provtrace.schema.edges import Label
 from provtrace.schema.identity import Kind, Uid
 from provtrace.wording import some
@@ -46,6 +47,11 @@ class RecipeStep(Answer):
     @property
     def needs(self) -> list[Entity]:
         return [*self.code_files, *self.setups, *self.inputs]
+
+    @property
+    def command(self) -> str | None:
+        """What it ran, as a shell would take it."""
+        return command_line(self.attributes)
 
     @property
     def environment(self) -> dict[str, str]:

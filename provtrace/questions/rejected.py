@@ -9,6 +9,8 @@ from msgspec.structs import asdict
 from provtrace.chunks import chunks
 from provtrace.errors import Ambiguous, NotFound
 from provtrace.graph.chronology import rank
+from provtrace.graph.lists import NodeList, rough_length
+from provtrace.graph.paging import Window, page_of
 from provtrace.graph.reading import Reading
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Answer
@@ -21,6 +23,8 @@ from provtrace.schema.times import moment
 from provtrace.store import ALL
 
 _AT_ONCE = 20  # each may have megabytes
+_PAGES_SEARCHED = 200
+_EXCERPT = 600
 
 
 class Rejection(Answer):
@@ -38,6 +42,31 @@ class RejectedMessage(Rejection):
     """A rejection, with the message as it came but for its secrets."""
 
     body: bytes
+
+
+class RejectedPage(Answer):
+    messages: list[RejectedMessage]
+    """Newest first, each with only the start of its body."""
+    total: int
+    """Of all rejected messages. It is rough."""
+    cursor: str | None
+
+
+@served()
+def rejected_page(reading: Reading, text: str, after: str | None) -> RejectedPage:
+    """The next few whose reason, address or body has the text. It gives up early if few do."""
+    graph, span, messages = reading.graph, Span.of(Kind.REJECTED), list[RejectedMessage]()
+    for _ in range(_PAGES_SEARCHED):
+        window = Window.of(_AT_ONCE - len(messages), after, "newest")
+        page = page_of(NodeList.within(fresh := graph.afresh(), [span]), window)
+        for each in fresh.load(page.places, Rejected).values():
+            told = f"{each.reason} {each.exchange} {each.routing_key} {each.body.decode(errors='replace')}"
+            if text.casefold() in told.casefold():
+                messages.append(RejectedMessage(**asdict(rejection_of(each)), body=each.body[:_EXCERPT]))
+        after = page.next_cursor
+        if not after or len(messages) > _AT_ONCE // 2:
+            break
+    return RejectedPage(messages, rough_length(graph, [span]), after)
 
 
 @served()
@@ -61,6 +90,8 @@ def chosen(graph: Graph, prefixes: list[str] | None) -> Iterator[Rejected]:
     span = Span.of(Kind.REJECTED)
     if prefixes is None:
         return graph.scan(span, Rejected, page=_AT_ONCE)
+    if all(prefix in graph.load(Kind.REJECTED.among([prefix]), Rejected) for prefix in prefixes):
+        return iter(graph.load(prefixes, Rejected).values())
     known, uids = graph.within([span]), []
     for prefix in prefixes:
         if len(matches := [uid for uid in known if uid.startswith(prefix)]) != 1:

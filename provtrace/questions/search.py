@@ -1,63 +1,111 @@
-"""search: finds nodes by an id, name, type, path or parameter, exactly or by prefix."""
+"""search: finds things by any word of their ids, names, types, paths and commands."""
 
 from contextlib import suppress
-from pathlib import PurePosixPath
+
+from msgspec.structs import replace
 
 from provtrace.errors import UsageError
-from provtrace.graph.chronology import Order, by_time
+from provtrace.graph.chronology import Order
 from provtrace.graph.conditions import Condition
-from provtrace.graph.lookup import KINDS
-from provtrace.graph.moves import spans_at
+from provtrace.graph.likeness import meant_by
 from provtrace.graph.reading import Reading
-from provtrace.graph.steps import load_steps
+from provtrace.graph.search import SEARCHED, Search
+from provtrace.graph.selection import Selection
+from provtrace.graph.selection_checks import criteria_for
+from provtrace.graph.view import Graph
 from provtrace.questions.answers import Node, Report, describe
 from provtrace.questions.served import served
-from provtrace.schema.identity import Kind, Uid, is_uid
-from provtrace.schema.masking import MASK, stored_spellings
-from provtrace.schema.nodes import Described
-from provtrace.schema.terms import Span
+from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import Described, Entity, Named
+
+KIND_NAMES = dict(zip(("scenario", "template", "agent", "entity", "activity"), SEARCHED, strict=True))
 
 _MOST = 10_000
+_LONGEST_TEXT = 10_000
+_SUGGESTED = 3
 
 
 class Matches(Report):
-    """What a search found."""
+    """A page of what a search finds, with the best matches first."""
 
     nodes: list[Node]
-    """Exact ones first, and then by time."""
     is_complete: bool
-    """False if more matched than the limit let through."""
+    """False if there may be more."""
+    cursor: str | None = None
+    """Pass it as `after` to go on."""
+    scenarios: list[str] = []
+    templates: list[str] = []
+    """The names of templates and workflows."""
+
+    @property
+    def size(self) -> int:
+        return len(self.nodes) + len(self.scenarios) + len(self.templates)
+
+    def followed_by(self, more: "Matches") -> "Matches":
+        names = {key: getattr(self, key) + getattr(more, key) for key in ("nodes", "scenarios", "templates")}
+        return replace(more, **names)
 
 
 @served()
-def search(reading: Reading, text: str, limit: int, order: Order = "newest") -> Matches:
-    """Read at most `limit` nodes from each index, however many match."""
+def search(
+    reading: Reading,
+    text: str,
+    kind: str | None,
+    selection: Selection,
+    limit: int,
+    order: Order,
+    after: str | None,
+) -> Matches:
+    """It reads a few thousand candidates at most, so a page may be short although there are more."""
     if not 0 < limit <= _MOST:
-        raise UsageError(f"The limit must be from 1 to {_MOST:,}. `find` lists any number.")
-    graph, is_complete = reading.graph, True
+        raise UsageError(f"The limit must be from 1 to {_MOST:,}. Go on from a page with its `cursor`.")
+    if len(text) > _LONGEST_TEXT:
+        raise UsageError(f"A search has up to {_LONGEST_TEXT:,} characters. Give a few words of it.")
+    text, parameters = _without_parameters(reading.graph, text.strip())
+    if parameters:
+        selection = selection | {"parameter": selection.get("parameter", []) + parameters}
+    found = Search(reading.graph, text, _kinds(kind), criteria_for(reading, selection), order)
+    return _matches(*found.page(limit, after))
 
-    def within(spans: list[Span]) -> list[Uid]:
-        nonlocal is_complete
-        pages = [graph.hits([span], limit + 1, order=order) for span in spans]
-        is_complete &= all(len(page) <= limit for page in pages)
-        return [hit.uid for page in pages for hit in page[:limit]]
 
-    prefix = text if text.endswith(MASK) else text.removesuffix("*")
-    uri = PurePosixPath(prefix).as_uri() if prefix.startswith("/") else prefix
-    fields = [(kind, field, prefix) for kind in KINDS for field in ("id", "name", "type")] + [
-        (Kind.ENTITY, "uri", uri)
-    ]
-    fields = [(kind, field, each) for kind, field, value in fields for each in stored_spellings(value)]
-    exact = within([Span.of(*field) for field in fields]) + (
-        [text] if is_uid(text) and text.startswith(KINDS) else []
+@served()
+def near_misses(reading: Reading, text: str, kinds: list[Kind]) -> Matches:
+    """What someone who typed this may have meant."""
+    return _matches(meant_by(reading.graph, text, kinds or SEARCHED, 2 * _SUGGESTED), None)
+
+
+def suggestion(graph: Graph, text: str, kinds: list[Kind]) -> str:
+    """A sentence to end an error with, or nothing."""
+    nodes = meant_by(graph, text, kinds, _SUGGESTED)
+    names = dict.fromkeys((isinstance(node, Entity) and describe(node).path) or node.id for node in nodes)
+    return f"Did you mean {' or '.join(f'{name!r:.200}' for name in names)}?" if names else ""
+
+
+def _kinds(name: str | None) -> list[Kind]:
+    if name and name not in KIND_NAMES:
+        raise UsageError("A kind is entity, activity, agent, scenario or template.")
+    return [KIND_NAMES[name]] if name else [*SEARCHED]
+
+
+def _without_parameters(graph: Graph, text: str) -> tuple[str, list[str]]:
+    """`beta=3.4` is a condition if some step has that parameter, and otherwise just text."""
+
+    def is_condition(part: str) -> bool:
+        with suppress(UsageError):
+            if (condition := Condition.parse("parameters", part)).names != (part,):
+                spans = Condition("parameters", condition.names).spans(Kind.STEP)
+                return any(graph.store.count(span, 1) for span in (*condition.spans(Kind.STEP), *spans))
+        return False
+
+    parts = text.split()
+    if not (conditions := [*filter(is_condition, parts)]):
+        return ("", [text]) if parts[1:] and is_condition(text) else (text, [])
+    return " ".join(part for part in parts if part not in conditions), conditions
+
+
+def _matches(found: list[Named], cursor: str | None) -> Matches:
+    nodes = [describe(each) for each in found if isinstance(each, Described)]
+    scenarios, plans = (
+        [each.id for each in found if each.kind == kind] for kind in (Kind.SCENARIO, Kind.PLAN)
     )
-    similar = within([Span.starting(*field) for field in fields])
-    moved = set(spans_at(graph, uri, is_prefix=True)) - {Span.starting(Kind.ENTITY, "uri", uri)}
-    there = graph.load(within([*moved]), Described).values()
-    similar += (file.uid for file in there if file.value("uri").startswith(uri))
-    with suppress(UsageError):
-        condition = Condition.parse("parameters", text)
-        steps = load_steps(graph, within(condition.spans(Kind.STEP)))
-        exact += [each.activity.uid for each in steps if condition.holds(each.step.parameters)]
-    found, first = by_time(graph.load({*exact, *similar}, Described).values(), order), set(exact)
-    return Matches([*map(describe, sorted(found, key=lambda node: node.uid not in first))], is_complete)
+    return Matches(nodes, cursor is None, cursor, scenarios, plans)

@@ -19,7 +19,7 @@ from provtrace.schema import nodes
 from provtrace.schema.facets import column_types, lifecycle_change
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import unstamped
-from provtrace.schema.terms import flattened
+from provtrace.schema.terms import as_search_text, flattened
 
 
 class Change(Answer):
@@ -29,6 +29,22 @@ class Change(Answer):
     """`checksum`, `size`, an attribute's dotted name, or `column NAME` for a column's type."""
     before: Any
     after: Any
+
+    @property
+    def line(self) -> str:
+        """In words. Of a list, only the items that went or came."""
+        before, after = self.before, self.after
+        if isinstance(before, list) and isinstance(after, list):
+            gone, new = (
+                [each for each in before if each not in after],
+                [each for each in after if each not in before],
+            )
+            if gone or new:
+                told = (
+                    f"{verb} {_in_words(items)}" for verb, items in (("lost", gone), ("gained", new)) if items
+                )
+                return f"{self.name} {', and '.join(told)}"
+        return f"{self.name}: {_in_words(before)} → {_in_words(after)}"
 
 
 class VersionReport(Answer):
@@ -117,3 +133,11 @@ def _named(values: dict[str, Any]) -> dict[str, Any]:
     columns = {f"column {name}": type for name, type in column_types(values).items()}
     others = flattened(values, whole_lists=True)
     return columns | {name: value for name, value in others if not (columns and name == "schema.fields")}
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, list):
+        return "; ".join(map(_in_words, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_in_words(item)}" for name, item in value.items() if item not in ([], {}))
+    return "(none)" if value is None else as_search_text(value)

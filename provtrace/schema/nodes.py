@@ -28,6 +28,7 @@ from provtrace.schema.terms import (
     value_terms,
 )
 from provtrace.schema.times import UNDATED, Time, now, or_undated
+from provtrace.schema.words import as_typed, searchable_words, word_term
 
 Status = Literal["running", "succeeded", "failed"]
 
@@ -84,13 +85,36 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lo
         return UNDATED
 
 
-class Summary(Node, frozen=True):
-    """The merge of what every record says of one thing. Sets that grow with the history are edges, not fields."""
+class Named(Node, frozen=True):
+    """A node that `search` finds."""
+
+    kind: ClassVar[Kind]
 
     id: str
 
+    def names(self) -> list[str]:
+        """What it is called."""
+        return [self.id]
+
+    def details(self) -> list[str]:
+        """The other texts by whose words it is found."""
+        return []
+
+    def words(self) -> set[str]:
+        return searchable_words(" ".join(self.names() + self.details()))
+
+    def terms(self) -> list[str]:
+        kind = self.kind
+        return [self.uid[:3], *[word_term(kind, word) for word in self.words()]]
+
+
+class Summary(Named, frozen=True):
+    """The merge of what every record says of one thing. Sets that grow with the history are edges, not fields."""
+
 
 class Scenario(Summary, frozen=True):
+    kind = Kind.SCENARIO
+
     @classmethod
     def named(cls, name: str) -> Self:
         return cls(Kind.SCENARIO.uid(name), name)
@@ -99,7 +123,6 @@ class Scenario(Summary, frozen=True):
 class Described(Summary, frozen=True):
     """An entity, activity or agent."""
 
-    kind: ClassVar[Kind]
     searched: ClassVar[tuple[str, ...]] = ("name", "type")
 
     values: Claims = {}
@@ -108,6 +131,15 @@ class Described(Summary, frozen=True):
     def value(self, key: str) -> Any:
         claim = self.values.get(key)
         return claim[1] if claim else None
+
+    def names(self) -> list[str]:
+        names, uri = [as_typed(self.id)], self.value("uri")
+        if uri and not self.id.startswith(uri):
+            names.append(as_typed(uri))
+        return [*names, name] if (name := self.value("name")) else names
+
+    def details(self) -> list[str]:
+        return [self.value("type") or ""]
 
     def terms(self) -> list[str]:
         terms = [*super().terms(), term(self.kind, "id", self.id)]
@@ -198,6 +230,10 @@ class Activity(Described, frozen=True, kw_only=True):
 
     def listed_at(self) -> Time:
         return interval[0] if (interval := self.interval) else UNDATED
+
+    def details(self) -> list[str]:
+        _, command = self.attributes.get("command", (None, ""))
+        return [self.step_name, " ".join(map(str, command)) if isinstance(command, list) else str(command)]
 
     @property
     def step_name(self) -> str:
@@ -482,13 +518,17 @@ class Removal(Node, frozen=True):
         return [Kind.REMOVAL] if self.is_finished else [Kind.REMOVAL, UNFINISHED]
 
 
-class Plan(Node, frozen=True):
+class Plan(Named, frozen=True):
     """A workflow or template."""
 
-    id: str
+    kind = Kind.PLAN
+
     outline: Outline
     time: Time
     """When it was imported. The latest import wins."""
+
+    def details(self) -> list[str]:
+        return [self.outline.description or "", *(name for name, _ in self.outline.steps)]
 
 
 class Recall(Node, frozen=True):

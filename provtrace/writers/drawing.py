@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 from importlib.resources import files
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
+from provtrace.questions.labels import shortened
 from provtrace.questions.sketch import Shape, Sketch
 from provtrace.schema.edges import Label
 from provtrace.writers.layout import Box, Point, lay_out
@@ -23,7 +25,14 @@ _ROUNDING = 24
 _ARROWHEAD = 9
 _STACK_SHIFT = 4  # a group is drawn as two shapes, one behind the other
 _MARGIN = 14
-_MAX_LETTERS = 30
+_MAX_LETTERS = 32
+# How wide letters are in DejaVu Sans, the widest of the usual fonts
+_EMS = {
+    **dict.fromkeys("fijlrtIJ .,:;'/|()[]-", 0.38),
+    **dict.fromkeys("w×=+<>#&~", 0.84),
+    **dict.fromkeys("mMW@%…", 1.0),
+}
+_BOLD = 1.13
 
 
 class _Placed(NamedTuple):
@@ -42,11 +51,8 @@ def svg(
 ) -> str:
     """`link` gives a shape's address. A standalone picture carries its style and the sketch's remarks."""
     number = {shape.key: n for n, shape in enumerate(sketch.shapes)}
-    texts = [(_cut(shape.title), _cut(shape.detail)) for shape in sketch.shapes]
-    boxes = [
-        Box(max(64, 7.4 * _width(title) + 30, 6.2 * _width(detail) + 30), 44 if detail else 32)
-        for title, detail in texts
-    ]
+    texts = _texts(sketch.shapes)
+    boxes = [_box(shape, *text) for shape, text in zip(sketch.shapes, texts, strict=True)]
     arrows = sorted(sketch.arrows)
     # An agent stays by its work, and not by whom it acted for.
     slack = {n for n, (_, label, _) in enumerate(arrows) if label == Label.ACTED_FOR}
@@ -140,10 +146,32 @@ def _clean(text: str) -> str:
     return "".join(letter if letter.isprintable() else "\ufffd" for letter in text[:1000])
 
 
-def _cut(text: str) -> str:
-    half = _MAX_LETTERS // 2
-    return _clean(text if len(text) <= _MAX_LETTERS else f"{text[: half - 1]}…{text[-half:]}")
+def _texts(shapes: list[Shape]) -> list[tuple[str, str]]:
+    """Each shape's title and detail. A group's count, and the word before its step, are never cut."""
+
+    def parted(shape: Shape, text: str, mark: str) -> tuple[str, str]:
+        end = text.find(mark) + len(mark) if shape.members and mark in text else 0
+        return text[:end], _clean(text[end:])
+
+    parts = [(parted(shape, shape.title, "× "), parted(shape, shape.detail, " ")) for shape in shapes]
+    alike = defaultdict[str, list[str]](list)  # only these could be taken for one another
+    for shape, both in zip(shapes, parts, strict=True):
+        alike[shape.kind] += (rest for _, rest in both)
+    short = {kind: shortened(texts, _MAX_LETTERS) for kind, texts in alike.items()}
+    return [
+        (lead + short[shape.kind][title], word + short[shape.kind][detail])
+        for shape, ((lead, title), (word, detail)) in zip(shapes, parts, strict=True)
+    ]
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+def _box(shape: Shape, title: str, detail: str) -> Box:
+    weight = _BOLD if shape.members or "start" in shape.marks else 1
+    return Box(round(max(34, 13 * weight * _ems(title), 11 * _ems(detail))) + 30, 44 if detail else 32)
+
+
+def _ems(text: str) -> float:
+    def width(letter: str) -> float:
+        is_wide = unicodedata.east_asian_width(letter) in "WF"
+        return 1 if is_wide else _EMS.get(letter, 0.74 if letter.isupper() else 0.62)
+
+    return sum(map(width, text))

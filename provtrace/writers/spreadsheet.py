@@ -10,7 +10,10 @@ import msgspec
 from provtrace.questions.answers import Node
 from provtrace.schema.terms import as_number, as_search_text
 
-_NODE_COLUMNS = "kind id name type uri checksum size creationDate scenario service status startDate endDate"
+NODE_COLUMNS = (
+    *("kind", "id", "name", "type", "uri", "checksum", "size", "creationDate", "scenario", "service"),
+    *("status", "startDate", "endDate", "version", "uncertain", "recalled", "command"),
+)
 
 
 def csv_lines(rows: Iterable[Sequence[object]], **dialect: Any) -> Iterator[str]:
@@ -21,21 +24,21 @@ def csv_lines(rows: Iterable[Sequence[object]], **dialect: Any) -> Iterator[str]
 
 
 def nodes_as_csv(nodes: Iterable[Node]) -> str:
-    columns, rows = _NODE_COLUMNS.split(), []
-    for fields in map(msgspec.to_builtins, nodes):
-        reasons = "; ".join(recall["reason"] for recall in fields.get("recalls", ()))
-        rows.append(
-            [
-                *map(fields.get, columns),
-                fields.get("version", {}).get("ref"),
-                fields.get("uncertain"),
-                reasons,
-            ]
-        )
-    # Without the mark, Excel does not read it as UTF-8.
-    return "\ufeff" + "".join(
-        csv_lines([[*columns, "version", "uncertain", "recalled"], *rows], quoting=csv.QUOTE_ALL)
-    )
+    return rows_as_csv([NODE_COLUMNS, *map(node_row, nodes)])
+
+
+def node_row(node: Node) -> list[object]:
+    """Its cells under `NODE_COLUMNS`."""
+    fields = msgspec.to_builtins(node)
+    fields["version"] = fields.get("version", {}).get("ref")
+    fields["recalled"] = "; ".join(recall["reason"] for recall in fields.get("recalls", ()))
+    fields["command"] = getattr(node, "command", None)
+    return [*map(fields.get, NODE_COLUMNS)]
+
+
+def rows_as_csv(rows: Iterable[Sequence[object]]) -> str:
+    """With a byte-order mark, without which Excel does not read it as UTF-8."""
+    return "\ufeff" + "".join(csv_lines(rows, quoting=csv.QUOTE_ALL))
 
 
 def _cell(value: object) -> str:

@@ -1,6 +1,6 @@
 """export: everything, a scenario or a lineage, in any installed format."""
 
-from provtrace.errors import NotFound
+from provtrace.errors import UnknownName, UsageError
 from provtrace.graph import extract
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve, resolve_one
@@ -8,6 +8,7 @@ from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
 from provtrace.questions.portrait import View, picture_for
 from provtrace.questions.served import served
 from provtrace.questions.walks import walk_for
+from provtrace.schema.identity import Kind
 from provtrace.schema.redaction import REDACTIONS
 from provtrace.writers import registry
 from provtrace.writers.writer import Subject
@@ -36,7 +37,7 @@ def export(
             graph, (), f"The provenance of {scenario}", lambda: extract.of_scenario(graph, scenario)
         )
         if not (subject.extract.activities or subject.extract.statements):
-            raise NotFound(f"There is no scenario named {scenario!r}.")
+            raise UnknownName(f"There is no scenario named {scenario!r}.", scenario, [Kind.SCENARIO])
         reading.remarks += remarks_on_runs(graph, lambda: subject.extract.activities)
     else:
         subject = Subject(graph)
@@ -52,7 +53,8 @@ def dump(reading: Reading) -> None:
 @served()
 def export_picture(reading: Reading, format: str, reference: Reference, view: View) -> None:
     """Just the nodes and steps that the explorer draws."""
-    whole = picture_for(reading, resolve_one(reading, reference), view)
+    if not (whole := picture_for(reading, resolve_one(reading, reference), view)).is_whole:
+        raise UsageError("This lineage is too large to download here. Use provtrace export.")
     _write(
         reading,
         format,

@@ -90,8 +90,15 @@ class Table(Report):
 
 @served()
 def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
-    graph, criteria = reading.graph, criteria_for(reading, selection)
-    runs = runs_with(graph, _candidates(graph, criteria))
+    criteria = criteria_for(reading, selection)
+    answer = table_of(reading, _candidates(reading.graph, criteria), criteria, superseded)
+    reading.remarks += _remarks(answer.rows)
+    return answer
+
+
+def table_of(reading: Reading, candidates: set[Uid], criteria: Criteria, superseded: bool) -> Table:
+    """Of the runs that have any of these steps, and whose rows meet the criteria."""
+    runs = runs_with(graph := reading.graph, candidates)
     with_callees = _with_callees(graph, runs)
     origins = Origins(graph, steps := {each.step.uid for run in with_callees for each in run.steps})
     currency = Currency(graph, origins, origins.entities | exact.step_outputs(graph, steps))
@@ -130,7 +137,6 @@ def table(reading: Reading, selection: Selection, superseded: bool) -> Table:
         _own_cells(run) | {name: cells.get(place) for name, cells in values.items()} | state_cells(run)
         for place, run in enumerate(runs)
     ]
-    reading.remarks += _remarks(rows)
     if incomplete := [each.step.uid for run in runs if inherited[run].is_incomplete for each in run.steps]:
         reading.remarks += remarks_on_walk(graph, lambda: Walk(downstream=False)(graph, incomplete))
     return Table([*_OWN_COLUMNS, *values, *_STATE_COLUMNS[: 3 if superseded else 2]], rows)

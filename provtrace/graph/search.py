@@ -1,0 +1,114 @@
+"""Reads the matches of a phrase, a page at a time.
+
+Ranking every match would cost as much as there are. So the lists that hold them are read in stretches of a few
+hundred, newest first, and each stretch is ranked on its own.
+"""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import msgspec
+
+from provtrace.errors import UsageError
+from provtrace.graph import runs
+from provtrace.graph.chronology import Order, time_rank
+from provtrace.graph.lists import NodeList, narrowest
+from provtrace.graph.lookup import KINDS
+from provtrace.graph.paging import Window, page_of
+from provtrace.graph.phrase import Phrase
+from provtrace.graph.selection import Criteria
+from provtrace.graph.view import Graph
+from provtrace.schema.identity import Kind, is_uid
+from provtrace.schema.nodes import Activity, Named
+from provtrace.schema.terms import Span
+
+SEARCHED = (Kind.SCENARIO, Kind.PLAN, Kind.AGENT, Kind.ENTITY, Kind.ACTIVITY)
+"""In the order of those that match equally well."""
+
+_STRETCH = 200
+_STRETCHES_A_PAGE = 15
+_NO_CURSOR = "`after` is not a cursor of this search. Pass the `cursor` of the page before."
+
+
+class Place(NamedTuple):
+    """Where a search goes on."""
+
+    cursors: list[str | None]
+    """Where the stretch starts in each list: "" at its front, and None past its end."""
+    past: str = ""
+    """The rank of the last match that was given from this stretch."""
+
+    def text(self) -> str:
+        return urlsafe_b64encode(msgspec.msgpack.encode(self)).decode().rstrip("=")
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            return msgspec.msgpack.decode(urlsafe_b64decode(text + "=="), type=cls)
+        except ValueError as error:
+            raise UsageError(_NO_CURSOR) from error
+
+
+class Search:
+    def __init__(
+        self, graph: Graph, text: str, kinds: Sequence[Kind], criteria: Criteria, order: Order
+    ) -> None:
+        self._graph, self._phrase, self._order = graph, Phrase(text), order
+        self._criteria, self._found = criteria, criteria(graph)
+        self._kinds = [kind for kind in kinds if kind in KINDS or not criteria]
+        # An old node with just that name must not wait behind all the newer ones that have its words.
+        self._sources = [(kind, True) for kind in self._kinds if text and kind in KINDS]
+        self._sources += [(kind, False) for kind in self._kinds if self._phrase.words or not text]
+        self._lists: dict[tuple[Kind, bool], NodeList] = {}
+
+    def page(self, size: int, after: str | None = None) -> tuple[list[Named], str | None]:
+        """Some matches, and a cursor unless they are the last. It gives up early if few candidates match."""
+        text = self._phrase.text
+        if is_uid(text) and text[:3] in self._kinds and (named := self._graph.load([text], Named)):
+            return [*named.values()], None
+        place = Place.parse(after) if after else Place([""] * len(self._sources))
+        if len(place.cursors) != len(self._sources):
+            raise UsageError(_NO_CURSOR)
+        found: list[Named] = []
+        for _ in range(max(_STRETCHES_A_PAGE, size // _STRETCH + 2)):
+            matches, following = self._stretch(place)
+            for rank in sorted(rank for rank in matches if rank > place.past):
+                if len(found) == size:
+                    return found, place.text()
+                found.append(matches[rank])
+                place = place._replace(past=rank)
+            if not any((place := following).cursors):
+                return found, None
+        return found, place.text()
+
+    def _stretch(self, place: Place) -> tuple[dict[str, Named], Place]:
+        """Its matches by their ranks, and where the next starts."""
+        matches, cursors = {}, list[str | None]()
+        for (kind, is_exact), cursor in zip(self._sources, place.cursors, strict=True):
+            if cursor is None:
+                cursors.append(None)
+                continue
+            page = page_of(self._list(kind, is_exact), Window.of(_STRETCH, cursor, self._order))
+            cursors.append(page.next_cursor)
+            nodes = self._graph.load(page.places, Named)
+            undated = [uid for uid, node in nodes.items() if isinstance(node, Activity) and not node.interval]
+            for node in map(nodes.__getitem__, nodes.keys() - runs.placeholders(self._graph, undated)):
+                if self._phrase.is_exact(node) == is_exact and (fit := self._phrase.fit(node)) is not None:
+                    when = time_rank(node.listed_at(), self._order)
+                    matches[f"{fit:d}{SEARCHED.index(kind)}{when}{node.id:.100}\0{node.uid}"] = node
+        return matches, Place(cursors)
+
+    def _list(self, kind: Kind, is_exact: bool) -> NodeList:
+        if (kind, is_exact) not in self._lists:
+            self._lists[kind, is_exact] = self._candidates(kind, is_exact)
+        return self._lists[kind, is_exact]
+
+    def _candidates(self, kind: Kind, is_exact: bool) -> NodeList:
+        graph, phrase = self._graph, self._phrase
+        if self._criteria and (kind == Kind.AGENT or not phrase.text):
+            return self._found.listed(kind)
+        indexes = phrase.exact_spans(kind) if is_exact else narrowest(graph, phrase.choices(graph, kind))
+        if self._criteria:
+            return self._found.filtering(kind, indexes)
+        return NodeList.within(graph, indexes or [Span.of(kind)])
