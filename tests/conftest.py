@@ -114,6 +114,22 @@ def slurm(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def browser():
+    from tests.browsing import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    from tests.browsing import visiting
+
+    with visiting(browser) as opener:
+        yield opener
+
+
+@pytest.fixture(scope="module")
 def podman(tmp_path_factory):
     with containers.Podman(tmp_path_factory.mktemp("podman")) as engine:
         yield engine

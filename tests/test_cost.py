@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from provtrace.graph import paging, picture
+from provtrace.graph import paging, picture, search
 from provtrace.graph.recalls import marks
-from provtrace.questions import extent, show
+from provtrace.questions import extent, portrait, show
 from provtrace.questions.portrait import View
 from provtrace.store import open_store
 from tests import shapes
@@ -34,6 +34,8 @@ def _small_pages(monkeypatch):
     monkeypatch.setattr(extent, "FIRST_PAGE", 20)
     monkeypatch.setattr(show, "_CALL_TREE_VISITS", 100)
     monkeypatch.setattr(picture, "_HUB", 100)
+    monkeypatch.setattr(portrait, "_VISITS_OF_A_PICTURE", 300)
+    monkeypatch.setattr(search, "_STRETCH", 20)
     monkeypatch.setattr(marks, "_MANY_STEPS", 100)
 
 
@@ -48,6 +50,9 @@ SMALL_ANSWERS = {
     "a setup": (shapes.hub, lambda lab: lab.show("setup").was_setup_of.total),
     "an agent": (shapes.hub, lambda lab: lab.show("fit").activities.total),
     "a hub's page": (shapes.hub, lambda lab: lab.context("hub") and not lab.drawn("hub", View()).is_whole),
+    "a common word": (shapes.hub, lambda lab: lab.search("fit", limit=10).nodes),
+    "a rare word beside it": (shapes.hub, lambda lab: lab.search("fit 77").nodes),
+    "two words that never meet": (shapes.process, lambda lab: lab.quick_search("in out", None, 10).cursor),
     "callers": (shapes.callers, lambda lab: lab.show("server").callers.total),
     "aliases": (shapes.callers, '{ activity(id: "server") { calledBy(first: 5) { alias } } }'),
     "a process": (shapes.process, lambda lab: lab.show("one").generated.total),
@@ -115,7 +120,7 @@ LARGE_ANSWERS = {
     "a result": (shapes.results, lambda lab: lab.downstream(result="ok=true").activities),
     "recalls": (shapes.recalled_chain, lambda lab: lab.show("last").recalls),
     "a page under recalls": (shapes.recalled_chain, lambda lab: lab.context("last").ways),
-    "a picture under recalls": (shapes.recalled_chain, lambda lab: lab.drawn("last", View(rows=(0, 1)))),
+    "a picture under recalls": (shapes.recalled_chain, lambda lab: lab.drawn("last", View())),
 }
 
 

@@ -1,52 +1,24 @@
-"""The explorer, in a real browser."""
+"""The explorer's safety: users' text, proxies, tokens, other sites' forms and wrong addresses."""
 
 import csv
 import io
-import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree import ElementTree
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from provtrace.demo import CORRUPTED, campaign
+from provtrace.library.tokens import Tokens
 from provtrace.schema.identity import Kind
-from tests.graphs import layers, message, record
-from tests.servers import CHROMIUM
+from tests import shapes
+from tests.browsing import follow, shape
+from tests.graphs import layers, library, message, record
 
 NASTY = ["<script>alert(1)</script>", "javascript:x", "a/../b?c#d", "=cmd()", '"><img src=x>\x00\\N']
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and afterwards checks that nothing went wrong in it or left its server."""
-    context, faults = browser.new_context(), []
-    expect.set_options(timeout=60_000)
-
-    def visit(root, path="", expected=()):
-        page = context.new_page()
-        expected = (*expected, "Autofocus processing")  # a test may reach a field before the browser does
-        page.on(
-            "console", lambda said: any(text in said.text for text in expected) or faults.append(said.text)
-        )
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
-        page.on("request", lambda request: request.url.startswith(root) or faults.append(request.url))
-        page.goto(f"{root}/{path}")
-        return page
-
-    yield visit
-    context.close()
-    assert faults == []
 
 
 @pytest.fixture
@@ -56,116 +28,36 @@ def demo(provtrace, sqlite):
     return provtrace
 
 
-def shape(page, title):
-    return page.locator(".canvas a").filter(
-        has=page.locator(f"text:text-is({json.dumps(title, ensure_ascii=False)})")
-    )
-
-
-def test_from_a_search_to_a_recall_and_the_questions(demo, visit):
-    page = visit(demo.serve().url)
-    expect(page.locator(".alarm")).to_contain_text("wrong plaquette")
-    page.get_by_label("Search").fill("b340/pion-4")
-    page.keyboard.press("Enter")
-    page.get_by_role("link", name="b340/pion-4.h5").click()
-    expect(page.get_by_label("Recall", exact=True)).to_contain_text(
-        "b340/cfg-3 → openqcd-b340-4 → b340/cfg-4"
-    )
-
-    page.get_by_label("Direction").select_option("up")
-    page.get_by_label("Depth").select_option("1")
-    page.get_by_role("button", name="Draw").click()
-    expect(page.locator(".shape.entity")).to_have_count(3)
-    shape(page, "b340/cfg-4").click()
-    expect(shape(page, CORRUPTED).locator(".recalled")).to_have_count(1)
-    expect(shape(page, "b340/run.in").locator(".recalled")).to_have_count(0)
-
-    for tab, text in {
-        "Who made it": "alice",
-        "Recipe": "beta=3.4",
-        "What it affects": "b340/pion-4.h5",
-    }.items():
-        page.get_by_role("link", name=tab).click()
-        expect(page.locator("main")).to_contain_text(text)
-    page.get_by_role("link", name="Compare").click()
-    page.get_by_role("link", name="b346/cfg-4").click()
-    expect(page.get_by_role("row").filter(has_text="beta")).to_contain_text("3.46")
-
-    page.get_by_role("link", name="provtrace").click()
-    page.get_by_role("link", name="lattice-campaign").click()
-    expect(page.get_by_role("heading", level=2)).to_contain_text(["Workflow", "Template", "Timeline"])
-    expect(page.locator(".timeline rect")).to_have_count(61)
-
-
-def test_a_large_lineage_is_folded_and_a_group_opens(provtrace, sqlite, visit):
-    parts = [f"part-{n}" for n in range(2000)]
-    record(sqlite, *(message(f"map.{part}", input="raw", output=part) for part in parts))
-    record(sqlite, message("reduce.all", input=parts, output="total"))
-    page = visit(provtrace.serve().url, "node?id=total")
-    expect(page.locator(".shape")).to_have_count(5)
-    expect(page.locator(".notice")).to_contain_text("4,000 of 4,003 nodes are folded into 2 groups")
-    shape(page, "2,000 × map").click()
-    expect(shape(page, "1,995 more × map")).to_have_count(1)
-    shape(page, "part-1").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("part-1")
-
-
-def test_the_picture_and_the_console_work_by_keyboard(demo, visit):
-    page = visit(demo.serve().url, f"node?id={CORRUPTED}")
-    views = set()
-    page.locator(".canvas").focus()
-    for key in ("+", "ArrowRight", "ArrowDown", "-"):
-        page.keyboard.press(key)
-        views.add(page.locator(".drawing").get_attribute("viewBox"))
-    assert len(views) == 4
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", level=1)).to_have_text("b340/cfg-1")
-
-    page.get_by_role("link", name="GraphQL").press("Enter")
-    for example in page.locator("[data-example]").all():
-        with page.expect_response("**/graphql") as answered:
-            example.press("Enter")
-        assert "errors" not in answered.value.json()
-    page.get_by_label("Query").fill('{ agent(id: "bob") { type } }')
-    page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("status")).to_contain_text('"type": "Person"')
-
-
-def test_no_page_overflows_a_narrow_window(demo, visit):
-    root = demo.serve().url
-    result = "id=b340/pion-4.h5"
-    pages = ["", "search?q=b", "rejected", "console", "scenario?id=lattice-campaign", "node?id=alice"]
-    for path in [
-        *pages,
-        *(f"{page}?{result}" for page in ("node", "who", "recipe")),
-        f"diff?{result}&other=b346/cfg-1",
-    ]:
-        page = visit(root, path)
-        page.set_viewport_size({"width": 360, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-
-
 def test_ids_stay_text(provtrace, sqlite, visit):
     for text in NASTY:
-        stated = {"id": text, "type": text, "parameters": {text: text}, "startDate": 0}
+        stated = {
+            "id": text,
+            "type": text,
+            "parameters": {text: text},
+            "startDate": 0,
+            "attributes": {"command": text},
+        }
         record(
             sqlite,
             message(
                 scenario=text, input={"id": text, "uri": text}, output="out", activity=stated, agent=text
             ),
         )
+    recall = library(sqlite).invalidate(NASTY[2], NASTY[0], kind="entity")
     api = provtrace.serve()
-    for path in ["", "search?q=java", *(f"{page}?id=out" for page in ("node", "who", "recipe"))]:
+    others = ["", "search?q=java", "recalls", f"recall?id={recall.uid}", "runs?scenario=javascript:x"]
+    for path in [*others, *(f"{page}?id=out" for page in ("node", "who", "recipe", "versions", "diff"))]:
         page = visit(api.url, path)
-        assert page.locator("main script, main img, [href^='javascript']").count() == 0
+        assert page.locator("body script, body img:not(header *), [href^='javascript']").count() == 0
+    page.get_by_label("Search").fill("script alert")
+    expect(page.get_by_role("option").first).to_contain_text(NASTY[0])
     for link in range(len(NASTY)):
         page = visit(api.url)
         page.locator("aside a[href^=scenario]").nth(link).click()
         expect(page.locator(".timeline rect")).to_have_count(1)
     page = visit(api.url, "node?id=out&agents=hide")
     shape(page, "a/../b?c#d").first.click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("a/../b?c#d")
+    expect(page.get_by_role("heading", level=1)).to_have_text("a/../b?c#d recalled")
 
     cells = {
         cell for row in csv.reader(io.StringIO(api.get("/download?id=out&format=csv").text)) for cell in row
@@ -221,16 +113,89 @@ def test_downloads_and_the_command_line_draw_the_same_picture(demo):
     assert "default-src 'none'" in api.get("/").headers["content-security-policy"]
 
 
-def test_an_empty_store_and_wrong_addresses_are_explained(provtrace):
+def test_the_empty_stores_example_works_as_pasted(provtrace, visit, tmp_path):
+    api = provtrace.serve("api", "--store", f"{tmp_path}/elsewhere.db")
+    page = visit(api.url)
+    provtrace.shell(page.locator("pre").inner_text(), env=provtrace.environment | {"TMPDIR": str(tmp_path)})
+    page.reload()
+    follow(page, "sort -o sorted.txt raw.txt")
+    expect(shape(page, "raw.txt")).to_be_visible()
+
+
+def test_wrong_addresses_are_explained(provtrace, sqlite, visit):
+    record(sqlite, message(output="x"))
     api = provtrace.serve()
-    assert "Nothing is recorded yet" in api.get("/").text
-    provtrace("emit", "s.p", "-o", "x")
-    api.wait_for("committed")
-    wrong = {"node?id=y": 404, "scenario?id=y": 404, "node?id=x&depth=-1": 400, "node?id=x&direction=y": 400}
-    fine = dict.fromkeys(
-        ["console", "search?q=%3D", "recipe?id=x", "diff?id=x", "node?id=x&depth=0&page=9"], 200
-    )
-    assert {path: api.get(f"/{path}").status_code for path in wrong | fine} == wrong | fine
+    missing = ["node?id=y", "scenario?id=y", "template?id=y", "recall?id=y", "node?id=x&list=y", "api/v9"]
+    wrong = [
+        "node?id=x&depth=-1",
+        "node?id=x&direction=y",
+        "node?id=x&as_of=y",
+        "search?since=y",
+        "search?after=y",
+        "runs",
+    ]
+    fine = [
+        "console",
+        "search?q=%3D",
+        "search",
+        "recipe?id=x",
+        "diff?id=x&other=y",
+        "node?id=x&depth=0",
+        "versions?id=x&start=9",
+    ]
+    expected = dict.fromkeys(missing, 404) | dict.fromkeys(wrong, 400) | dict.fromkeys(fine, 200)
+    assert {path: api.get(f"/{path}").status_code for path in expected} == expected
+    page = visit(api.url, "no/such/page", expected=["404"])
+    expect(page.get_by_role("heading", level=1)).to_have_text("There is no such page")
+    page.get_by_label("Search").fill("x")
+    with page.expect_navigation():
+        page.get_by_role("option", name="x").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("x")
+
+
+def test_only_a_curators_own_form_changes_anything(provtrace, sqlite):
+    record(sqlite, message(output="x"))
+    secrets = {role: Tokens(sqlite).add(role, [role]) for role in ("read", "curate")}
+    api = provtrace.serve()
+    cookies = {
+        role: {"Cookie": f"provtrace={api.post('/sign-in', data={'token': secret}).cookies['provtrace']}"}
+        for role, secret in secrets.items()
+    }
+    proof = re.search(
+        r'name="proof" value="(\w+)"', api.get("/recall?target=x", headers=cookies["curate"]).text
+    )[1]
+    assert "proof" not in api.get("/recall?target=x", headers=cookies["read"]).text
+
+    def status(headers, **form):
+        return api.post(
+            "/invalidate", headers=headers, data={"id": "x", "reason": "bad", "proof": proof} | form
+        ).status_code
+
+    refused = [
+        status({"Cookie": ""}),
+        status(cookies["read"]),
+        status(cookies["curate"], proof=""),
+        status(cookies["curate"] | {"Sec-Fetch-Site": "same-site"}),
+        api.get("/invalidate?id=x&reason=bad", headers=cookies["curate"]).status_code,
+    ]
+    assert (refused, library(sqlite).recalls()) == ([401, 403, 403, 403, 405], [])
+    assert status(cookies["curate"]) == 303
+    assert [each.by for each in library(sqlite).recalls()] == ["curate"]
+    for onward in ("//elsewhere.example/?", "https://elsewhere.example/?"):
+        assert (
+            api.post("/sign-in", data={"token": secrets["read"], "next": onward}).headers["location"] == "./"
+        )
+
+
+def test_a_lineage_too_large_to_draw_shows_its_nearest_part_and_lists_the_rest(provtrace, sqlite):
+    shapes.hub(sqlite, 300)
+    record(sqlite, message("make.first", input="seed", output="hub"))
+    provtrace.set(max_query_nodes=400)
+    api = provtrace.serve()
+    for query in ("id=hub&depth=1", "id=seed", "id=seed&whole=1"):
+        assert "too large to draw" in api.get(f"/node?{query}").raise_for_status().text
+    assert "fit-0<" in api.get("/node?id=seed&list=All+entities+downstream&start=250").text
+    assert [api.get(f"/download?id=seed&format={each}").status_code for each in ("csv", "json")] == [400, 400]
 
 
 def test_a_long_chain_of_unlike_steps_is_cut_and_says_so(provtrace, sqlite):

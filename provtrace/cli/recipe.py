@@ -95,7 +95,8 @@ def _rows(found: Difference, is_whole: bool) -> list[tuple[str | None, str, str]
         a, b = side(found.a, found.counts_a, *form), side(found.b, found.counts_b, *form)
         if a != b:
             break
-    both = [(None, "both", side(found.shared, [], False, limit))] if found.shared else []
+    is_one_sided = found.shared and not (found.a and found.b)
+    both = [(None, "both", side(found.shared, [], False, limit))] if is_one_sided else []
     return [(found.title, "A", a), (None, "B", b if a != b else f"{b}, with other content"), *both]
 
 

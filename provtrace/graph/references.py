@@ -113,7 +113,8 @@ def resolve(
         return version
     if node := lookup_imported(reading.graph, reference.text, kinds, reference.scenario):
         return resolve(reading, Reference(node.uid, as_of=reference.as_of), kinds)
-    wanted = " or ".join(kind.name.lower() for kind in kinds) or "such node"
+    *firsts, last = [kind.name.lower() for kind in kinds] or ["such node"]
+    wanted = f"{', '.join(firsts)} or {last}" if firsts else last
     if is_uid(reference.text) and (other := lookup(reading.graph, reference.text)):
         raise NotFound(
             f"{other.id!r:.200} is an {other.kind.name.lower()}, and this question takes an {wanted}."

@@ -8,7 +8,7 @@ import msgspec
 
 from provtrace.errors import UsageError
 from provtrace.graph.chronology import Order, uid_of
-from provtrace.graph.lists import SHORT, NodeList, Ranking, type_of
+from provtrace.graph.lists import COUNTED, SHORT, NodeList, Ranking, type_of
 from provtrace.graph.reading import Reading
 from provtrace.questions.answers import Node, describe
 from provtrace.questions.paged import Again, Nodes
@@ -24,8 +24,8 @@ FIRST_PAGE = SHORT
 class Extent(msgspec.Struct, frozen=True):
     order: Order = "newest"
     limit: int | None = None
-    counted: int | None = None
-    """A longer list comes without its length, since counting takes time."""
+    glance: int | None = None
+    """If only so many are likely to be read, the rest come later, and a very long list is not counted."""
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 1:
@@ -46,7 +46,7 @@ def front_of(
     reading: Reading, listed: NodeList, extent: Extent, again: Again | None, size: int | None = None
 ) -> Nodes[Any]:
     """The list with at least `size` of its uids, or a page of them. `again` asks for more, if there is an index."""
-    if (size := extent.limit or size or FIRST_PAGE) < 0:
+    if (size := extent.limit or size or extent.glance or FIRST_PAGE) < 0:
         raise UsageError("`size` cannot be negative.")
     front = listed.front(size, extent.order)
     if isinstance(front, Ranking):
@@ -57,7 +57,10 @@ def front_of(
     if extent.limit:
         return Nodes(uids := extent.cut(reading, uids), _first_page(reading, uids), None)
     return Nodes(
-        uids := uids[:size], _first_page(reading, uids), listed.known_length(extent.counted), again=again
+        uids := uids[:size],
+        _first_page(reading, uids),
+        listed.known_length(extent.glance and COUNTED),
+        again=again,
     )
 
 
@@ -80,7 +83,9 @@ def page(reading: Reading, uids: list[Uid]) -> list[Node | None]:
 
 
 def _whole(reading: Reading, uids: list[Uid], types: dict[str, int] | None, extent: Extent) -> Nodes[Any]:
-    return Nodes(shown := extent.cut(reading, uids), _first_page(reading, shown), len(uids), types)
+    return Nodes(
+        shown := extent.cut(reading, uids), _first_page(reading, shown[: extent.glance]), len(uids), types
+    )
 
 
 def _first_page(reading: Reading, uids: list[Uid]) -> list[Node]:

@@ -108,9 +108,9 @@ def _around_difference(texts: list[str], width: int) -> dict[str, str]:
     short = {}
     for n, text in enumerate(texts):
         at = max(_common_start(text, other) for other in texts[max(0, n - 1) : n + 2] if other != text)
-        word = max((found.start() for found in _WORD_START.finditer(text, 0, at + 1)), default=0)
         head = text[: width // 4] if " " in text else ""
-        start = max(len(head), word, at - width // 4)
+        word = max(text.rfind(mark, 0, at) for mark in (" " if head else "/.:")) + 1
+        start = max(len(head), word, at - width // 3)
         kept = f"{head}{'…' * (start > len(head))}{text[start:]}"
         tail = "" if head else kept[-(width // 2) :]
         short[text] = kept if len(kept) <= width else f"{kept[: width - 1 - len(tail)]}…{tail}"

@@ -7,7 +7,6 @@ from provtrace.errors import UsageError
 from provtrace.graph.chronology import by_time
 from provtrace.graph.history import history
 from provtrace.graph.latest import latest, latest_activities
-from provtrace.graph.lists import COUNTED
 from provtrace.graph.lookup import KINDS
 from provtrace.graph.moves import spans_at
 from provtrace.graph.picture import Picture, TooLarge, is_hub, may_exceed, neighbourhood, picture
@@ -61,7 +60,7 @@ _RELATIONS = {
     ),
     Kind.AGENT: ("principals", "delegates", "activities", "entities"),
 }
-_LISTED = 25
+_GLANCE = Extent(glance=10)
 _NEIGHBOURS = 200
 _WAYS = 5
 _ALIKE = 8
@@ -136,7 +135,7 @@ def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
     folded = sketch(graph, shown, [node.uid], view.opened, is_agent or view.agents)
     doubts = {uid: doubt for uid, doubt in shown.doubts.items() if doubt}
     entities, activities, agents = (
-        in_time_order(reading, kind.among(shown.nodes - {node.uid}), Extent()).doubting(doubts)
+        in_time_order(reading, kind.among(shown.nodes - {node.uid}), _GLANCE).doubting(doubts)
         for kind in KINDS
     )
     return Drawn(describe(node), folded, entities, activities, agents, shown.is_whole)
@@ -164,7 +163,7 @@ def context(reading: Reading, reference: Reference) -> Context:
         found.template_steps = template_steps(reading, node)
         found.calls = list(tree) if (tree := call_tree(reading, node)).is_fetched else None
     for relation in _RELATIONS[node.kind]:
-        if (first := neighbours(reading, node.uid, relation, Extent(counted=COUNTED), _LISTED)).uids:
+        if (first := neighbours(reading, node.uid, relation, _GLANCE)).uids:
             found.neighbours.append(Neighbours(relation, first))
     return found
 

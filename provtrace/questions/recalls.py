@@ -66,7 +66,9 @@ def standing_recalls(reading: Reading, start: int, size: int, text: str = "") ->
     chosen = [each for each in standing(graph) if text.casefold() in f"{each.reason} {each.by}".casefold()]
     return [
         Standing(
-            describe_recall(each), in_time_order(reading, targets_of(graph, each), Extent()), each.selection
+            describe_recall(each),
+            in_time_order(reading, targets_of(graph, each), Extent(glance=3)),
+            each.selection,
         )
         for each in chosen[start : start + size]
     ]
