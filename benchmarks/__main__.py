@@ -10,6 +10,7 @@ NAMES = [
     "workflows",
     "walks",
     "growth",
+    "exploring",
     "asking",
     "shapes",
     "record",

@@ -23,7 +23,6 @@ QUESTIONS = {
     "recipe": '{ recipe(id: "data-5099") { steps { activity { id } } } }',
     "recipe of a template": '{ templateRecipe(name: "pion-correlators") { steps { runs } } }',
 }
-PAGES = {"home page": "/", "a result's page": "/node?id=data-5099", "search page": "/search?q=data-5099"}
 DUMP = """
 import resource, subprocess
 subprocess.run(["provtrace", "export", "--format", "dump"], stdout=subprocess.DEVNULL, check=True)
@@ -47,7 +46,6 @@ def run(folder, scale):
             library(store).invalidate(CORRUPTED, "corrupted")
         api = program.serve("api")
         asks = {name: partial(api.query, query) for name, query in QUESTIONS.items()}
-        asks |= {name: lambda path=path: api.get(path).raise_for_status() for name, path in PAGES.items()}
         for stored in range(small, large + 1, small):
             (folder / "some.jsonl").write_bytes(
                 b"\n".join(each.to_json() for each in islice(messages, small))

@@ -2,56 +2,18 @@
 
 import json
 import os
-import random
 import shutil
 import sys
 from functools import partial
 from uuid import uuid4
 
 from benchmarks.report import compare, seconds
+from benchmarks.workloads import wrapped_jobs
 from provtrace.schema.fingerprints import Fingerprint
-from tests.graphs import message, workload
+from tests.graphs import workload
 from tests.program import Program
 
-START = 1_767_225_600
 VALUES = ["sunshine", "hunter22", "20260301", "Tr0ub4dor&3", "a3f9c2e17b"]
-
-
-def wrapped_jobs(count):
-    """Two messages a job, as `provtrace run` sends them. Each reads the last one's output and a shared table."""
-    rng = random.Random(1)
-
-    def file(path):
-        uri, digest = f"file:///scratch/survey/{path}", rng.randbytes(32).hex()
-        name, size = path.split("/")[-1], rng.randrange(10**9)
-        return {
-            "id": f"{uri}?sha256={digest}",
-            "uri": uri,
-            "name": name,
-            "size": size,
-            "checksum": f"sha256:{digest}",
-        }
-
-    table, made, programs = file("flat.fits"), file("first.fits"), [file(f"bin/{n}") for n in range(10)]
-    for n in range(count):
-        name, folder, read = f"reduce{n % 10}", f"night-{n // 200}", made
-        made = file(f"{folder}/frame-{n}.fits")
-        attributes = {
-            "command": [name, "--flat", table["name"], read["name"], made["name"]],
-            "directory": f"/scratch/survey/{folder}",
-            "host": f"cn{rng.randrange(300)}",
-            "code": {"path": f"/opt/survey/{name}", "checksum": programs[n % 10]["checksum"]},
-        }
-        parameters = {"sigma": n // 200 % 7 / 2, "seed": rng.getrandbits(31)}
-        begun = {"name": name, "startDate": START + 9 * n, "parameters": parameters, "attributes": attributes}
-        ended = begun | {"endDate": START + 9 * n + 8, "attributes": attributes | {"exitCode": 0}}
-        agent = {
-            "type": "SoftwareAgent",
-            "actedOnBehalfOf": {"id": f"observer{n // 200 % 25}", "type": "Person"},
-        }
-        send = partial(message, f"{name}.{name}-{rng.randbytes(8).hex()}", agent=agent, inputs=[read, table])
-        yield send(activity=begun | {"status": "running"})
-        yield send(activity=ended | {"status": "succeeded"}, outputs=[made])
 
 
 def run(folder, scale):

@@ -85,15 +85,25 @@ def test_filters_narrow_it_and_need_no_words(sqlite):
             lab.search("peak", **wrong)
 
 
-@pytest.mark.parametrize("where", [{}, {"status": "failed"}])
+@pytest.mark.parametrize("where", [{}, {"status": "failed"}, {"parameter": "gain=1"}])
 def test_pages_give_every_match_once_while_more_arrive(store, monkeypatch, where):
     monkeypatch.setattr(search, "_STRETCH", 7)
     monkeypatch.setattr(search, "_STRETCHES_A_PAGE", 1)
     names = [f"{'odd' if n % 2 else 'even'}/{'frame' if n % 3 else 'frames'}-{n}" for n in range(60)]
-    record(store, *(step(f"s-{n}", n // 20, output=name, status="failed") for n, name in enumerate(names)))
+    messages = []
+    for n, name in enumerate(names):
+        activity = {"parameters": {"gain": 1}} if n % 2 else {}
+        started = step(f"s-{n}", n // 20, status="running", activity=activity)
+        messages += (
+            started,
+            step(f"s-{n}", 3, output=name, status="failed", activity=activity if n % 3 else {}),
+        )
+    record(store, *messages)
     found, cursor = [], None
     while not found or cursor:
-        page = library(store).search("odd frame", limit=4, after=cursor, **where)
+        page = library(store).search(
+            "" if "parameter" in where else "odd frame", kind="entity", limit=4, after=cursor, **where
+        )
         found, cursor = found + ids(page), page.cursor
         record(store, step(f"late-{len(found)}", 9, output=f"other-{len(found)}"))
     assert sorted(found) == sorted(names[1::2])

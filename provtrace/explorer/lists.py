@@ -10,7 +10,7 @@ from provtrace.writers.spreadsheet import nodes_as_csv, rows_as_csv
 Items = Sequence[Node] | Sequence[str]
 
 ROWS = 50
-_FILTERED_AT_ONCE = 20_000
+_FILTERED_AT_ONCE = 5000
 
 
 class Part(NamedTuple):

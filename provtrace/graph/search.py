@@ -5,7 +5,7 @@ hundred, newest first, and each stretch is ranked on its own.
 """
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import msgspec
@@ -17,11 +17,13 @@ from provtrace.graph.lists import NodeList, narrowest
 from provtrace.graph.lookup import KINDS
 from provtrace.graph.paging import Window, page_of
 from provtrace.graph.phrase import Phrase
+from provtrace.graph.relations import generators, step_activity
 from provtrace.graph.selection import Criteria
 from provtrace.graph.view import Graph
-from provtrace.schema.identity import Kind, is_uid
-from provtrace.schema.nodes import Activity, Named
+from provtrace.schema.identity import Kind, Uid, is_uid
+from provtrace.schema.nodes import Activity, Named, Step
 from provtrace.schema.terms import Span
+from provtrace.store import Index
 
 SEARCHED = (Kind.SCENARIO, Kind.PLAN, Kind.AGENT, Kind.ENTITY, Kind.ACTIVITY)
 """In the order of those that match equally well."""
@@ -56,6 +58,7 @@ class Search:
     ) -> None:
         self._graph, self._phrase, self._order = graph, Phrase(text), order
         self._criteria, self._found = criteria, criteria(graph)
+        self._parameter = next((each for each in criteria.conditions if each.group == "parameters"), None)
         self._kinds = [kind for kind in kinds if kind in KINDS or not criteria]
         # An old node with just that name must not wait behind all the newer ones that have its words.
         self._sources = [(kind, True) for kind in self._kinds if text and kind in KINDS]
@@ -91,7 +94,7 @@ class Search:
                 continue
             page = page_of(self._list(kind, is_exact), Window.of(_STRETCH, cursor, self._order))
             cursors.append(page.next_cursor)
-            nodes = self._graph.load(page.places, Named)
+            nodes = self._graph.load(self._reached(kind, page.places), Named)
             undated = [uid for uid, node in nodes.items() if isinstance(node, Activity) and not node.interval]
             for node in map(nodes.__getitem__, nodes.keys() - runs.placeholders(self._graph, undated)):
                 if self._phrase.is_exact(node) == is_exact and (fit := self._phrase.fit(node)) is not None:
@@ -106,9 +109,30 @@ class Search:
 
     def _candidates(self, kind: Kind, is_exact: bool) -> NodeList:
         graph, phrase = self._graph, self._phrase
-        if self._criteria and (kind == Kind.AGENT or not phrase.text):
+        if self._criteria and (kind == Kind.AGENT or not (phrase.text or self._parameter)):
             return self._found.listed(kind)
-        indexes = phrase.exact_spans(kind) if is_exact else narrowest(graph, phrase.choices(graph, kind))
+        choices = [phrase.exact_spans(kind)] if is_exact else phrase.choices(graph, kind)
+        stating: list[Index] = [*self._parameter.spans(Kind.STEP)] if self._parameter else []
+        if (indexes := narrowest(graph, [stating, *choices] if stating else choices)) is stating:
+            return NodeList.within(graph, stating)
         if self._criteria:
             return self._found.filtering(kind, indexes)
         return NodeList.within(graph, indexes or [Span.of(kind)])
+
+    def _reached(self, kind: Kind, listed: Collection[Uid]) -> Collection[Uid]:
+        """A parameter is indexed by the steps that state it. Those lead to their activities, and on to the outputs."""
+        if not (self._parameter and (steps := Kind.STEP.among(listed))):
+            return listed
+        graph, holds = self._graph, self._parameter.holds
+        siblings = (~step_activity).of_each(graph, step_activity(graph, steps))
+        loaded = graph.load({uid for own in siblings.values() if len(own) <= _STRETCH for uid in own}, Step)
+
+        def is_its_turn(own: list[Uid]) -> bool:
+            """An activity comes with just one of its steps. One with very many may come again."""
+            stating = [uid for uid in own if uid in loaded and holds(loaded[uid].parameters)]
+            return not stating or min(stating) in steps
+
+        activities = {uid for uid, own in siblings.items() if is_its_turn(own)}
+        return self._found.among(
+            kind, activities if kind == Kind.ACTIVITY else (~generators)(graph, activities)
+        )

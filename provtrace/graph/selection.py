@@ -138,10 +138,16 @@ class Found:
 
     def filtering(self, kind: Kind, indexes: list[Index]) -> NodeList:
         """The entities or activities that match, or at least those of them that are in the indexes."""
-        indexes = [self._in_window(kind, each) for each in indexes]
-        if kind == Kind.ACTIVITY:
-            return NodeList(self._graph, lambda: self.activities, indexes, self._activities_among)
-        return NodeList(self._graph, lambda: self.entities, indexes, self._entities_among)
+        return NodeList(
+            self._graph,
+            lambda: self.activities if kind == Kind.ACTIVITY else self.entities,
+            [self._in_window(kind, each) for each in indexes],
+            partial(self.among, kind),
+        )
+
+    def among(self, kind: Kind, uids: Collection[Uid]) -> set[Uid]:
+        """Those of these entities or activities that match."""
+        return self._activities_among(uids) if kind == Kind.ACTIVITY else self._entities_among(uids)
 
     @cached_property
     def steps(self) -> set[Uid]:

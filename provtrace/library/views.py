@@ -63,7 +63,7 @@ class Views(Questions, Curation):
 
     def latest_versions(self, id: Ref, count: int) -> Versions:
         """Without a remark that there are more."""
-        reply = self._call(None, versions.versions, self._named(id), Extent(limit=count))
+        reply = self._call(None, versions.versions, self._named(id), Extent(limit=count, glance=count))
         return cast(Versions, reply.answer)
 
     def node(self, id: Ref, *kinds: Kind) -> Node:

@@ -7,7 +7,6 @@ from msgspec.structs import asdict, fields
 
 from provtrace.errors import UsageError
 from provtrace.graph import calls
-from provtrace.graph.chronology import Order
 from provtrace.graph.lists import doubts_of, list_of
 from provtrace.graph.neighbours import NEIGHBOURS
 from provtrace.graph.plans import template_steps_of
@@ -113,10 +112,10 @@ def show(reading: Reading, reference: Reference, extent: Extent) -> Shown:
 
 
 @served()
-def more_neighbours(reading: Reading, uid: Uid, relation: str, order: Order, size: int) -> Nodes[Node]:
+def more_neighbours(reading: Reading, uid: Uid, relation: str, extent: Extent, size: int) -> Nodes[Node]:
     if not hasattr(NEIGHBOURS.get(relation), "listed"):
         raise UsageError(f"There is no relation {relation!r:.60}.")
-    return neighbours(reading, uid, relation, Extent(order), size)
+    return neighbours(reading, uid, relation, extent, size)
 
 
 @served()
@@ -129,7 +128,7 @@ def whole_call_tree(reading: Reading, uid: Uid, size: int = 0) -> Nodes[Call]:
 def neighbours(
     reading: Reading, uid: Uid, relation: str, extent: Extent, size: int | None = None
 ) -> Nodes[Any]:
-    again = Again(more_neighbours.__name__, {"uid": uid, "relation": relation, "order": extent.order})
+    again = Again(more_neighbours.__name__, {"uid": uid, "relation": relation, "extent": extent})
     asked = reading.graph, NEIGHBOURS[relation], uid
     found = front_of(reading, list_of(*asked), extent, again, size)
     return found.doubting(doubts_of(*asked)) if reading.graph.has_any(VERSIONED) else found

@@ -5,6 +5,7 @@ from typing import Any
 
 from provtrace.graph import exact, relations
 from provtrace.graph.history import history
+from provtrace.graph.lists import COUNTED
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY, Reference, resolve_one
 from provtrace.graph.versions.nodes import as_stated
@@ -12,6 +13,7 @@ from provtrace.graph.versions.places import at_place_of, left_by_failures
 from provtrace.graph.versions.rule import writes_of
 from provtrace.graph.versions.timeline import Timeline, timelines_of
 from provtrace.graph.versions.writes import BEFORE, Write, name_of
+from provtrace.graph.view import Graph
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
 from provtrace.questions.extent import Extent
 from provtrace.questions.served import served
@@ -81,8 +83,8 @@ def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions
     shown = extent.cut(reading, uids[::-1] if extent.order == "newest" else uids)
     loaded = graph.load({*shown, *filter(None, map(earlier.get, shown))}, nodes.Entity)
     makers = graph.load(relations.latest_generator(graph, shown), nodes.Activity)
-    exact.readers(graph, shown)  # fills the cache
-
+    if shown[1:]:
+        exact.readers(graph, shown)  # fills the cache
     failed = left_by_failures(graph, shown)
 
     def told(uid: Uid) -> nodes.Entity:
@@ -95,7 +97,7 @@ def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions
         if how == "written" and uid in writes:
             how = _how(told(uid), *writes[uid])
         changes = _changes(told(before), told(uid)) if before and not before.endswith(BEFORE) else ()
-        readers = len(exact.readers(graph, [uid]))
+        readers = _readers(graph, uid, extent)
         return VersionReport(
             describe(loaded[uid]), describe(maker) if maker else None, how, readers, [*changes]
         )
@@ -104,6 +106,14 @@ def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions
     return Versions(
         [*map(report, shown)], sorted(each.id for each in graph.load(others, nodes.Entity).values())
     )
+
+
+def _readers(graph: Graph, uid: Uid, extent: Extent) -> int:
+    """At a glance the count is rough, if the store's own lists serve."""
+    lists = [relation.listed(graph, uid) for relation in (exact.users, exact.setup_users)]
+    if extent.glance and any(each.is_indexed and each.known_length(COUNTED) is None for each in lists):
+        return COUNTED + 1
+    return len(exact.readers(graph, [uid]))
 
 
 def _how(told: nodes.Entity, timeline: Timeline, write: Write) -> str:

@@ -1,0 +1,62 @@
+"""Searches and the explorer's pages, over wrapped jobs in two SQLite stores, one ten times the size of the other."""
+
+from contextlib import ExitStack, closing
+from statistics import median
+
+from benchmarks.report import ROUNDS, seconds
+from benchmarks.workloads import wrapped_jobs
+from tests.program import Program
+
+NIGHT = "/scratch/survey/night-25"
+RESULT, HUB = f"{NIGHT}/frame-5199.fits", "/scratch/survey/flat.fits"
+PAGES = {
+    "A search for a word that all files have": "search?q=fits",
+    "For the start of that word": "search?q=fra",
+    "For one old file": "search?q=night-25/frame-5199",
+    "For two common words that never meet": "search?q=first+reduce7",
+    "For a parameter": "search?q=sigma%3D1.5",
+    "With a status and a time": "search?q=frame&status=succeeded&since=2026-01-02&until=2026-01-03",
+    "Suggestions": "suggest?q=observ",
+    "A mistyped path, with what was meant": f"node?id={NIGHT}/farme-5199.fits",
+    "Home": "",
+    "A recalled result with 200 steps behind it": f"node?id={RESULT}",
+    "Who made it": f"who?id={RESULT}",
+    "Its recipe": f"recipe?id={RESULT}",
+    "A comparison of two such": f"diff?id={RESULT}&other=/scratch/survey/night-26/frame-5399.fits",
+    "The recall": "recall?id={recall}",
+    "A file that every job read": f"node?id={HUB}",
+    "The list of its readers": f"node?id={HUB}&list=Read+by",
+    "Its versions": f"versions?id={HUB}",
+    "A person": "node?id=observer7",
+    "The scenario": "scenario?id=lab",
+    "Its latest runs, with a plot": "runs?scenario=lab",
+}
+
+
+def run(folder, scale):
+    sizes = int(100_000 * scale), int(1_000_000 * scale)
+    with ExitStack() as stack:
+        sites = [stack.enter_context(closing(Program(folder))) for _ in sizes]
+        sites = [_served(program, size) for program, size in zip(sites, sizes, strict=True)]
+        print(f"| Milliseconds | {sizes[0]:,} jobs | {sizes[1]:,} | Ratio |\n|---|---|---|---|")
+        for name, path in PAGES.items():
+            rounds = [[seconds(get, path) for get in sites] for _ in range(ROUNDS)]
+            small, large = (1000 * median(side) for side in zip(*rounds, strict=True))
+            print(f"| {name} | {small:.0f} | {large:.0f} | {large / small:.1f} |", flush=True)
+
+
+def _served(program, size):
+    program.folder /= str(size)
+    program.folder.mkdir()
+    program.set(home=program.folder)
+    with (file := program.folder / "jobs.jsonl").open("wb") as lines:
+        lines.writelines(each.to_json() + b"\n" for each in wrapped_jobs(size))
+    program("import", file, timeout=None)
+    file.unlink()
+    recall = program.json("invalidate", f"{NIGHT}/first.fits", "--reason", "clouds")[0]["uid"]
+    api = program.serve("api")
+
+    def get(path):
+        assert api.get(f"/{path.format(recall=recall)}").status_code == (404 if "farme" in path else 200)
+
+    return get
