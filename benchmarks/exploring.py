@@ -53,7 +53,7 @@ def _served(program, size):
         lines.writelines(each.to_json() + b"\n" for each in wrapped_jobs(size))
     program("import", file, timeout=None)
     file.unlink()
-    recall = program.json("invalidate", f"{NIGHT}/first.fits", "--reason", "clouds")[0]["uid"]
+    recall = program.json("invalidate", f"{NIGHT}/first.fits", "--reason", "clouds")["recalls"][0]["uid"]
     api = program.serve("api")
 
     def get(path):

@@ -1,9 +1,9 @@
 """What a release has stored opens, whole, in every later one.
 
-The files in formats/ were written by the first program of each format, and are never made again. A change that
-fails here needs a new format version and a migration. Each program imported `FILES` with the time zone
-Europe/Berlin. Format 1's also took a data set's event and a registry's answer, made two recalls and redacted
-two values.
+The files in formats/ were written by the program that is released with each format, and are then never made
+again. A change that fails here needs a new format version and a migration. Each program imported `FILES` with
+the time zone Europe/Berlin. Format 1's also took a data set's event and a registry's answer, made two recalls
+and redacted two values.
 """
 
 import io
