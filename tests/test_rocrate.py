@@ -111,7 +111,7 @@ def test_odd_names_are_recorded_and_folders_outside_the_crate_are_not_read(tmp_p
     [
         ("ro-crate-metadata.json", b'{"@graph": []}', "tells of no run"),
         ("run.crate.zip", b"PK\3\4", "unpack it"),
-        ("day.jsonl.gz", gzip.compress(b"{}"), "gzip -dc"),
+        ("day.jsonl.gz", gzip.compress(b"{}", mtime=0), "gzip -dc"),
         ("day.jsonl", "{}".encode("utf-16"), "UTF-16"),
         ("trace.txt", b"task_id\thash\n", "lineage.enabled"),
         ("dvc.yaml", b"stages: {}", "dvc.lock"),
