@@ -110,13 +110,9 @@ def test_a_stalled_broker_holds_up_nothing(brokered, rabbitmq):
     assert brokered("flush").stdout == "0 messages sent.\n"
 
 
-def test_a_job_loads_no_store_server_or_pydantic(provtrace):
+def test_a_job_loads_no_store_or_server(provtrace):
     imported = provtrace.run([PYTHON, "-X", "importtime", "-m", "provtrace", "run", "true"]).stderr
-    assert not [
-        name
-        for name in ("pydantic", "sqlite3", "strawberry", "rich", "yaml", "pika")
-        if f" {name}" in imported
-    ]
+    assert not [name for name in ("sqlite3", "strawberry", "rich", "yaml", "pika") if f" {name}" in imported]
 
 
 def test_the_slurm_example(provtrace, tmp_path):

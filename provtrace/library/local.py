@@ -13,6 +13,8 @@ from msgspec.structs import replace
 from provtrace.disk import database_file
 from provtrace.errors import ProvtraceError, StoreUnavailable
 from provtrace.graph.reading import Reading
+from provtrace.ingest.messages import Prepared, commit
+from provtrace.ingest.suspects import ingest_past_culprits
 from provtrace.library import wire
 from provtrace.library.backend import Json, Load, Notify, Reply, Taken, kept_out
 from provtrace.library.migration import open_upgraded
@@ -58,8 +60,6 @@ class Local:
                 "Correct --store, PROVTRACE_STORE or `store` in the config file, or record something there first."
             )
         if own:
-            from provtrace.ingest.suspects import ingest_past_culprits  # it loads pydantic, which is slow
-
             for batch in spool.batches(settings.batch_size):
                 rejected, retracted = ingest_past_culprits(self._open(), batch.messages, settings)
                 if retracted:
@@ -79,8 +79,7 @@ class Local:
         return self._graphql(query, variables)
 
     def take(self, batches: Iterable[Load]) -> Iterator[Taken]:
-        from provtrace.ingest.messages import Prepared, commit  # these load pydantic, which is slow
-        from provtrace.ingest.pipeline import Pipeline
+        from provtrace.ingest.pipeline import Pipeline  # slow to import
 
         store, done = self._open(), deque[Taken]()
 

@@ -12,7 +12,9 @@ from provtrace.library.client import Connected
 from provtrace.questions.answers import Described, Report
 from provtrace.schema import lenient_json
 from provtrace.schema.envelope import KEY_SUFFIX, Envelope
+from provtrace.schema.facts import facts_of
 from provtrace.schema.files import as_text, file_version
+from provtrace.schema.parse import parse_body
 from provtrace.schema.times import iso, now
 from provtrace.schema.values import plain
 from provtrace.settings import Settings, load_settings
@@ -47,9 +49,7 @@ class Sending(Connected):
         Without a body, the other arguments make one with the present time. With no broker or server, the message
         waits in the spool until the next question.
         """
-        from provtrace.schema.facts import facts_of  # these load pydantic and pika, which are slow
-        from provtrace.schema.parse import parse_body
-        from provtrace.transport.publisher import unsendable
+        from provtrace.transport.publisher import unsendable  # it loads pika, which is slow
 
         settings, data = self.settings, {"input": _ports(inputs), "output": _ports(outputs)}
         if (body is None) != bool(data["input"] or data["output"] or parameters):

@@ -73,7 +73,7 @@ def _restored(documents: Iterable[str]) -> Iterator[Facts]:
 
 
 def _converted(documents: Iterable[str], place: str, settings: Settings) -> Iterator[Facts]:
-    from provtrace.readers.format_1 import Conversion  # it loads pydantic and prov, which are slow
+    from provtrace.readers.format_1 import Conversion  # it loads prov, which is slow
 
     with Conversion(documents, settings) as conversion:
         for node in conversion.nodes():

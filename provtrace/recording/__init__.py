@@ -1,1 +1,1 @@
-"""Records jobs: the wrapper behind `provtrace run`, and `provtrace.step`. It imports no store or pydantic."""
+"""Records jobs: the wrapper behind `provtrace run`, and `provtrace.step`. It imports no store."""

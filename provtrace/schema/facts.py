@@ -1,7 +1,6 @@
 """Turns one message into the nodes that it describes, ready to be merged into the graph."""
 
 import sys
-from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -35,7 +34,7 @@ from provtrace.schema.nodes import (
 )
 from provtrace.schema.parse import decode_body, parse_body
 from provtrace.schema.size import check_size, max_values, may_be_too_large
-from provtrace.schema.times import Time, to_time
+from provtrace.schema.times import Time, parse_time, to_time
 from provtrace.settings import Settings, zone_named
 
 _SILENT = wire.Activity()
@@ -89,6 +88,17 @@ def _service(name: str) -> Agent:
     return Agent(Kind.AGENT.uid(name), name)
 
 
+@lru_cache(256)  # a job's messages repeat their times
+def _time(key: str, stated: wire.Moment, zone: str) -> tuple[Time, bool]:
+    """The time, and whether it depends on the zone."""
+    try:
+        moment = parse_time(stated)
+    except ValueError as error:
+        raise BadMessage(f"{key}: {error}") from error
+    is_local = moment.tzinfo is None and zone != "UTC"
+    return to_time(moment, zone_named(zone)) if is_local else to_time(moment), is_local
+
+
 class _Facts:
     """Collects the nodes of one message."""
 
@@ -113,9 +123,9 @@ class _Facts:
             )
         self.activity_uid = Kind.ACTIVITY.uid(self.scenario, self.service, self.process)
 
-        stamp = self._time(message.timestamp)
-        start = self._time(activity.start_date or message.start_date)
-        end = self._time(activity.end_date or message.end_date)
+        stamp = self._time("timestamp", message.timestamp)
+        start = self._either_time("startDate", activity.start_date, message.start_date)
+        end = self._either_time("endDate", activity.end_date, message.end_date)
         made = end if stamp is None else stamp
         self.time = start if made is None else made
         self.generation: Claims = {"generator": (self.time, self.activity_uid)}
@@ -128,13 +138,17 @@ class _Facts:
 
     def gather(self, canonical: bytes) -> list[Node]:
         message, stated = self.message, self.activity
-        attributes = (message.all_attributes() or {}) | (stated.all_attributes() or {})
-        inputs = [self._port(used, generated=False) for used in (*message.input, *message.inputs)]
+        attributes = (message.attributes or {}) | (stated.attributes or {})
+        inputs = [
+            self._port(used, generated=False) for used in wire.entities_in(message.input, message.inputs)
+        ]
         if self.time is None:
             self.generation["inputs"] = None, crc32("".join(port.entity for port in inputs).encode())
-        outputs = [self._port(made, generated=True) for made in (*message.output, *message.outputs)]
-        setups = [self._port(setup, generated=False) for setup in message.setups]
-        for described in message.describes:
+        outputs = [
+            self._port(made, generated=True) for made in wire.entities_in(message.output, message.outputs)
+        ]
+        setups = [self._port(setup, generated=False) for setup in wire.entities_in(message.setups)]
+        for described in wire.entities_in(message.describes):
             self.mentions.append(self._port(described, generated=False).entity)
         agents = self._agents(message.agent)
         service = None if agents or not stand_in(self.service) else self._add(_service(self.service))
@@ -226,7 +240,7 @@ class _Facts:
         if isinstance(entity, str):
             self.nodes.append(Entity(uid := _entity_uid(entity), entity, values, seen=seen, made=made))
             return Port(uid)
-        created = self._time(entity.creation_date)
+        created = self._time("creationDate", entity.creation_date)
         if generated and created is not None:  # `cp -p` leaves a date from before the step
             seen = made = created if self.start is None else max(created, self.start)
         values = values | self._values(
@@ -237,7 +251,7 @@ class _Facts:
             size=entity.size,
             created=created,
         )
-        attributes = entity.all_attributes() or {}
+        attributes = entity.attributes or {}
         appends = entity.appends if isinstance(entity, wire.Output) else None
         if attributes and generated and appends is None:
             appends = facets.keeps_data(attributes)
@@ -273,7 +287,8 @@ class _Facts:
     @cached_property
     def _input_ids(self) -> set[str]:
         return {
-            used if isinstance(used, str) else used.id for used in (*self.message.input, *self.message.inputs)
+            used if isinstance(used, str) else used.id
+            for used in wire.entities_in(self.message.input, self.message.inputs)
         }
 
     def _agents(self, agent: wire.Principal | None) -> list[Uid]:
@@ -284,7 +299,7 @@ class _Facts:
         nearest = principals[0] if principals else None
         values = self._values(name=agent.name, type=agent.type, uri=agent.uri, principal=nearest)
         id = agent.id or self.service
-        node = Agent(Kind.AGENT.uid(id), id, values, self._claims(agent.all_attributes()))
+        node = Agent(Kind.AGENT.uid(id), id, values, self._claims(agent.attributes))
         return [self._add(node), *principals]
 
     def _add(self, node: Node) -> Uid:
@@ -297,10 +312,17 @@ class _Facts:
     def _claims(self, values: wire.Values) -> Claims:
         return {key: (self.time, value) for key, value in values.items()} if values else {}
 
-    def _time(self, moment: datetime | None) -> Time | None:
-        if moment is None:
+    def _either_time(self, key: str, own: wire.Moment | None, general: wire.Moment | None) -> Time | None:
+        """The activity's own outranks the message's."""
+        if own is None:
+            return self._time(key, general)
+        if general is not None:  # it must be a time all the same
+            _time(key, general, self.zone)
+        return self._time(f"activity.{key}", own)
+
+    def _time(self, key: str, stated: wire.Moment | None) -> Time | None:
+        if stated is None:
             return None
-        if moment.tzinfo or self.zone == "UTC":
-            return to_time(moment)
-        self.has_read_local_time = True
-        return to_time(moment, zone_named(self.zone))
+        time, is_local = _time(key, stated, self.zone)
+        self.has_read_local_time |= is_local
+        return time

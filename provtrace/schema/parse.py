@@ -1,35 +1,51 @@
 """Parses and validates the untrusted bytes of a message, or raises `BadMessage` with the reason."""
 
+import re
 from codecs import BOM_UTF8
 from typing import Any
 
 import msgspec
-from pydantic import ValidationError
 
 from provtrace.errors import BadMessage
 from provtrace.schema import lenient_json
 from provtrace.schema.message import Message
+from provtrace.schema.spelling import respelled
 
 MAX_NESTING = 64
 _TOO_DEEP = f"the body is nested more than {MAX_NESTING} levels deep. Flatten it"
+_TYPES = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "an object",
+}
+_CANONICAL = msgspec.json.Encoder(order="sorted")
 
 
 def parse_body(body: bytes, max_bytes: int) -> tuple[Message, bytes]:
     """Return the message, and its canonical JSON, which ignores spacing and the order of keys."""
     data = decode_body(body, max_bytes)
     try:
-        return Message.model_validate(data), msgspec.json.encode(data, order="sorted")
-    except ValidationError as error:
-        raise BadMessage(explain(error)) from error
+        message = msgspec.convert(data, Message)
+    except msgspec.ValidationError:
+        try:
+            message = msgspec.convert(respelled(data), Message)
+        except msgspec.ValidationError as error:
+            raise BadMessage(_explained(error)) from error
+    return message, _CANONICAL.encode(data)
 
 
-def explain(error: ValidationError) -> str:
-    """Describe the first three validation errors, each with the key that it concerns."""
-    faults = error.errors(include_url=False, include_input=False, include_context=False)
-    return "; ".join(
-        f"{'.'.join(map(str, fault['loc'])) or 'the body'}: {fault['msg'].removeprefix('Value error, ')}"
-        for fault in faults[:3]
-    )
+def _explained(error: msgspec.ValidationError) -> str:
+    """The key that it concerns, and then the fault in JSON's words."""
+    fault, _, path = str(error).partition(" - at `$")
+    if fault.startswith("Expected"):
+        fault = re.sub(
+            r"\w+", lambda word: _TYPES.get(word[0], word[0]), fault.replace("`", "").replace(" |", " or")
+        )
+    place = re.sub(r"[\[\].`]+", ".", path).strip(".")
+    return f"{place or 'the body'}: {fault[0].lower()}{fault[1:]:.200}"
 
 
 def decode_body(body: bytes, max_bytes: int) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 
+from provtrace.schema.facts import envelope_of, read_message
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import Description, Entity, Node, Scenario, Statement, Step, Summary
 
@@ -11,8 +12,6 @@ def summaries_of(node: Node) -> Sequence[Summary]:
     """A summary is the merge of these, over all the records in a store. Other nodes give none."""
     match node:
         case Step() if node.summaries is None:
-            from provtrace.schema.facts import envelope_of, read_message  # it loads pydantic, which is slow
-
             return cast(list[Summary], read_message(envelope_of(node), node.zone)[:-1])
         case Step():
             return node.summaries or ()

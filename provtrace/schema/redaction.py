@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 
 from provtrace.errors import BadMessage
 from provtrace.schema.envelope import KEY_SUFFIX, Envelope, fold_key
+from provtrace.schema.facts import envelope_of, read_message
 from provtrace.schema.identity import Kind
 from provtrace.schema.masking import MASK
 from provtrace.schema.masking.documents import ID_KEYS, NAMING_KEYS
@@ -152,8 +153,6 @@ class Redactor:
         return self._with_values(recall, "reason", "by", "withdrawn_by", "column")
 
     def _step(self, step: Step) -> Node:
-        from provtrace.schema.facts import envelope_of, read_message  # it loads pydantic, which is slow
-
         body = encode(self._message(msgspec.json.decode(step.body))).encode()
         message = Envelope(self.id(step.scenario), self._routing_key(step.routing_key), body)
         if message == envelope_of(step):

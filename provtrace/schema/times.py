@@ -1,6 +1,7 @@
 """Parses the times in messages. The graph keeps a time as whole microseconds since 1970, in UTC."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from provtrace.errors import UsageError
@@ -35,6 +36,9 @@ def _parse(value: object) -> datetime:
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise ValueError
         return _since_1970(value)
+    if value[-1:] == "Z" and value[4:11:3] == "--T":  # the usual spelling
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
     text = value.strip().upper().replace(" UTC", "Z").replace(" +", "+").replace(" -", "-")
     if _EPOCH_SECONDS.fullmatch(text):
         return _since_1970(int(text) if text.isdigit() else float(text))

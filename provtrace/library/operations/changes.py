@@ -14,6 +14,7 @@ from provtrace.graph.starts import selected_steps
 from provtrace.graph.versions.writes import name_of
 from provtrace.graph.view import Graph
 from provtrace.ingest import recalls, writer
+from provtrace.ingest.messages import retry
 from provtrace.questions.answers import Recall, Report, describe_recall
 from provtrace.questions.recalls import RecallReport, report_on
 from provtrace.questions.rejected import Rejection, chosen, rejection_of
@@ -116,8 +117,6 @@ def withdraw(reading: Reading, target: Reference, person: str) -> list[Recall]:
 
 @served("curate")
 def retry_rejected(reading: Reading, uids: list[str] | None) -> Retried:
-    from provtrace.ingest.messages import retry  # it loads pydantic, which is slow
-
     outcome = Retried(0, [])
     for message in chosen(reading.graph, uids):
         if again := retry(reading.store, message, reading.settings):
