@@ -144,6 +144,7 @@ def test_search_pages_filters_and_suggests_what_was_meant(open_page):
 
     follow(open_page(), "and earlier failures")
     page.get_by_label("Scenario").fill("survey")
+    page.get_by_label("Until").fill(when(50)[:10])
     page.get_by_label("Since").fill(when(50))
     follow(page, "Search")
     assert rows(page) == [f"t{n:03}" for n in range(99, 50, -9)]
@@ -226,6 +227,16 @@ def test_a_table_has_versions_columns_and_doubts(open_page):
     ]
 
 
+def test_what_data_affects_covers_all_its_versions(open_page):
+    page = open_page("node?id=/lab/b/setup.in&direction=down")
+    expect(page.get_by_role("heading", name="Activities downstream")).to_contain_text("2")
+    follow(page, "Only this one")
+    expect(page.get_by_role("heading", name="Activities downstream")).to_contain_text("1")
+    expect(
+        open_page("column?id=db/sales&name=price").get_by_label("Made from it").locator("li", has_text="summary")
+    ).to_have_count(3)
+
+
 def test_compare_leads_with_what_differs(open_page):
     page = open_page("diff?id=scan-0")
     page.get_by_label("Compare with").fill("SCAN 1")
@@ -244,6 +255,8 @@ def test_compare_leads_with_what_differs(open_page):
 def test_a_scenario_shows_faults_steps_and_results(open_page):
     page = open_page("scenario?id=lattice-campaign")
     expect(page.get_by_label("Check of pion-correlators")).to_contain_text("prepare lacks the step verify")
+    expect(page.get_by_label("Check of pion-correlators")).to_contain_text("11 of 12 runs")
+    expect(page.get_by_role("heading", name="outside any template")).to_be_visible()
     expect(page.locator(".timeline rect")).to_have_count(61)
     shape(page, "verify").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Runs of verify in pion-correlators 11")

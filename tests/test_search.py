@@ -29,7 +29,13 @@ def told(store):
             input=["cal/peak-3", "cal/peak-30"],
             output={"id": "cal/peak-3.h5", "type": "xrd:PeakList"},
         ),
-        step("fit-2", 2, input="cal-3/peak-1", output=["SRR6357070_1.fq", "测量结果", "***"], agent=ann),
+        step(
+            "fit-2",
+            2,
+            input="cal-3/peak-1",
+            output=["SRR6357070_1.fq", "测量结果", "***", "gain=2.5/Łódź/HTTPServerLog"],
+            agent=ann,
+        ),
         message(
             "reduce.reduce-5f0c9d2e71aa4b03", "Beam-Time", timestamp=when(3), output=SCAN, activity=wrapped
         ),
@@ -65,6 +71,8 @@ def test_any_word_or_its_start_finds_it_and_the_best_come_first(store):
         "pion correl": ["pion-correlators"],
         "peak nxs": [],
         "eak": [],
+        "lodz server": ["gain=2.5/Łódź/HTTPServerLog"],
+        "gain=2.5/łódź": ["gain=2.5/Łódź/HTTPServerLog"],
     }
     assert {text: ids(lab.search(text)) for text in expected} == expected
     assert ids(lab.search(lab.show("peak").uid)) == ["peak"]
@@ -76,6 +84,7 @@ def test_filters_narrow_it_and_need_no_words(sqlite):
     assert ids(lab.search("beam", kind="scenario")) == ["Beam-Time"]
     assert ids(lab.search("beam", status="failed")) == [SCAN["id"]]
     assert ids(lab.search("peak", scenario="Beam-Time")) == []
+    assert ids(lab.search("peak-30", scenario="lab")) == ["cal/peak-30"]
     assert ids(lab.search("peak", since=when(1))) == ["cal/peak-3.h5"]
     assert ids(lab.search("", kind="activity", until=when(1))) == ["fit-1", "old-1"]
     query = '{ search(text: "FIT", kind: "activity", limit: 1, where: {scenario: "lab"}) { isComplete nodes { id } } }'
@@ -110,10 +119,10 @@ def test_pages_give_every_match_once_while_more_arrive(store, monkeypatch, where
 
 
 def test_an_old_exact_name_comes_before_many_newer_matches(sqlite):
-    record(
-        sqlite, step("a-0", 0, output="mask"), *(step(f"b-{n}", n, output=f"mask-{n}") for n in range(1, 500))
-    )
-    assert ids(library(sqlite).search("mask", limit=2)) == ["mask", "mask-499"]
+    newer = (step(f"b-{n}", n, output=f"mask/{n}.npy") for n in range(1, 500))
+    record(sqlite, step("a-0", 0, output=["mask", "old/Mask.npy"]), *newer)
+    assert ids(library(sqlite).search("mask", limit=3)) == ["mask", "mask/499.npy", "mask/498.npy"]
+    assert ids(library(sqlite).search("MASK.npy", limit=2)) == ["old/Mask.npy", "mask/499.npy"]
 
 
 def test_words_follow_a_rename_and_leave_with_a_redaction(sqlite):
@@ -136,6 +145,7 @@ def test_an_unknown_id_brings_suggestions(provtrace, sqlite):
         (lambda: lab.upstream("peak-3.h5"), "'cal/peak-3.h5'"),
         (lambda: lab.who("cal/paek-3.h5"), "'cal/peak-3.h5'"),
         (lambda: lab.invalidate("/beam/run 7/scanB340-4.nxs", "bad"), "'/beam/run 7/scanB340-3.nxs'"),
+        (lambda: lab.show("paek"), "'(cal.*)?peak"),
         (lambda: lab.template("pion-corelators"), "'pion-correlators'"),
     ]:
         with pytest.raises(package.NotFound, match=f"Did you mean {meant}"):

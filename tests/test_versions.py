@@ -290,3 +290,15 @@ def test_pruning_keeps_what_tells_a_sources_versions_apart(lab):
     lab.prune(before=when(5))
     assert names(lab.upstream("z").entities) == "kept s? s~?"
     assert [each.result.id for each in lab.verify().stale] == ["kept", "z"]
+
+
+def test_a_source_that_is_put_back_as_it_was_stands_there_again(store):
+    lab = Lab(store)
+    contents = [
+        {"id": f"file:///gain?{each}", "uri": "file:///gain", "checksum": f"md5:{each}"} for each in "ababa"
+    ]
+    lab.tell(
+        *(step(f"fit-{n}", (10 * n, 10 * n + 15), content, f"fit{n}") for n, content in enumerate(contents))
+    )
+    assert [lab.show("/gain", as_of=when(10 * n + 6)).checksum[-1] for n in range(5)] == [*"ababa"]
+    assert [each.entity.checksum for each in lab.versions("/gain").versions] == ["md5:a", "md5:b"]

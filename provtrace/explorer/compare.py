@@ -12,12 +12,13 @@ from provtrace.explorer.lists import ROWS
 from provtrace.explorer.rendering import spelled
 from provtrace.explorer.visit import Visit
 from provtrace.questions.diff import Difference
+from provtrace.questions.labels import in_words
 from provtrace.schema.identity import Kind
 from provtrace.schema.nodes import encode
 from provtrace.schema.words import as_typed
 
 _SHOWN = 6
-_MOST_WORDS_COMPARED = 2000
+_MOST_WORDS_COMPARED = 1000
 
 Pieces = list[tuple[str, bool]]
 """A text in pieces, each with whether the other side lacks it."""
@@ -72,6 +73,8 @@ def sides_of(found: Difference) -> tuple[Side, Side]:
 def _readable(value: Any) -> str:
     if isinstance(value, str) and (file := re.fullmatch(r"(file:[^?]*)\?(?:sha256=(.{8}).*|(.*))", value)):
         return f"{as_typed(file[1])} ({file[2] or file[3]})"
+    if isinstance(value, list) and any(isinstance(each, dict) for each in value):
+        return in_words(value)
     return "(not set)" if value is None else spelled(value)
 
 
@@ -87,10 +90,10 @@ def _telling(ours: list[str], theirs: list[str]) -> list[Pieces]:
 
 
 def _marked(ours: str, theirs: str) -> Pieces:
-    words: Sequence[list[str]] = [re.findall(r"\s+|[^\s/]+|/", text) for text in (ours, theirs)]
+    words: Sequence[list[str]] = [re.findall(r"\s+|[^\s/,;]+|[/,;]", text) for text in (ours, theirs)]
     if max(map(len, words)) > _MOST_WORDS_COMPARED:
         words = [text.splitlines(keepends=True) for text in (ours, theirs)]
-    changes = SequenceMatcher(None, words[0], words[1]).get_opcodes()
+    changes = SequenceMatcher(None, words[0], words[1], autojunk=False).get_opcodes()
     return [
         ("".join(words[0][start:end]), how != "equal") for how, start, end, _, _ in changes if start < end
     ]

@@ -10,7 +10,7 @@ from provtrace.explorer.lists import Items
 from provtrace.explorer.rendering import attachment
 from provtrace.explorer.timeline import marks_for
 from provtrace.explorer.visit import Visit
-from provtrace.questions.answers import Node
+from provtrace.questions.answers import Entity, Node
 from provtrace.questions.find import PARTS
 from provtrace.questions.portrait import Drawn, View
 from provtrace.questions.sketch import Shape
@@ -29,7 +29,7 @@ def node(visit: Visit) -> Response:
             return visit.here(open=[*view.opened, shape.key])
         if shape.members:
             return groups[shape.key][1]
-        return f"node{visit.here(id=shape.key, open=None, whole=None, as_of=None)}"
+        return f"node{visit.here(id=shape.key, open=None, whole=None, as_of=None, only=None)}"
 
     return visit.page(
         "node",
@@ -39,7 +39,7 @@ def node(visit: Visit) -> Response:
         drawing=drawing.inline(drawn.sketch, link),
         direction=view.direction,
         groups=groups.values(),
-        whole_lists={} if drawn.is_whole else _whole_lists(visit, drawn.node, view),
+        whole_lists={} if drawn.is_whole else _whole_lists(visit, drawn, view),
         marks=marks_for(context.versions),
         columns=column_types(drawn.node.attributes),
     )
@@ -73,9 +73,8 @@ def _view(visit: Visit) -> View:
         visit.request.query_params.getlist("open"),
         {"show": True, "hide": False}.get(visit.text("agents")),
     )
-    return View(
-        visit.text("direction", "both"), visit.number("depth"), opened, agents, bool(visit.text("whole"))
-    )
+    whole, one_version = bool(visit.text("whole")), bool(visit.text("only") or visit.text("as_of"))
+    return View(visit.text("direction", "both"), visit.number("depth"), opened, agents, whole, one_version)
 
 
 def _group(visit: Visit, drawn: Drawn, shape: Shape) -> tuple[str, str]:
@@ -88,14 +87,15 @@ def _group(visit: Visit, drawn: Drawn, shape: Shape) -> tuple[str, str]:
     return (title := f"{shape.title} {shape.detail}".strip()), visit.listing(title, members)
 
 
-def _whole_lists(visit: Visit, node: Node, view: View) -> dict[str, str]:
+def _whole_lists(visit: Visit, drawn: Drawn, view: View) -> dict[str, str]:
     """The addresses of the lists of which a picture that is cut short has a part."""
+    node: Node = drawn.node
+    start: Node | str = node
+    if view.direction == "down" and not view.one_version:  # every version
+        start = (isinstance(node, Entity) and drawn.other_versions and node.path) or node.uid
 
     def walked(way: str, part: str) -> Items:
-        whole = way == "downstream" and view.direction == "down" and not visit.text("as_of")
-        nodes: Items = getattr(
-            getattr(visit.library, way)(node.uid if whole else node, depth=view.depth), part
-        )
+        nodes: Items = getattr(getattr(visit.library, way)(start, depth=view.depth), part)
         return nodes
 
     ways = [

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from provtrace.questions.answers import Activity
-from provtrace.questions.labels import when
+from provtrace.questions.labels import shortened, when
 from provtrace.schema.terms import as_number, as_search_text
 
 _TIME = "started"
 _MOST_CATEGORIES = 8
 _TICKS = 4
+_LETTERS_OF_ALL_TICKS = 56
 _MARGIN = 5
 _SPAN_OF_A_LOG_SCALE = 1000
 _LARGEST = 1e300
@@ -61,14 +62,15 @@ def _axis(name: str, cells: Sequence[Any]) -> Axis:
         return _scaled(name, ends, _seconds)
     if not (numbers := [number for cell in cells if (number := _number(cell)) is not None]):
         kinds = {kind: n for n, kind in enumerate(_categories(cells))}
-        ticks = [(float(n), kind) for kind, n in kinds.items()]
+        short = shortened(kinds, _LETTERS_OF_ALL_TICKS // len(kinds))
+        ticks = [(float(n), short[kind]) for kind, n in kinds.items()]
         return _scaled(name, ticks, lambda cell: None if cell is None else kinds[as_search_text(cell)])
     low, high = min(numbers), max(numbers)
     if low > 0 and high >= low * _SPAN_OF_A_LOG_SCALE:
         powers = _round_numbers(math.log10(low), math.log10(high))
         ticks = [(power, f"{10**power:.3g}") for power in powers]
         return _scaled(name, ticks, _logarithm)
-    return _scaled(name, [(tick, f"{tick:.12g}") for tick in _round_numbers(low, high)], _number)
+    return _scaled(name, [(tick, f"{tick:.15g}") for tick in _round_numbers(low, high)], _number)
 
 
 def _scaled(name: str, ticks: list[tuple[float, str]], measure: Callable[[Any], float | None]) -> Axis:
@@ -86,7 +88,7 @@ def _scaled(name: str, ticks: list[tuple[float, str]], measure: Callable[[Any], 
 
 def _round_numbers(low: float, high: float) -> list[float]:
     """A few at even steps, from at most `low` to at least `high`."""
-    if (rough := (high - low) / _TICKS) < 1 / _LARGEST:
+    if (rough := (high - low) / _TICKS) < max(1 / _LARGEST, abs(high) / 1e14):  # they would all read the same
         return [low]
     unit = 10 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)

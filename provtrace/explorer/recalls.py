@@ -1,5 +1,8 @@
 """The list of recalls, a recall's own page, and making and withdrawing one."""
 
+from functools import partial
+from typing import Any, cast
+
 from starlette.responses import RedirectResponse, Response
 
 from provtrace.explorer.lists import ROWS
@@ -35,7 +38,10 @@ def recall(visit: Visit) -> Response:
     report = visit.library.recall(visit.text("id"))
     if visit.text("format") == "csv" and not visit.text("list"):
         return attachment(_as_csv(report).encode(), "recall.csv", "text/csv")
-    return visit.page("recall", report=report)
+    selected = partial(visit.library.find, kind="activity", **cast(Any, report.selection))
+    return visit.page(
+        "recall", report=report, selected=visit.listing("Selected runs", lambda: selected().activities)
+    )
 
 
 def invalidate(visit: Visit) -> Response:

@@ -64,7 +64,7 @@ def runs(visit: Visit) -> Response:
 def _axes(history: RunHistory, columns: dict[str, list[Any]]) -> tuple[list[str], list[str]]:
     """What can go along each axis, the most telling first: a result against a parameter, both of which vary."""
     results = {name for run in history.activities for name, _ in flattened(run.results, whole_lists=True)}
-    results |= {f"result_{name}" for name in results}
+    results = {f"result_{name}" if f"result_{name}" in columns else name for name in results}
     variety = {name: len({str(cell) for cell in cells}) for name, cells in columns.items()}
 
     def as_x(name: str) -> tuple[bool, bool, bool, bool]:

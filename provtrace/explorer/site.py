@@ -33,10 +33,12 @@ from provtrace.explorer import (
     search,
     versions,
 )
+from provtrace.explorer.lists import ROWS
 from provtrace.explorer.rendering import render
 from provtrace.explorer.visit import Visit
 from provtrace.library.health import Health
 from provtrace.library.hosting import Host
+from provtrace.questions.search import Matches
 from provtrace.schema.access import READER
 from provtrace.schema.identity import Kind
 from provtrace.writers.drawing import STYLE
@@ -137,13 +139,16 @@ def _explaining(page: Page, visit: Visit) -> Response:
         return page(visit)
     except UnknownName as error:
         meant = visit.library.near_misses(error.name, *map(Kind, error.kinds))
-        return visit.page("problem", 404, heading="That is not recorded", problem=error.problem, meant=meant)
+        meant = meant if meant.size else visit.library.near_misses(error.name)
+        return visit.page("problem", 404, heading="That was not found", problem=error.problem, meant=meant)
     except Ambiguous:
-        problem, meant = (
-            "Choose the one that you mean.",
-            visit.library.quick_search(visit.text("id"), None, 50),
+        meant = visit.library.quick_search(id := visit.text("id"), None, ROWS)
+        meant = Matches(
+            [each for each in meant.nodes if each.id == id] or meant.nodes, meant.is_complete, meant.cursor
         )
-        return visit.page("problem", 404, heading="Several things have that id", problem=problem, meant=meant)
+        return visit.page(
+            "problem", 404, heading="Several things have that id", problem="Choose one.", meant=meant
+        )
     except ProvtraceError as error:
         return visit.page("problem", 400 if isinstance(error, UsageError) else 404, problem=str(error))
 

@@ -24,5 +24,5 @@ def versions(visit: Visit) -> Response:
 
 def column(visit: Visit) -> Response:
     node, name = visit.library.node(visit.text("id"), Kind.ENTITY), visit.text("name")
-    sources, uses = (visit.library.columns(node, name, downstream=way) for way in (False, True))
+    sources, uses = (visit.library.columns(node.uid, name, downstream=way) for way in (False, True))
     return visit.page("column", node=node, name=name, sources=sources, uses=uses)

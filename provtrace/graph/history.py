@@ -23,7 +23,9 @@ def history(graph: Graph, entities: Collection[Uid], latest: int | None = None) 
     def order(uid: Uid) -> tuple[Time, Time, Uid]:
         if uid in writes:
             return writes[uid][1].order
-        return others[uid].listed_at() if uid in entities else UNDATED - 1, others[uid].is_generated, uid
+        entity = others[uid]  # a source's content may have come back to its path
+        time = entity.listed_at() if entity.is_generated or entity.last_seen is None else entity.last_seen
+        return time if uid in entities else UNDATED - 1, entity.is_generated, uid
 
     return sorted(uids, key=order)
 

@@ -38,21 +38,27 @@ class Phrase:
         self.words = words_in(as_typed(mask_id(text)))
         self._long = {word for word in self.words if len(word) >= SHORTEST_START}
         self._whole = {word for word in {*self.words} - self._long if word.isdigit() or not self._long}
+        self._folded = text.casefold()
+        self._names = {*self._spellings, self._folded}
         is_digest = re.fullmatch(r"(sha256:)?[0-9a-f]{64}", text.lower())
         self._checksum = f"sha256:{text[-64:].lower()}" if is_digest else None
 
     def exact_spans(self, kind: Kind) -> list[Index]:
-        """The lists of the nodes that it names."""
-        spans: list[Index] = [Span.of(kind, key, each) for key in ("id", "name") for each in self._spellings]
-        if self._checksum and kind == Kind.ENTITY:
-            spans += (Span(term := content_term(self._checksum, made), term) for made in (True, False))
+        """The lists of the nodes that have it as their id, name, file name or checksum."""
+        spans: list[Index] = [Span.of(kind, key, each) for key in ("id", "name") for each in self._names]
+        if kind == Kind.ENTITY:
+            spans.append(Span.of(kind, "last", self._folded))
+            terms = [content_term(self._checksum, made) for made in (True, False) if self._checksum]
+            spans += (Span(term, term) for term in terms)
         return spans
 
     def is_exact(self, node: Named) -> bool:
         """Whether it is in `exact_spans`."""
-        if isinstance(node, Entity) and node.content == self._checksum:
+        if not (self.text and isinstance(node, Described)):
+            return False
+        if isinstance(node, Entity) and (node.content == self._checksum or node.file_name == self._folded):
             return True
-        return isinstance(node, Described) and not {node.id, node.value("name")}.isdisjoint(self._spellings)
+        return not self._names.isdisjoint([node.id, node.value("name")])
 
     def choices(self, graph: Graph, kind: Kind) -> list[list[Index]]:
         """For some of its words, the lists that hold every match."""
@@ -61,7 +67,7 @@ class Phrase:
 
     def fit(self, node: Named) -> Fit | None:
         """None if it does not match."""
-        if self.is_exact(node) or not self.text:
+        if not self.text or self.is_exact(node):
             return Fit.EXACT
         if not (self.words and self._starts(own := node.words())):
             return None

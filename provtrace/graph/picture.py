@@ -51,12 +51,12 @@ class TooLarge(UsageError):
     """A lineage with more nodes than may be drawn."""
 
 
-def picture(graph: Graph, start: Uid, walks: list[Walk], limit: int) -> Picture:
+def picture(graph: Graph, start: Uid, walks: list[Walk], limit: int, also: Collection[Uid] = ()) -> Picture:
     """An entity is drawn as its current version, unless the picture is of all that has come of it."""
     if not (walks[0].flow.all_versions or all(walk.downstream for walk in walks)):
         starts = standing(graph, [start])[start]
     else:
-        starts = {name_of(start) if walks[0].flow.all_versions else start: None}
+        starts = {name_of(start) if walks[0].flow.all_versions else start: None, **dict.fromkeys(also)}
     nodes, steps, doubts = set(starts), set[Uid](), list[Links]()
     for walk in walks:
         lineage = walk(graph, starts, including=True)
@@ -76,9 +76,9 @@ def is_hub(graph: Graph, uid: Uid, directions: Iterable[bool]) -> bool:
     return any(graph.store.count(index, _HUB + 1) > _HUB for hop in hops for index in hop.indexes(uid))
 
 
-def may_exceed(graph: Graph, uid: Uid, directions: Iterable[bool], limit: int) -> bool:
-    """Whether its lineage has so many nodes, going by the engine's quick walk through every version."""
-    start = {uid, *(~step_activity)(graph, Kind.ACTIVITY.among([uid]))}
+def may_exceed(graph: Graph, uids: Collection[Uid], directions: Iterable[bool], limit: int) -> bool:
+    """Whether their lineage has so many nodes, going by the engine's quick walk through every version."""
+    start = {*uids, *(~step_activity)(graph, Kind.ACTIVITY.among(uids))}
     return sum(len(graph.store.reach(start, DEPENDENCE, way, limit)) for way in directions) >= limit
 
 

@@ -20,6 +20,7 @@ from provtrace.graph.copies import made_before, with_content
 from provtrace.graph.lookup import KINDS, kinds_named, lookup, lookup_imported
 from provtrace.graph.moves import at_uris, known_as, starting_with
 from provtrace.graph.reading import Reading
+from provtrace.graph.relations import needs
 from provtrace.graph.unidentified import doubt_of, is_unidentified
 from provtrace.graph.versions.nodes import version_labelled
 from provtrace.graph.versions.rule import Doubt, Links, first, standing, writes_of
@@ -31,6 +32,7 @@ from provtrace.schema.masking import mask_id
 from provtrace.schema.nodes import Described, Entity, Removal, distinct
 from provtrace.schema.terms import Span
 from provtrace.schema.times import UNDATED, Time, iso, now, or_undated, parse_time, time_given_as, to_time
+from provtrace.store import Hit
 
 ENTITY = (Kind.ENTITY,)
 ENTITY_OR_ACTIVITY = (Kind.ENTITY, Kind.ACTIVITY)
@@ -171,15 +173,19 @@ def _as_of(reading: Reading, entities: list[Entity], moment: Time) -> Start:
             entity.is_generated or entities[1:]
         ):  # it may be older than the record
             return UNDATED, False, entity.id
-        time = entity.made if entity.is_generated else entity.seen
-        return or_undated(time), entity.is_generated, entity.id
+        came = or_undated(entity.made if entity.is_generated else entity.seen), entity.is_generated, entity.id
+        # A content may have come back to the path unrecorded. The last run to have read it by then shows that.
+        may_be_back = came[0] <= moment and came[0] < or_undated(entity.last_seen)
+        read = graph.hits((~needs).indexes(entity.uid), 1, Hit(moment + 1, 1, "")) if may_be_back else []
+        return max([came, *((hit.time, False, entity.id) for hit in read)])
 
-    if not (there := [entity for entity in entities if arrival(entity)[0] <= moment]):
+    arrivals = {entity.uid: arrival(entity) for entity in entities}
+    if not (there := [entity for entity in entities if arrivals[entity.uid][0] <= moment]):
         earliest = min(entities, key=arrival)
         raise NotFound(
             f"{earliest.id!r:.200} is first recorded at {iso(arrival(earliest)[0])}. Give a later time."
         )
-    links = versions[(entity := max(there, key=arrival)).uid]
+    links = versions[(entity := max(there, key=lambda each: arrivals[each.uid])).uid]
     if writer_of(first(links)) == BEFORE:
         reading.remarks.append(
             f"At that time {entity.id!r:.200} was as it had been before its first recorded write."

@@ -18,7 +18,7 @@ from provtrace.graph.lookup import KINDS
 from provtrace.graph.paging import Window, page_of
 from provtrace.graph.phrase import Phrase
 from provtrace.graph.relations import generators, step_activity
-from provtrace.graph.selection import Criteria
+from provtrace.graph.selection import Criteria, Found
 from provtrace.graph.view import Graph
 from provtrace.schema.identity import Kind, Uid, is_uid
 from provtrace.schema.nodes import Activity, Named, Step
@@ -57,7 +57,7 @@ class Search:
         self, graph: Graph, text: str, kinds: Sequence[Kind], criteria: Criteria, order: Order
     ) -> None:
         self._graph, self._phrase, self._order = graph, Phrase(text), order
-        self._criteria, self._found = criteria, criteria(graph)
+        self._criteria, self._found = criteria, Found(graph, criteria, with_inputs=True)
         self._parameter = next((each for each in criteria.conditions if each.group == "parameters"), None)
         self._kinds = [kind for kind in kinds if kind in KINDS or not criteria]
         # An old node with just that name must not wait behind all the newer ones that have its words.

@@ -118,8 +118,12 @@ class Matching:
 class Found:
     """What matches the criteria. Each kind is looked up only when it is read."""
 
-    def __init__(self, graph: Graph, criteria: Criteria) -> None:
+    def __init__(self, graph: Graph, criteria: Criteria, with_inputs: bool = False) -> None:
+        """`with_inputs`, a scenario alone also selects the entities that it read."""
         self._graph, self._criteria = graph, criteria
+        self._with_inputs = with_inputs and criteria.of_activities_alone == Criteria(
+            scenario=criteria.scenario
+        )
 
     def listed(self, kind: Kind) -> NodeList:
         graph, criteria = self._graph, self._criteria
@@ -186,7 +190,7 @@ class Found:
 
     @cached_property
     def _maker(self) -> "Found":
-        return Found(self._graph, self._criteria.of_activities_alone)
+        return Found(self._graph, self._criteria.of_activities_alone, self._with_inputs)
 
     @cached_property
     def _code(self) -> dict[Condition, CodeFiles]:
@@ -244,7 +248,8 @@ class Found:
         graph = self._graph
         steps, activities = self._leads if self._criteria.conditions else (set[Uid](), self.activities)
         made = (~relations.generations)(graph, steps) | (~relations.generators)(graph, activities)
-        return made | (~relations.authors)(graph, self._authors)
+        read = relations.needs(graph, activities if self._with_inputs else ())
+        return made | read | (~relations.authors)(graph, self._authors)
 
     def _candidates(self, kind: Kind) -> set[Uid]:
         choices = self._choices(kind) or [[Span.of(kind)]]
@@ -295,7 +300,9 @@ class Found:
         if not maker._criteria:
             return admitted
         if not maker._criteria.conditions and maker._criteria.agent is None:
-            return _having_any(relations.generators.of_each(graph, admitted), maker._activities_among)
+            made = _having_any(relations.generators.of_each(graph, admitted), maker._activities_among)
+            others = admitted - made if self._with_inputs else ()
+            return made | _having_any((~relations.needs).of_each(graph, others), maker._activities_among)
         made = _having_any(relations.generations.of_each(graph, admitted), maker.steps_among)
         authors = relations.authors.of_each(graph, admitted) if maker._authors else {}
         return made | _having_any(authors, maker._authors.intersection)

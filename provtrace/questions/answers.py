@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar, overload
 
 import msgspec
 
+from provtrace.graph.moves import MOVE_TYPE
 from provtrace.graph.unwatched import why_unwatched
 from provtrace.graph.versions import nodes as versions
 from provtrace.questions import display
@@ -101,9 +102,10 @@ class Described(Answer, tag_field="kind"):
     def title(self) -> str:
         """The id or, if a machine made that up, the name or the last part of the path."""
         is_made_up = "://" in self.id or self.id.startswith(("urn:", "setup:")) or len(self.id) > 32
-        if self.name and (is_made_up or self.kind == "agent"):
-            return self.name + self._suffix
-        return (("://" in self.id and self.place.rstrip("/").rpartition("/")[2]) or self.id) + self._suffix
+        has_moved = self.id.startswith("file:") and self.place != as_typed(self.id)
+        if self.name and not has_moved and (is_made_up or self.kind == "agent"):
+            return self.name
+        return ("://" in self.id and self.place.rstrip("/").rpartition("/")[2]) or self.id
 
     @property
     def place(self) -> str:
@@ -191,7 +193,9 @@ class Activity(Described, tag="activity"):
 
     @property
     def title(self) -> str:
-        """Its command, if that is one line and its id is random."""
+        """Its command, if that is one line and its id is random. A move is called by its two paths."""
+        if self.type == MOVE_TYPE:
+            return " → ".join(as_typed(str(self.attributes.get(end))) for end in ("from", "to"))
         return run_title(self.id, self.attributes) or super().title
 
     @property

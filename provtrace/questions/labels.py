@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from provtrace.questions.answers import Activity, Entity, Node
 from provtrace.schema.identity import Uid
+from provtrace.schema.terms import as_search_text
 from provtrace.schema.times import iso_of
 
 T = TypeVar("T")
@@ -49,6 +50,15 @@ def minute_of(node: Node) -> str:
     return when(node.time)[:16]
 
 
+def in_words(value: object) -> str:
+    """A JSON value without its brackets and quotes."""
+    if isinstance(value, list):
+        return "; ".join(map(in_words, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {in_words(item)}" for name, item in value.items() if item not in ([], {}))
+    return "(none)" if value is None else as_search_text(value)
+
+
 def shortened(texts: Collection[str], width: int) -> dict[str, str]:
     """Each text in so many letters. It loses first the start that it shares with another, and then its middle."""
     ordered, shared = sorted(set(texts)), defaultdict[str, int](int)
@@ -63,9 +73,7 @@ def shortened(texts: Collection[str], width: int) -> dict[str, str]:
 
 def _with_folders(namesakes: list[Node]) -> dict[Node, str]:
     folders = {
-        node.key: tuple(
-            _DIGEST.sub(r"\1…", node.place.rstrip("/").removesuffix(node.name or "")).split("/")[:-1]
-        )
+        node.key: tuple(_DIGEST.sub(r"\1…", node.place.rstrip("/").removesuffix(node.title)).split("/")[:-1])
         for node in namesakes
         if isinstance(node, Entity) and not node.title.startswith(node.id)
     }
@@ -78,16 +86,17 @@ def _with_folders(namesakes: list[Node]) -> dict[Node, str]:
 
 
 def _notes(twins: list[Node]) -> list[str]:
-    """The first kind of fact in which all of them differ."""
+    """The first kind of fact in which all of them differ. A version that is not current always has its time."""
     if not twins[1:]:
-        return [""]
+        version = getattr(twins[0], "version", None)
+        return [minute_of(twins[0]) or "earlier" if version and not version.is_current else ""]
     kinds = [
         [*map(minute_of, twins)],
         [when(node.time) for node in twins],
         [node.scenario if isinstance(node, Activity) else "" for node in twins],
         [node.group or "" for node in twins],
         [(getattr(node, "checksum", None) or "")[:15] for node in twins],
-        [node.id[-16:] for node in twins],
+        [re.split("[/.:]", node.id)[-1][-24:] for node in twins],
     ]
     return next((notes for notes in kinds if len({*notes}) == len(twins)), [node.key[-8:] for node in twins])
 

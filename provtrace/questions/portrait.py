@@ -12,7 +12,7 @@ from provtrace.graph.moves import spans_at
 from provtrace.graph.picture import Picture, TooLarge, is_hub, may_exceed, neighbourhood, picture
 from provtrace.graph.reading import Reading
 from provtrace.graph.recalls.marks import marks_of, way_from
-from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve, resolve_one
+from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, Sighting, resolve, resolve_one
 from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
 from provtrace.graph.versions.nodes import as_it_stands
 from provtrace.graph.versions.rule import current
@@ -35,7 +35,7 @@ from provtrace.questions.served import served
 from provtrace.questions.show import Call, TemplateStep, call_tree, neighbours, template_steps
 from provtrace.questions.sketch import Sketch, sketch
 from provtrace.schema import nodes
-from provtrace.schema.identity import Kind
+from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.terms import Span
 
 _DIRECTIONS = {"up": (False,), "down": (True,), "both": (False, True)}
@@ -64,6 +64,7 @@ _GLANCE = Extent(glance=10)
 _NEIGHBOURS = 200
 _WAYS = 5
 _ALIKE = 8
+_FEW_STARTS = 5
 _VERSIONS = 30
 _DRAWN_UNASKED = 12_000
 _FEWER_STEPS = (3, 1)
@@ -81,6 +82,8 @@ class View(Answer):
     """By default they are drawn if the picture is small."""
     whole: bool = False
     """Draw it all, even for a node with thousands of neighbours."""
+    one_version: bool = False
+    """Downstream of a file, leave out the other versions that have been at its path."""
 
 
 class Drawn(Answer):
@@ -92,6 +95,8 @@ class Drawn(Answer):
     agents: Nodes[Agent]
     is_whole: bool
     """False if the lineage is too large, so that the picture has only its nearest part."""
+    other_versions: int
+    """How many more files a picture downstream starts from, unless it is of `one_version`."""
 
 
 class Way(Answer):
@@ -127,18 +132,20 @@ def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
     graph, node = reading.graph, resolve_one(reading, reference)
     if reference.as_of:
         reading.remarks += (f"Uncertain: {doubt}." for doubt in resolve(reading, reference).doubts if doubt)
+    others = _other_versions(reading, node, view)
     shown, is_agent = picture_for(reading, node, view), isinstance(node, nodes.Agent)
     for uid in (node.uid, current(graph, [node.uid])[node.uid], name_of(node.uid)):
         if uid in shown.nodes:
             node = graph.load([uid], nodes.Described)[uid]
             break
-    folded = sketch(graph, shown, [node.uid], view.opened, is_agent or view.agents)
+    starts = [node.uid, *(() if view.one_version or others[_FEW_STARTS:] else others)]
+    folded = sketch(graph, shown, starts, view.opened, is_agent or view.agents)
     doubts = {uid: doubt for uid, doubt in shown.doubts.items() if doubt}
     entities, activities, agents = (
         in_time_order(reading, kind.among(shown.nodes - {node.uid}), _GLANCE).doubting(doubts)
         for kind in KINDS
     )
-    return Drawn(describe(node), folded, entities, activities, agents, shown.is_whole)
+    return Drawn(describe(node), folded, entities, activities, agents, shown.is_whole, len(others))
 
 
 @served()
@@ -190,10 +197,21 @@ def alike(reading: Reading, reference: Reference) -> list[Node]:
 def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
     graph, shown = reading.graph, _picture(reading, node, view)
     if view.direction == "down" and shown.is_whole and not isinstance(node, nodes.Agent):
-        reading.remarks += remarks_on_walk(graph, lambda: Walk(True, view.depth)(graph, [node.uid]))
+        starts = [node.uid, *(() if view.one_version else _other_versions(reading, node, view))]
+        reading.remarks += remarks_on_walk(graph, lambda: Walk(True, view.depth)(graph, starts))
     else:
         reading.remarks += remarks_on_runs(graph, lambda: Kind.ACTIVITY.among(shown.nodes))
     return shown
+
+
+def _other_versions(reading: Reading, node: nodes.Described, view: View) -> list[Uid]:
+    """What `downstream` starts from, given the path of this file."""
+    if view.direction != "down" or not (node.id.startswith("file:") and "?" in node.id and node.value("uri")):
+        return []
+    at_path = resolve(
+        reading, Reference("", Sighting(node.value("uri"), "unknown")), ENTITY, every_version=True
+    )
+    return [uid for uid in at_path.uids if uid != name_of(node.uid)]
 
 
 def _picture(reading: Reading, node: nodes.Described, view: View) -> Picture:
@@ -205,15 +223,19 @@ def _picture(reading: Reading, node: nodes.Described, view: View) -> Picture:
     if isinstance(node, nodes.Agent):
         return neighbourhood(graph, name, _DIRECTIONS["both"], most if view.whole else _NEIGHBOURS)
 
+    also = [] if view.one_version else _other_versions(reading, node, view)
+
     def draw(depth: int | None) -> Picture | None:
         with suppress(TooLarge):
-            return picture(graph, node.uid, [Walk(downstream, depth) for downstream in directions], most)
+            return picture(
+                graph, node.uid, [Walk(downstream, depth) for downstream in directions], most, also
+            )
         return None
 
     # A table that has a vast lineage over all its history may have a small one in one version.
     is_one_version = view.direction != "down" and timelines_of(graph, [node.uid])
     is_vast = is_hub(graph, name, directions) or (
-        not is_one_version and may_exceed(graph, name, directions, most)
+        not is_one_version and may_exceed(graph, [name, *also], directions, most)
     )
     if (view.whole or not is_vast) and (whole := draw(view.depth)):
         return whole

@@ -9,6 +9,7 @@ from provtrace.graph.reading import Reading
 from provtrace.graph.selection import Criteria, Selection
 from provtrace.graph.selection_checks import criteria_for
 from provtrace.questions.answers import Activity, Answer, describe
+from provtrace.questions.scenario import no_scenario
 from provtrace.questions.served import served
 from provtrace.questions.table import Table, table_of
 from provtrace.schema import nodes
@@ -44,4 +45,6 @@ def recent_steps(reading: Reading, scenario: str) -> list[tuple[str, str]]:
     for run in latest_activities(reading.graph, _SAMPLED, "scenario", scenario):
         step = "type" if run.value("type") else "service", run.step_name
         weights[step] = max(weights[step], 2 * bool(run.results) + bool(run.parameters))
+    if not weights:
+        raise no_scenario(scenario)
     return [step for step, _ in weights.most_common()]

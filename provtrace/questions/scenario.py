@@ -15,7 +15,7 @@ from provtrace.questions.extent import Extent, in_time_order
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
 from provtrace.questions.sketch import Sketch, sketches_of_plan
-from provtrace.questions.templates.check import Conformance, check_template
+from provtrace.questions.templates.check import Conformance, conformance
 from provtrace.questions.templates.infer import infer
 from provtrace.schema import nodes
 from provtrace.schema.identity import Kind
@@ -48,17 +48,15 @@ class ScenarioSummary(Answer):
 def scenario_summary(reading: Reading, name: str, checks_all: bool) -> ScenarioSummary:
     graph = reading.graph
     if not (total := rough_length(graph, [Span.of(Kind.ACTIVITY, "scenario", name)])):
-        raise UnknownName(f"No activity is recorded in the scenario {name!r:.200}.", name, [Kind.SCENARIO])
+        raise no_scenario(name)
     activities = latest_activities(graph, _SUMMED_UP, "scenario", name)
-    named = {plan.id: plan for plan in reading.plans}
+    named = {plan.id: replace(plan, outline=replace(plan.outline, scenario=name)) for plan in reading.plans}
     layers = [
         _layer(reading, named[each], counts, checks_all)
         for each, counts in _counts(reading, activities).items()
     ]
-    for layer in layers:
-        layer.check = layer.check and _within(name, layer.check)
-    if not layers:
-        outline = infer(graph, [activity.uid for activity in activities])
+    if unplanned := [each.uid for each in activities if not plans.template_steps_of(each, reading.plans)]:
+        outline = infer(graph, unplanned)
         counts = {name: step.count or 0 for name, step in outline.steps}
         layers.append(Layer("", outline, sketches_of_plan(outline, counts), None))
     return ScenarioSummary(total, [describe(activity) for activity in activities], layers)
@@ -78,6 +76,10 @@ def planned_runs(reading: Reading, template: str, step: str, scenario: str | Non
     return in_time_order(reading, [run.uid for run in runs if scenario in (None, run.scenario)], Extent())
 
 
+def no_scenario(name: str) -> UnknownName:
+    return UnknownName(f"No activity is recorded in the scenario {name!r:.200}.", name, [Kind.SCENARIO])
+
+
 def _counts(reading: Reading, activities: list[nodes.Activity]) -> dict[str, Counter[str]]:
     """The runs of each step of the templates that these are runs of, and before each of its workflow."""
     names, counts = {plan.id for plan in reading.plans}, defaultdict[str, Counter[str]](Counter)
@@ -92,12 +94,6 @@ def _counts(reading: Reading, activities: list[nodes.Activity]) -> dict[str, Cou
 def _layer(reading: Reading, plan: nodes.Plan, counts: Counter[str] | None, checks_all: bool) -> Layer:
     layer = Layer(plan.id, plan.outline, sketches_of_plan(plan.outline, counts), None)
     if plan.outline.layer == "template":
-        check = partial(check_template, reading, plan.id)
+        check = partial(conformance, reading.graph, plan)
         layer.check = check() if checks_all else reading.graph.meter.attempt(_VISITS_OF_A_CHECK, check)
     return layer
-
-
-def _within(scenario: str, check: Conformance) -> Conformance:
-    """Without the faults that lie wholly in other scenarios. Its counts are still those of the template."""
-    own = [fault for fault in check.faults if any(each.scenario == scenario for each in fault.activities)]
-    return replace(check, faults=own)

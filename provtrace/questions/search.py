@@ -88,13 +88,12 @@ def _kinds(name: str | None) -> list[Kind]:
 
 
 def _without_parameters(graph: Graph, text: str) -> tuple[str, list[str]]:
-    """`beta=3.4` is a condition if some step has that parameter, and otherwise just text."""
+    """`beta=3.4` is a condition if some step meets it, and otherwise just text."""
 
     def is_condition(part: str) -> bool:
         with suppress(UsageError):
             if (condition := Condition.parse("parameters", part)).names != (part,):
-                spans = Condition("parameters", condition.names).spans(Kind.STEP)
-                return any(graph.store.count(span, 1) for span in (*condition.spans(Kind.STEP), *spans))
+                return any(graph.store.count(span, 1) for span in condition.spans(Kind.STEP))
         return False
 
     parts = text.split()

@@ -124,7 +124,11 @@ def _singles(nodes: list[Described], group_of: dict[Uid, str]) -> dict[Uid, Shap
     labels, shapes = labels_for(described.values()), {}
     for uid, node in described.items():
         title, note = labels[node.key]
-        group = node.group if node.group and node.group not in title and title not in node.group else ""
+        group = (
+            node.group
+            if node.group and node.group.strip("-") and node.group not in title and title not in node.group
+            else ""
+        )
         detail = note or (minute_of(node) if getattr(node, "version", None) else "") or group
         shapes[uid] = Shape(uid, node.kind, title, detail, group=group_of.get(uid, ""))
     return shapes

@@ -16,12 +16,13 @@ from provtrace.graph.versions.writes import BEFORE, Write, name_of
 from provtrace.graph.view import Graph
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
 from provtrace.questions.extent import Extent
+from provtrace.questions.labels import in_words
 from provtrace.questions.served import served
 from provtrace.schema import nodes
 from provtrace.schema.facets import column_types, lifecycle_change
 from provtrace.schema.identity import Uid
 from provtrace.schema.nodes import unstamped
-from provtrace.schema.terms import as_search_text, flattened
+from provtrace.schema.terms import flattened
 
 
 class Change(Answer):
@@ -43,10 +44,10 @@ class Change(Answer):
             )
             if gone or new:
                 told = (
-                    f"{verb} {_in_words(items)}" for verb, items in (("lost", gone), ("gained", new)) if items
+                    f"{verb} {in_words(items)}" for verb, items in (("lost", gone), ("gained", new)) if items
                 )
                 return f"{self.name} {', and '.join(told)}"
-        return f"{self.name}: {_in_words(before)} → {_in_words(after)}"
+        return f"{self.name}: {in_words(before)} → {in_words(after)}"
 
 
 class VersionReport(Answer):
@@ -143,11 +144,3 @@ def _named(values: dict[str, Any]) -> dict[str, Any]:
     columns = {f"column {name}": type for name, type in column_types(values).items()}
     others = flattened(values, whole_lists=True)
     return columns | {name: value for name, value in others if not (columns and name == "schema.fields")}
-
-
-def _in_words(value: object) -> str:
-    if isinstance(value, list):
-        return "; ".join(map(_in_words, value))
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {_in_words(item)}" for name, item in value.items() if item not in ([], {}))
-    return "(none)" if value is None else as_search_text(value)

@@ -179,6 +179,11 @@ class Entity(Described, frozen=True):
         checksum = (self.value("checksum") or "").lower()
         return checksum if self.value("uri") and self.value("size") != 0 and checksum != _NOTHING else ""
 
+    @property
+    def file_name(self) -> str:
+        """The last part of its id, in lower case."""
+        return as_typed(self.id).rstrip("/").rpartition("/")[2].casefold()
+
     def reference(self) -> dict[str, Any]:
         """How a message names it."""
         described = {key: self.value(key) for key in ("uri", "name", "size", "checksum")}
@@ -197,6 +202,8 @@ class Entity(Described, frozen=True):
 
     def terms(self) -> list[str]:
         terms = super().terms()
+        if (last := self.file_name) not in (self.id, self.value("name")):
+            terms.append(term(self.kind, "last", last))
         if self.attributes:
             terms += value_terms(self.kind, "attributes", unstamped(self.attributes))
         if self.has_versions:

@@ -16,7 +16,8 @@ _LONGEST = 32
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Japanese and Chinese, in which each sign counts as a word
 _WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 _ASCII_WORD = re.compile("[A-Za-z0-9]+")
-_INNER_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
+_INNER_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
+_STROKED = str.maketrans("łŁøØđĐħĦ\u0131", "lLoOdDhHi")  # Unicode does not take these apart
 _DIGEST = re.compile("[0-9a-f]{8,}")
 
 
@@ -50,7 +51,7 @@ def as_typed(id: str) -> str:
 def _split(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text)
-    letters = unicodedata.normalize("NFKD", text)
+    letters = unicodedata.normalize("NFKD", text).translate(_STROKED)
     return _WORD.findall("".join(each for each in letters if not unicodedata.category(each).startswith("M")))
 
 

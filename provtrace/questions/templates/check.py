@@ -7,7 +7,7 @@ from typing import Any
 from provtrace.graph import exact, plans
 from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.reading import Reading
-from provtrace.graph.view import Graph
+from provtrace.graph.view import CachedGraph, Graph
 from provtrace.graph.walk import Walk
 from provtrace.questions.answers import Activity, Answer, Entity, Report, describe
 from provtrace.questions.served import served
@@ -48,8 +48,11 @@ def results_of(graph: Graph, plan: nodes.Plan) -> set[Uid]:
 
 @served()
 def check_template(reading: Reading, template: str, order: Order = "newest") -> Conformance:
+    return conformance(reading.graph, plans.plan_named(reading.graph, template), order)
+
+
+def conformance(graph: CachedGraph, plan: nodes.Plan, order: Order = "newest") -> Conformance:
     """Check each activity once, and carry what it lacks downstream to the results."""
-    graph, plan = reading.graph, plans.plan_named(reading.graph, template)
     lacking: dict[tuple[str, str, str], set[Uid]] = defaultdict(set)
     earlier: set[Uid] = set()
     for name in plans.steps_in_order(plan):
