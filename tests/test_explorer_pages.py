@@ -233,7 +233,9 @@ def test_what_data_affects_covers_all_its_versions(open_page):
     follow(page, "Only this one")
     expect(page.get_by_role("heading", name="Activities downstream")).to_contain_text("1")
     expect(
-        open_page("column?id=db/sales&name=price").get_by_label("Made from it").locator("li", has_text="summary")
+        open_page("column?id=db/sales&name=price")
+        .get_by_label("Made from it")
+        .locator("li", has_text="summary")
     ).to_have_count(3)
 
 

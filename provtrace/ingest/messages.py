@@ -1,6 +1,6 @@
 """Stores each message in the graph, or else in the rejected list with its reason and its bytes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from provtrace.errors import BadMessage, Unstorable
@@ -56,19 +56,23 @@ def prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
 
 
 def _prepare(batch: Sequence[Item], settings: Settings) -> Prepared:
-    nodes: list[Node] = []
     rejected = []
-    for item in batch:
-        if isinstance(item, Facts):
-            nodes += with_summaries(item.nodes)
-        elif isinstance(item, Unreadable):
-            rejected.append(rejection(item, item.reason, settings))
-        else:
-            try:
-                nodes += facts_of(item, settings)
-            except BadMessage as error:
-                rejected.append(rejection(item, str(error), settings))
-    return Prepared(rows_of([*nodes, *rejected]), rejected)
+
+    def nodes() -> Iterator[Node]:
+        """Each is merged at once, while it is still in the processor's cache."""
+        for item in batch:
+            if isinstance(item, Facts):
+                yield from with_summaries(item.nodes)
+            elif isinstance(item, Unreadable):
+                rejected.append(rejection(item, item.reason, settings))
+            else:
+                try:
+                    yield from facts_of(item, settings)
+                except BadMessage as error:
+                    rejected.append(rejection(item, str(error), settings))
+        yield from rejected
+
+    return Prepared(rows_of(nodes()), rejected)
 
 
 def joined(parts: Iterable[Prepared]) -> Prepared:

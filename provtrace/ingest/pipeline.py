@@ -12,7 +12,7 @@ from provtrace.schema.envelope import Envelope
 from provtrace.schema.items import Item, weight
 from provtrace.settings import Settings
 
-_BYTES_WORTH_A_PROCESS = 2**15
+_WEIGHT_WORTH_A_PROCESS = 2**13
 _UNDER_WAY = 2
 
 
@@ -61,7 +61,7 @@ class Pipeline:
         row.
         """
         only_messages = all(isinstance(item, Envelope) for item in batch)
-        is_large = only_messages and sum(map(weight, batch)) >= _BYTES_WORTH_A_PROCESS
+        is_large = only_messages and sum(map(weight, batch)) >= _WEIGHT_WORTH_A_PROCESS
         self._large_batches = self._large_batches + 1 if is_large else 0
         if self._large_batches > 1 and not (self._reader and self._reader.is_alive):
             with suppress(OSError):  # the process limit may be reached

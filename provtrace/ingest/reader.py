@@ -10,14 +10,12 @@ from multiprocessing.connection import Connection, Pipe
 
 import msgspec
 
-from provtrace.chunks import chunks
-from provtrace.ingest.messages import Prepared, joined, prepare
+from provtrace.ingest.messages import Prepared, prepare
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.items import Item
 from provtrace.settings import Settings
 from provtrace.tuning import tune_interpreter
 
-_SLICE = 128
 _PATIENCE_SECONDS = 30
 
 
@@ -59,7 +57,7 @@ class Reader:
             return None
         finally:
             watchdog.cancel()
-        return joined(msgspec.msgpack.decode(packed, type=list[Prepared]))
+        return msgspec.msgpack.decode(packed, type=Prepared)
 
     def kill(self) -> None:
         self._process.kill()
@@ -76,6 +74,4 @@ def serve(descriptor: int) -> None:
         pipe.send_bytes(b"")
         while True:
             batch = msgspec.msgpack.decode(pipe.recv_bytes(), type=list[Envelope])
-            # In slices so small that their objects stay in the processor's cache. A pickle would be slower.
-            parts = [msgspec.Raw(msgspec.msgpack.encode(prepare(s, settings))) for s in chunks(batch, _SLICE)]
-            pipe.send_bytes(msgspec.msgpack.encode(parts))
+            pipe.send_bytes(msgspec.msgpack.encode(prepare(batch, settings)))

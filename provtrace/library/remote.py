@@ -12,7 +12,7 @@ from provtrace.library.operations.receiving import receive
 from provtrace.library.session import let_fetch
 from provtrace.questions.served import SERVED, Served
 from provtrace.schema.envelope import Envelope, Unreadable
-from provtrace.schema.items import Facts, Item, weight
+from provtrace.schema.items import Facts, Item
 from provtrace.schema.nodes import ImportedFile, encode
 from provtrace.settings import Settings, read_config
 from provtrace.transport.flush import flush_to_server
@@ -89,7 +89,7 @@ class Remote:
         except _TooLarge as error:
             if half := len(items) // 2:
                 return self._send(items[:half], file) + self._send(items[half:], file)
-            size = weight(items[0])
+            size = items[0].size if isinstance(items[0], Facts) else len(items[0].body)
             return [
                 Taken(
                     1,

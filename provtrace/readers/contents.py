@@ -1,7 +1,7 @@
 """Extracts named values from parameter files, XML and HDF5, for harvest rules to use."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ def plain_parameters(path: Path, on_fault: Callable[[str], object] | None = None
     return {str(name): plain(value) for name, value in read_parameters(path, on_fault).items()}
 
 
-def _parameters(path: Path) -> Iterator[tuple[str, Any]]:
+def _parameters(path: Path) -> Iterable[tuple[str, Any]]:
     return flattened(plain_parameters(path), whole_lists=True)
 
 

@@ -18,6 +18,7 @@ from provtrace.schema.edges import DESCRIBING, Edge, Label
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
+from provtrace.schema.iris import SERVICE
 from provtrace.schema.merge import first_few
 from provtrace.schema.nodes import (
     Activity,
@@ -30,7 +31,6 @@ from provtrace.schema.nodes import (
     Step,
     Uids,
     distinct,
-    stand_in,
 )
 from provtrace.schema.parse import decode_body, parse_body
 from provtrace.schema.size import check_size, max_values, may_be_too_large
@@ -38,7 +38,9 @@ from provtrace.schema.times import Time, parse_time, to_time
 from provtrace.settings import Settings, zone_named
 
 _SILENT = wire.Activity()
-_entity_uid = Kind.ENTITY.uid
+_entity_uid, _activity_uid, _agent_uid, _step_uid = (
+    kind.uid for kind in (Kind.ENTITY, Kind.ACTIVITY, Kind.AGENT, Kind.STEP)
+)
 
 
 def facts_of(envelope: Envelope, settings: Settings) -> list[Node]:
@@ -85,7 +87,7 @@ _scenario = lru_cache(1024)(Scenario.named)
 
 @lru_cache(1024)
 def _service(name: str) -> Agent:
-    return Agent(Kind.AGENT.uid(name), name)
+    return Agent(_agent_uid(name), name)
 
 
 @lru_cache(256)  # a job's messages repeat their times
@@ -121,11 +123,11 @@ class _Facts:
                 "the routing key must be <service>.<process>.provenance, "
                 "unless activity.service and activity.id are given"
             )
-        self.activity_uid = Kind.ACTIVITY.uid(self.scenario, self.service, self.process)
+        self.activity_uid = _activity_uid(self.scenario, self.service, self.process)
 
-        stamp = self._time("timestamp", message.timestamp)
-        start = self._either_time("startDate", activity.start_date, message.start_date)
-        end = self._either_time("endDate", activity.end_date, message.end_date)
+        stamp = None if message.timestamp is None else self._time("timestamp", message.timestamp)
+        start = self._own_time("activity.startDate", activity.start_date, message.start_date)
+        end = self._own_time("activity.endDate", activity.end_date, message.end_date)
         made = end if stamp is None else stamp
         self.time = start if made is None else made
         self.generation: Claims = {"generator": (self.time, self.activity_uid)}
@@ -139,25 +141,21 @@ class _Facts:
     def gather(self, canonical: bytes) -> list[Node]:
         message, stated = self.message, self.activity
         attributes = (message.attributes or {}) | (stated.attributes or {})
-        inputs = [
-            self._port(used, generated=False) for used in wire.entities_in(message.input, message.inputs)
-        ]
+        inputs = self._ports(False, message.input, message.inputs)
         if self.time is None:
             self.generation["inputs"] = None, crc32("".join(port.entity for port in inputs).encode())
-        outputs = [
-            self._port(made, generated=True) for made in wire.entities_in(message.output, message.outputs)
-        ]
-        setups = [self._port(setup, generated=False) for setup in wire.entities_in(message.setups)]
-        for described in wire.entities_in(message.describes):
-            self.mentions.append(self._port(described, generated=False).entity)
+        outputs = self._ports(True, message.output, message.outputs)
+        setups = self._ports(False, message.setups) if message.setups else []
+        if message.describes:
+            self.mentions += [port.entity for port in self._ports(False, message.describes)]
         agents = self._agents(message.agent)
-        service = None if agents or not stand_in(self.service) else self._add(_service(self.service))
+        service = None if agents or self.service == SERVICE else self._add(_service(self.service))
         caller = self._caller(stated.parent) if stated.parent else None
         if stated.alias and not caller:  # an alias names a call, so without a parent it is just an attribute
             attributes["alias"] = stated.alias
         is_program = message.agent and message.agent.type in (None, "SoftwareAgent", "prov:SoftwareAgent")
         step = Step(
-            Kind.STEP.uid(self.scenario, self.envelope.routing_key, canonical),
+            _step_uid(self.scenario, self.envelope.routing_key, canonical),
             self.activity_uid,
             self.scenario,
             self.envelope.routing_key,
@@ -181,7 +179,8 @@ class _Facts:
             self.zone if self.has_read_local_time else None,
             end=None if self.end == self.time else self.end,
         )
-        self._note_rewrites(step)
+        if outputs:
+            self._note_rewrites(step)
         return [*self.nodes, _scenario(self.scenario), self._activity(step), step]
 
     def _note_rewrites(self, step: Step) -> None:
@@ -198,67 +197,72 @@ class _Facts:
                     self.nodes[place] = replace(node, has_versions=True)
 
     def _activity(self, step: Step) -> Activity:
-        activity = Activity(
+        values, agents = self._described(self.activity), step.agents
+        if agents:
+            values["agent"] = self.time, agents[0]
+        if agents[1:]:
+            values["delegation"] = self.time, agents
+        if step.code is not None:
+            values["code"] = self.time, step.code
+        if step.alias is not None:
+            values["alias"] = self.time, step.alias
+        return Activity(
             self.activity_uid,
             self.process,
+            values,
+            self._claims(step.attributes),
             scenario=self.scenario,
             service=self.service,
             start=self.start,
             end=self.end,
-            **lone_ports(step),
-        )
-        if not (self.message.activity or step.agents or step.attributes):
-            return activity
-        return replace(
-            activity,
-            values=self._values(
-                name=self.activity.name,
-                type=self.activity.type,
-                agent=step.agents[0] if step.agents else None,
-                delegation=step.agents if len(step.agents) > 1 else None,
-                code=step.code,
-                alias=step.alias,
-            ),
-            attributes=self._claims(step.attributes),
             status=step.status,
             parameters=self._claims(step.parameters),
             results=self._claims(step.results),
+            **lone_ports(step),
         )
 
     def _caller(self, parent: wire.Caller) -> Uid:
         """Add a placeholder for the parent activity, which may not have reported yet."""
         scenario, service = parent.scenario or self.scenario, parent.service or self.service
-        uid = Kind.ACTIVITY.uid(scenario, service, parent.id)
+        uid = _activity_uid(scenario, service, parent.id)
         self.nodes += _scenario(scenario), Activity(uid, parent.id, scenario=scenario, service=service)
         return uid
 
-    def _port(self, entity: wire.Input | str, generated: bool) -> Port:
-        """Add the entity's node, and return the step's reference to it."""
-        values = self.generation if generated else {}
+    def _ports(self, generated: bool, *groups: wire.Inputs | wire.Outputs) -> list[Port]:
+        """Add the entities' nodes, and return the step's references to them."""
+        values, ports = self.generation if generated else {}, []
         seen = self.time if generated or self.start is None else self.start
         made = self.time if generated else None
-        if isinstance(entity, str):
-            self.nodes.append(Entity(uid := _entity_uid(entity), entity, values, seen=seen, made=made))
-            return Port(uid)
-        created = self._time("creationDate", entity.creation_date)
-        if generated and created is not None:  # `cp -p` leaves a date from before the step
-            seen = made = created if self.start is None else max(created, self.start)
-        values = values | self._values(
-            name=entity.name,
-            type=entity.type,
-            uri=entity.uri,
-            checksum=entity.checksum,
-            size=entity.size,
-            created=created,
+        for entity in wire.entities_in(*groups):
+            if isinstance(entity, str):
+                self.nodes.append(Entity(uid := _entity_uid(entity), entity, values, {}, seen, made))
+                ports.append(Port(uid))
+            else:
+                ports.append(self._port(entity, values, seen, made))
+        return ports
+
+    def _port(self, entity: wire.Input, generation: Claims, seen: Time | None, made: Time | None) -> Port:
+        time, id, uri, checksum = self.time, entity.id, entity.uri, entity.checksum
+        values = generation | self._described(entity)
+        if uri is not None:
+            values["uri"] = time, uri
+        if checksum is not None:
+            values["checksum"] = time, checksum
+        if entity.size is not None:
+            values["size"] = time, entity.size
+        if entity.creation_date is not None:
+            values["created"] = time, (created := self._time("creationDate", entity.creation_date))
+            if generation:  # `cp -p` leaves a date from before the step
+                seen = made = created if self.start is None else max(created, self.start)
+        uid, attributes = _entity_uid(id), entity.attributes or {}
+        appends, sources = (
+            (entity.appends, self._sources(entity)) if isinstance(entity, wire.Output) else (None, ())
         )
-        attributes = entity.attributes or {}
-        appends = entity.appends if isinstance(entity, wire.Output) else None
-        if attributes and generated and appends is None:
+        if attributes and generation and appends is None:
             appends = facets.keeps_data(attributes)
-        names = [id for id in facets.other_names(attributes) if id != entity.id] if attributes else []
-        times = seen, made, seen if entity.uri else None
-        uid = _entity_uid(entity.id)
-        self._add(Entity(uid, entity.id, values, self._claims(attributes), *times, bool(appends or names)))
+        names = [name for name in facets.other_names(attributes) if name != id] if attributes else ()
+        times = seen, made, seen if uri else None
+        self.nodes.append(Entity(uid, id, values, self._claims(attributes), *times, bool(appends or names)))
         for name in names:
             self.mentions.append(self._add(Entity(_entity_uid(name), name, seen=seen, has_versions=True)))
             self.links.add((uid, Label.ALSO_NAMED, self.mentions[-1]))
@@ -266,10 +270,7 @@ class _Facts:
             self.mentions += (chain := self._agents(author))
             self.links.add((uid, Label.ATTRIBUTED_TO, chain[0]))
             self.links.update((agent, Label.ACTED_FOR, principal) for agent, principal in pairwise(chain))
-        sources = self._sources(entity) if isinstance(entity, wire.Output) else ()
-        pins = (
-            () if names_content(entity.id, entity.checksum) else facets.pins_of(entity.checksum, attributes)
-        )
+        pins = () if names_content(id, checksum) else facets.pins_of(checksum, attributes)
         change = facets.lifecycle_change(attributes) if appends is False else None
         return Port(uid, entity.role, sources, pins, appends, change == "DROP", change == "TRUNCATE")
 
@@ -296,33 +297,38 @@ class _Facts:
         if agent is None:
             return []
         principals = self._agents(agent.acted_on_behalf_of)
-        nearest = principals[0] if principals else None
-        values = self._values(name=agent.name, type=agent.type, uri=agent.uri, principal=nearest)
-        id = agent.id or self.service
-        node = Agent(Kind.AGENT.uid(id), id, values, self._claims(agent.attributes))
-        return [self._add(node), *principals]
+        values, id = self._described(agent), agent.id or self.service
+        if agent.uri is not None:
+            values["uri"] = self.time, agent.uri
+        if principals:
+            values["principal"] = self.time, principals[0]
+        return [self._add(Agent(_agent_uid(id), id, values, self._claims(agent.attributes))), *principals]
 
     def _add(self, node: Node) -> Uid:
         self.nodes.append(node)
         return node.uid
 
-    def _values(self, **values: Any) -> Claims:
-        return {key: (self.time, value) for key, value in values.items() if value is not None}
+    def _described(self, stated: wire.Described) -> Claims:
+        values: Claims = {}
+        if stated.name is not None:
+            values["name"] = self.time, stated.name
+        if stated.type is not None:
+            values["type"] = self.time, stated.type
+        return values
 
     def _claims(self, values: wire.Values) -> Claims:
-        return {key: (self.time, value) for key, value in values.items()} if values else {}
+        time = self.time
+        return {key: (time, value) for key, value in values.items()} if values else {}
 
-    def _either_time(self, key: str, own: wire.Moment | None, general: wire.Moment | None) -> Time | None:
+    def _own_time(self, key: str, own: wire.Moment | None, general: wire.Moment | None) -> Time | None:
         """The activity's own outranks the message's."""
         if own is None:
-            return self._time(key, general)
+            return None if general is None else self._time(key.removeprefix("activity."), general)
         if general is not None:  # it must be a time all the same
-            _time(key, general, self.zone)
-        return self._time(f"activity.{key}", own)
+            _time(key.removeprefix("activity."), general, self.zone)
+        return self._time(key, own)
 
-    def _time(self, key: str, stated: wire.Moment | None) -> Time | None:
-        if stated is None:
-            return None
+    def _time(self, key: str, stated: wire.Moment) -> Time:
         time, is_local = _time(key, stated, self.zone)
         self.has_read_local_time |= is_local
         return time

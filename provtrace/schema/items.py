@@ -19,5 +19,8 @@ Item = Envelope | Unreadable | Facts
 
 
 def weight(item: Item) -> int:
-    """The item's size in bytes, for limiting a batch."""
-    return item.size if isinstance(item, Facts) else len(item.body)
+    """How much of a batch it takes, which goes by the memory that it needs.
+
+    That follows its number of ids and values far more than its length. A list of short ids weighs about its bytes.
+    """
+    return item.size if isinstance(item, Facts) else max(8 * item.body.count(b","), len(item.body) // 8)

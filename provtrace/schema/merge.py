@@ -1,6 +1,6 @@
 """Merges nodes. The merge is commutative, associative and idempotent, so arrival order does not matter."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import get_args
 
 from msgspec.structs import replace
@@ -35,21 +35,20 @@ _WORSE = (None, *get_args(Status)).index
 
 def merge(a: Node, b: Node) -> Node:
     """Combine two descriptions of the same node."""
+    if isinstance(a, Entity) and isinstance(b, Entity):
+        return Entity(
+            a.uid,
+            a.id,
+            _latest(a.values, b.values),
+            _latest(a.attributes, b.attributes),
+            _earlier(a.seen, b.seen),
+            _earlier(a.made, b.made),
+            _later(a.last_seen, b.last_seen),
+            a.has_versions or b.has_versions or _tell_of_two_versions(a, b),
+        )
+    if isinstance(a, Agent) and isinstance(b, Agent):
+        return Agent(a.uid, a.id, _latest(a.values, b.values), _latest(a.attributes, b.attributes))
     match a, b:
-        case Entity(), Entity():
-            return replace(
-                a,
-                values=_latest(a.values, b.values),
-                attributes=_latest(a.attributes, b.attributes),
-                seen=_known(min, a.seen, b.seen),
-                made=_known(min, a.made, b.made),
-                last_seen=_known(max, a.last_seen, b.last_seen),
-                has_versions=a.has_versions or b.has_versions or _tell_of_two_versions(a, b),
-            )
-        case Agent(), Agent():
-            return replace(
-                a, values=_latest(a.values, b.values), attributes=_latest(a.attributes, b.attributes)
-            )
         case Activity(), Activity():
             return replace(
                 a,
@@ -57,8 +56,8 @@ def merge(a: Node, b: Node) -> Node:
                 attributes=_latest(a.attributes, b.attributes),
                 parameters=_latest(a.parameters, b.parameters),
                 results=_latest(a.results, b.results),
-                start=_known(min, a.start, b.start),
-                end=_known(max, a.end, b.end),
+                start=_earlier(a.start, b.start),
+                end=_later(a.end, b.end),
                 status=max(a.status, b.status, key=_WORSE),
                 lone_inputs=_union(a.lone_inputs, b.lone_inputs),
                 lone_outputs=_union(a.lone_outputs, b.lone_outputs),
@@ -115,23 +114,34 @@ def _tell_of_two_versions(a: Entity, b: Entity) -> bool:
 
 
 def _union(a: Uids, b: Uids) -> Uids:
-    return a if a == b else first_few(a + b)
+    return first_few(a + b) if a and b and a != b else a or b
 
 
 def _latest(a: Claims, b: Claims) -> Claims:
-    """For each key, keep the value that was stated last."""
+    """For each key, keep the value that was stated last. A claim without a time loses."""
     if not (a and b):
         return a or b
-    return a | {key: _later(a[key], claim) if key in a else claim for key, claim in b.items()}
+    latest = a | b
+    for key, ours in a.items():
+        if (theirs := latest[key]) is ours:
+            continue
+        if ours[0] == theirs[0]:
+            latest[key] = _on_a_tie(ours, theirs)
+        elif theirs[0] is None or (ours[0] is not None and ours[0] > theirs[0]):
+            latest[key] = ours
+    return latest
 
 
-def _later(a: Claim, b: Claim) -> Claim:
-    """The later claim. One without a time loses. A tie goes to a deletion, or else the greater JSON text."""
-    if a[0] == b[0]:
-        return max(a, b, key=lambda claim: (claim[1] == DELETED, encode(claim)))
-    return a if a[0] == _known(max, a[0], b[0]) else b
+def _on_a_tie(a: Claim, b: Claim) -> Claim:
+    """A deletion wins, or else the greater JSON text."""
+    if type(a[1]) is str and a[1] == b[1]:
+        return a
+    return max(a, b, key=lambda claim: (claim[1] == DELETED, encode(claim)))
 
 
-def _known(pick: Callable[[Time, Time], Time], a: Time | None, b: Time | None) -> Time | None:
-    """Apply `min` or `max`, ignoring a missing time."""
-    return b if a is None else a if b is None else pick(a, b)
+def _earlier(a: Time | None, b: Time | None) -> Time | None:
+    return a if b is None or (a is not None and a < b) else b
+
+
+def _later(a: Time | None, b: Time | None) -> Time | None:
+    return a if b is None or (a is not None and a > b) else b

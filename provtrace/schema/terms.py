@@ -4,8 +4,9 @@ import codecs
 import re
 import struct
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from hashlib import blake2b
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -15,6 +16,9 @@ from provtrace.schema.times import Time
 
 _MAX_LENGTH = 200
 _escape = codecs.getencoder("unicode_escape")
+_DOUBLE = struct.Struct(">d")
+_SORTED = msgspec.json.Encoder(order="sorted")
+_NUMBER_STARTS = frozenset("+-.0123456789")
 _NUMBER = re.compile(r"[-+]?(\d{1,300}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 # An interval's term is the first of these levels that its duration fits: from one second to unbounded.
 # The intervals that overlap a window are then one range of starts at each level.
@@ -59,17 +63,22 @@ class Span(NamedTuple):
 
 def term(kind: Kind, field: str, value: str) -> str:
     """The term for a field's value. A long one is truncated, and ends in a hash of the whole."""
-    text = _escape(kind + f"{field}={value}")[0]
-    if len(text) > _MAX_LENGTH:
-        return text[:_MAX_LENGTH].decode() + blake2b(text, digest_size=16).hexdigest()
-    return text.decode()
+    return _spelled(f"{kind}{field}={value}")
 
 
 def number_term(kind: Kind, field: str, number: float) -> str:
     """The term for a number. Its bits sort in order once the sign bit is flipped, or all bits if it is negative."""
-    clamped = float(max(-1e308, min(number, 1e308))) + 0.0  # adding zero turns -0.0 into 0.0
-    (bits,) = struct.unpack(">Q", struct.pack(">d", clamped))
-    return f"{term(kind, f'{field}#', '')}{bits ^ (2**64 - 1 if bits >> 63 else 2**63):016x}"
+    clamped = number if -1e308 < number < 1e308 else 1e308 if number > 0 else -1e308
+    bits = int.from_bytes(_DOUBLE.pack(clamped + 0.0))  # adding zero turns -0.0 into 0.0
+    return f"{_spelled(f'{kind}{field}#=')}{bits ^ (2**64 - 1 if bits >> 63 else 2**63):016x}"
+
+
+def _spelled(text: str) -> str:
+    if len(text) <= _MAX_LENGTH and text.isascii() and text.isprintable() and "\\" not in text:
+        return text
+    if len(escaped := _escape(text)[0]) > _MAX_LENGTH:
+        return escaped[:_MAX_LENGTH].decode() + blake2b(escaped, digest_size=16).hexdigest()
+    return escaped.decode()
 
 
 def duration_term(start: Time, end: Time | None) -> str:
@@ -80,11 +89,15 @@ def duration_term(start: Time, end: Time | None) -> str:
 def value_terms(kind: Kind, group: str, values: Mapping[str, Any]) -> list[str]:
     """The terms for parameters, results or attributes. Text that looks like a number is indexed both ways."""
     terms = []
-    for name, value in flattened(values):
-        if (number := as_number(value)) is not None:
-            terms.append(number_term(kind, f"{group}.{name}", number))
-        if number is None or isinstance(value, str):
-            terms.append(term(kind, f"{group}.{name}", as_search_text(value)))
+    for field, value in flattened(values, prefix=f"{group}."):
+        if type(value) is str:
+            terms.append(_spelled(f"{kind}{field}={value}"))
+            if value[:1] in _NUMBER_STARTS and (number := as_number(value)) is not None:
+                terms.append(number_term(kind, field, number))
+        elif (number := as_number(value)) is not None:
+            terms.append(number_term(kind, field, number))
+        else:
+            terms.append(term(kind, field, as_search_text(value)))
     return terms
 
 
@@ -95,31 +108,35 @@ def content_term(checksum: str, generated: bool) -> str:
     )
 
 
-def flattened(values: Mapping[str, Any], whole_lists: bool = False) -> Iterator[tuple[str, Any]]:
-    """Yield each value with its dotted name.
+def flattened(
+    values: Mapping[str, Any], whole_lists: bool = False, prefix: str = ""
+) -> list[tuple[str, Any]]:
+    """Each value with its dotted name.
 
-    Unless `whole_lists` is set, a list of text yields each item, and `mass.#2` of a repeated name is a `mass` too.
+    Unless `whole_lists` is set, a list of text gives each item, and `mass.#2` of a repeated name is a `mass` too.
     """
+    pairs = []
     for name, value in values.items():
-        if isinstance(value, dict) and value:
-            yield from ((f"{name}.{inner}", item) for inner, item in flattened(value, whole_lists))
+        if value and isinstance(value, dict):
+            pairs += flattened(value, whole_lists, f"{prefix}{name}.")
             if "#1" in value and not whole_lists:
-                yield from (pair for each in value.values() for pair in flattened({name: each}))
-        elif not whole_lists and isinstance(value, list) and value and all(isinstance(v, str) for v in value):
-            yield from ((name, item) for item in value)
+                pairs += (pair for each in value.values() for pair in flattened({name: each}, prefix=prefix))
+        elif value and isinstance(value, list) and not whole_lists and {*map(type, value)} == {str}:
+            pairs += zip(repeat(prefix + name), value)
         else:
-            yield name, value
+            pairs.append((prefix + name, value))
+    return pairs
 
 
 def as_number(value: object) -> float | None:
     """The value as a number, if it is one or is text that spells one."""
     if isinstance(value, str) and _NUMBER.fullmatch(value):
         return int(value) if value.lstrip("+-").isdigit() else float(value)
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+    return value if isinstance(value, (int, float)) and not isinstance(value, bool) else None
 
 
 def as_search_text(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value, order="sorted").decode()
+    return value if isinstance(value, str) else _SORTED.encode(value).decode()
 
 
 FILES = term(Kind.ENTITY, "is", "file")

@@ -7,8 +7,8 @@ from provtrace.schema.envelope import Envelope, Unreadable
 
 T = TypeVar("T")
 
-# A list of short ids takes 200 times its bytes in memory, so batches are limited by size too.
-MAX_BATCH_BYTES = 2**18
+# A list of short ids takes 200 times its bytes in memory, so batches are limited by weight too.
+MAX_WEIGHT = 2**18
 
 
 class Batch(NamedTuple):
@@ -20,7 +20,7 @@ class Batch(NamedTuple):
 
 
 def batched(
-    items: Iterable[T], size: int, weigh: Callable[[T], int], most: int = MAX_BATCH_BYTES
+    items: Iterable[T], size: int, weigh: Callable[[T], int], most: int = MAX_WEIGHT
 ) -> Iterator[list[T]]:
     """Group items into lists, ending each at `size` items or once their weights add up to `most`."""
     batch: list[T] = []

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.items import weight
 from provtrace.settings import Settings
-from provtrace.transport.batch import MAX_BATCH_BYTES, Batch
+from provtrace.transport.batch import MAX_WEIGHT, Batch
 
 _MAX_BYTES = 16 * 2**20
 _OVERHEAD_BYTES = 100
@@ -23,6 +24,7 @@ class _Filling:
     due: float
     messages: list[Envelope | Unreadable] = field(default_factory=list)
     bytes: int = 0
+    weight: int = 0
     last_tag: int = 0
     is_full: bool = False
     is_repeat: bool = False
@@ -41,7 +43,7 @@ class Inbox:
 
     def put(self, message: Envelope | Unreadable, tag: int = 0, is_repeat: bool = False) -> None:
         """Add a message. While the inbox is full this blocks, which slows the sender. A closed inbox drops it."""
-        weight = len(message.body) + _OVERHEAD_BYTES
+        size, load = len(message.body) + _OVERHEAD_BYTES, weight(message)
         with self._lock:
             while self._bytes >= _MAX_BYTES and not self._is_closed:
                 self._changed.wait()
@@ -53,9 +55,10 @@ class Inbox:
             batch.messages.append(message)
             batch.last_tag = tag
             batch.is_repeat |= is_repeat
-            batch.bytes += weight
-            self._bytes += weight
-            batch.is_full = len(batch.messages) >= self._size or batch.bytes >= MAX_BATCH_BYTES
+            batch.bytes += size
+            batch.weight += load
+            self._bytes += size
+            batch.is_full = len(batch.messages) >= self._size or batch.weight >= MAX_WEIGHT
             if batch.is_full or len(batch.messages) == 1:
                 self._changed.notify_all()
 

@@ -17,6 +17,7 @@ from typing import Self
 from provtrace.disk import make_folder_within, make_private_folder, write_atomically
 from provtrace.errors import BadMessage, ProvtraceError
 from provtrace.schema.envelope import Envelope, Unreadable
+from provtrace.schema.items import weight
 from provtrace.settings import Settings
 from provtrace.transport.batch import Batch, batched
 from provtrace.transport.destination import UNKNOWN_STORE, Destination
@@ -111,7 +112,7 @@ class Spool:
 
     def read(self, paths: Iterable[Path], size: int) -> Iterator[list[tuple[Path, Envelope | Unreadable]]]:
         """Read the files in batches, skipping any that another process has delivered meanwhile."""
-        return batched(self._read_each(paths), size, lambda entry: len(entry[1].body))
+        return batched(self._read_each(paths), size, lambda entry: weight(entry[1]))
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Read, in one pass, the messages for the store in the settings."""
