@@ -1,11 +1,20 @@
-"""Searches and the explorer's pages, over wrapped jobs in two SQLite stores, one ten times the size of the other."""
+"""What the search index costs, and searches and pages over wrapped jobs in two SQLite stores of different sizes."""
 
 from contextlib import ExitStack, closing
+from functools import partial
 from statistics import median
+from unittest.mock import patch
+from uuid import uuid4
 
-from benchmarks.report import ROUNDS, seconds
+from benchmarks.report import ROUNDS, compare, seconds
 from benchmarks.workloads import wrapped_jobs
+from provtrace.schema.identity import Kind
+from provtrace.schema.nodes import Named
+from provtrace.schema.terms import Span
+from provtrace.store import open_store
+from tests.graphs import record, workload
 from tests.program import Program
+from tests.servers import Dgraph, Neo4j
 
 NIGHT = "/scratch/survey/night-25"
 RESULT, HUB = f"{NIGHT}/frame-5199.fits", "/scratch/survey/flat.fits"
@@ -34,6 +43,31 @@ PAGES = {
 
 
 def run(folder, scale):
+    cost_of_the_index(folder, scale)
+    pages(folder, scale)
+
+
+def cost_of_the_index(folder, scale):
+    """The rate at which one thread prepares and commits messages, with their words and without."""
+
+    def rate(empty, messages, words):
+        with closing(open_store(empty())) as store, patch.object(Named, "words", words):
+            store.count(Span.of(Kind.STEP))  # creates the schema
+            return len(messages) / seconds(record, store, *messages)
+
+    def both(engine, empty, count):
+        for name, messages in {"plain": [*workload(count)], "jobs": [*wrapped_jobs(count // 2)]}.items():
+            ours, bare = (partial(rate, empty, messages, words) for words in (Named.words, lambda _: ()))
+            compare(f"{engine}, {name}", "messages/s", ours, "with no search index", bare, rounds=3)
+
+    both("SQLite", lambda: f"{folder}/{uuid4()}.db", int(30_000 * scale))
+    for server in Dgraph(folder / "dgraph"), Neo4j(folder / "neo4j"):
+        with server:
+            rate(server.empty, [*workload(5000)], Named.words)  # warms it
+            both(type(server).__name__, server.empty, int(8000 * scale))
+
+
+def pages(folder, scale):
     sizes = int(100_000 * scale), int(1_000_000 * scale)
     with ExitStack() as stack:
         sites = [stack.enter_context(closing(Program(folder))) for _ in sizes]

@@ -23,4 +23,4 @@ def weight(item: Item) -> int:
 
     That follows its number of ids and values far more than its length. A list of short ids weighs about its bytes.
     """
-    return item.size if isinstance(item, Facts) else max(8 * item.body.count(b","), len(item.body) // 8)
+    return item.size if isinstance(item, Facts) else max(12 * item.body.count(b","), len(item.body) // 8)
