@@ -235,7 +235,7 @@ def test_what_data_affects_covers_all_its_versions(open_page):
     expect(
         open_page("column?id=db/sales&name=price")
         .get_by_label("Made from it")
-        .locator("li", has_text="summary")
+        .locator("li", has_text="total")
     ).to_have_count(3)
 
 

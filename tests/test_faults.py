@@ -79,7 +79,7 @@ class Faults:
     def kill_the_reader(self):
         def is_up():
             if not (reader := self.collector.reader()):
-                self.publish([message(f"s.{uuid4().hex}", "default", padding=2**18 * "x") for _ in range(3)])
+                self.publish([message(f"s.{uuid4().hex}", "default", padding=2**15 * ",") for _ in range(3)])
                 self.until("committed")
             return reader
 

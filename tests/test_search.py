@@ -7,7 +7,7 @@ from hypothesis import strategies
 import provtrace as package
 from provtrace.graph import search
 from provtrace.questions.labels import labels_for, shortened
-from tests.graphs import ask, layers, library, message, record
+from tests.graphs import ask, executor, layers, library, message, record
 from tests.pipelines import step, when
 from tests.shapes import file
 
@@ -150,6 +150,8 @@ def test_an_unknown_id_brings_suggestions(provtrace, sqlite):
     ]:
         with pytest.raises(package.NotFound, match=f"Did you mean {meant}"):
             ask_for()
+    (error,) = executor(sqlite)('{ upstream(ids: "peak-3.h5") { entities { totalCount } } }')["errors"]
+    assert "Did you mean 'cal/peak-3.h5'" in error["message"]
     assert "Did you mean" not in provtrace("show", "unlike anything", status=1).stderr
     assert "/opt/bin/reduce --mask edge_v2.npy" in provtrace("search", "EDGE", "reduce").stdout
 

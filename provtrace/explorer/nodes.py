@@ -14,7 +14,7 @@ from provtrace.questions.answers import Entity, Node
 from provtrace.questions.find import PARTS
 from provtrace.questions.portrait import Drawn, View
 from provtrace.questions.sketch import Shape
-from provtrace.schema.facets import column_types
+from provtrace.schema.facets import known_columns
 from provtrace.writers import drawing
 from provtrace.writers.spreadsheet import nodes_as_csv
 
@@ -41,7 +41,7 @@ def node(visit: Visit) -> Response:
         groups=groups.values(),
         whole_lists={} if drawn.is_whole else _whole_lists(visit, drawn, view),
         marks=marks_for(context.versions),
-        columns=column_types(drawn.node.attributes),
+        columns=known_columns(drawn.node.attributes),
     )
 
 
@@ -82,7 +82,8 @@ def _group(visit: Visit, drawn: Drawn, shape: Shape) -> tuple[str, str]:
 
     def members() -> Items:
         wanted = set(shape.members)
-        return [each for each in getattr(drawn, PARTS[shape.kind]) if each.key in wanted]
+        nodes = dict.fromkeys([*getattr(drawn, PARTS[shape.kind]), *drawn.other_versions])
+        return [each for each in nodes if each.key in wanted]
 
     return (title := f"{shape.title} {shape.detail}".strip()), visit.listing(title, members)
 

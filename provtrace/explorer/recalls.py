@@ -9,7 +9,7 @@ from provtrace.explorer.lists import ROWS
 from provtrace.explorer.rendering import attachment
 from provtrace.explorer.visit import Visit
 from provtrace.questions.recalls import RecallReport
-from provtrace.schema.facets import column_types
+from provtrace.schema.facets import known_columns
 from provtrace.schema.identity import Kind
 from provtrace.writers.spreadsheet import NODE_COLUMNS, node_row, rows_as_csv
 
@@ -33,7 +33,7 @@ def recall(visit: Visit) -> Response:
     if target := visit.text("target"):
         node = visit.library.node(target, Kind.ENTITY, Kind.ACTIVITY)
         return visit.page(
-            "new_recall", node=node, columns=[(name, name) for name in column_types(node.attributes)]
+            "new_recall", node=node, columns=[(name, name) for name in known_columns(node.attributes)]
         )
     report = visit.library.recall(visit.text("id"))
     if visit.text("format") == "csv" and not visit.text("list"):

@@ -14,7 +14,7 @@ from provtrace.graph.versions.timeline import timelines_of, versioned
 from provtrace.graph.versions.writes import inputs_of, is_version, name_of
 from provtrace.graph.view import Graph
 from provtrace.graph.walk import Columns, Lineage, Walk
-from provtrace.schema.facets import column_sources, column_types, dataset_id, renamed_from
+from provtrace.schema.facets import column_sources, column_types, dataset_id, known_columns, renamed_from
 from provtrace.schema.identity import Kind, Uid
 from provtrace.schema.nodes import Entity, unstamped
 from provtrace.wording import some
@@ -75,7 +75,7 @@ def _known_columns(graph: Graph, uids: Collection[Uid]) -> Iterator[set[str | No
     for is_whole in (False, True):
         versions = Flow().seeds(graph, uids, downstream=is_whole)
         told = [unstamped(each.attributes) for each in graph.load(versions, Entity).values()]
-        yield {name for each in told for name in (*column_types(each), *column_sources(each))}
+        yield {name for each in told for name in known_columns(each)}
     makings = _makings(graph, Flow(), Walk(True, 1)(graph, uids).entities).values()
     yield {
         name for each in makings for fields in each.fields.values() for uid, name in fields if uid in versions

@@ -31,6 +31,7 @@ from provtrace.graph.view import Graph, Question
 from provtrace.graph.walk import Part, PartName, Parts, Walk
 from provtrace.library.options import Where, selection
 from provtrace.library.sighting import reference
+from provtrace.questions.search import suggesting
 from provtrace.questions.templates.check import results_of
 from provtrace.questions.walks import Changes, Journey, changes, walk_for
 from provtrace.schema.identity import Kind, Uid
@@ -175,7 +176,8 @@ class Browser:
         """The library's `upstream` and `downstream`."""
         starts = [_named(id, where.get("scenario"), where.get("service"), kind, as_of) for id in ids]
         walk = walk_for(downstream, depth, all_versions, column)
-        return self._travel(Journey.of(self._reading, walk, starts, selection(where), shared))
+        with suggesting(self._graph):
+            return self._travel(Journey.of(self._reading, walk, starts, selection(where), shared))
 
     def impact(self, where: Where, depth: int | None) -> tuple[Reach, Callable[[], Changes]]:
         journey = Journey(Walk(True, depth), criteria=self._criteria(where))

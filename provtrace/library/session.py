@@ -4,17 +4,15 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import IO
 
-from provtrace.errors import UnknownName
 from provtrace.graph.reading import Reading
 from provtrace.library.backend import Json, Reply
 from provtrace.questions.annotation import annotate, parts_of
 from provtrace.questions.extent import page
 from provtrace.questions.find import more_matches
 from provtrace.questions.paged import Nodes
-from provtrace.questions.search import suggestion
+from provtrace.questions.search import suggesting
 from provtrace.questions.served import SERVED, Served
 from provtrace.questions.show import more_neighbours, whole_call_tree
-from provtrace.schema.identity import Kind
 
 _LATER_PAGES = {
     f.__name__: SERVED[f.__name__] for f in (page, more_matches, more_neighbours, whole_call_tree)
@@ -31,11 +29,8 @@ def run(
     with reading.at_one_state() if served.role == "read" else nullcontext():
         if served.role == "read":
             reading.remarks += reading.unfinished_removals()
-        try:
+        with suggesting(reading.graph):
             answer = served.function(reading, **arguments)
-        except UnknownName as error:
-            error.advice = suggestion(reading.graph, error.name, [*map(Kind, error.kinds)]) or error.advice
-            raise
         if annotated:
             annotate(reading.graph, answer)
     return Reply(answer, [*dict.fromkeys(reading.remarks)])

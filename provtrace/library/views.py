@@ -9,12 +9,23 @@ from provtrace.library.curating import Curation
 from provtrace.library.operations import exporting
 from provtrace.library.options import Moment, Where
 from provtrace.library.sighting import Ref
-from provtrace.questions import overview, portrait, recalls, rejected, run_history, scenario, search, versions
+from provtrace.questions import (
+    context,
+    overview,
+    portrait,
+    recalls,
+    rejected,
+    run_history,
+    scenario,
+    search,
+    versions,
+)
 from provtrace.questions.answers import Activity, Entity, Node
+from provtrace.questions.context import Context
 from provtrace.questions.extent import Extent
 from provtrace.questions.overview import Overview
 from provtrace.questions.paged import Nodes
-from provtrace.questions.portrait import Context, Drawn, View
+from provtrace.questions.portrait import Drawn, View
 from provtrace.questions.recalls import Standing
 from provtrace.questions.rejected import RejectedPage
 from provtrace.questions.search import Matches
@@ -68,7 +79,7 @@ class Views(Questions, Curation):
 
     def node(self, id: Ref, *kinds: Kind) -> Node:
         """The node without its neighbours."""
-        return self._ask(portrait.bare_node, self._named(id), list(kinds))
+        return self._ask(context.bare_node, self._named(id), list(kinds))
 
     def drawn(self, id: Ref, view: View, as_of: Moment = None) -> Drawn:
         return self._ask(portrait.drawn, self._named(id, as_of=as_of), view)
@@ -79,7 +90,7 @@ class Views(Questions, Curation):
         return written.getvalue()
 
     def context(self, id: Ref) -> Context:
-        return self._ask(portrait.context, self._named(id))
+        return self._ask(context.context, self._named(id))
 
     def alike(self, id: Ref) -> list[Node]:
-        return self._ask(portrait.alike, self._named(id))
+        return self._ask(context.alike, self._named(id))

@@ -42,6 +42,10 @@ class Extent(msgspec.Struct, frozen=True):
         return items[: self.limit]
 
 
+GLANCE = Extent(glance=10)
+"""For a list on a page."""
+
+
 def front_of(
     reading: Reading, listed: NodeList, extent: Extent, again: Again | None, size: int | None = None
 ) -> Nodes[Any]:

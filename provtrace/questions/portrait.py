@@ -1,20 +1,14 @@
-"""One node as the explorer shows it: its picture, and the facts that go beside that."""
+"""The picture of one node's lineage, as much of it as can be drawn."""
 
 from contextlib import suppress
 from functools import partial
 
 from provtrace.errors import UsageError
-from provtrace.graph.chronology import by_time
-from provtrace.graph.history import history
-from provtrace.graph.latest import latest, latest_activities
 from provtrace.graph.lookup import KINDS
-from provtrace.graph.moves import spans_at
 from provtrace.graph.picture import Picture, TooLarge, is_hub, may_exceed, neighbourhood, picture
 from provtrace.graph.reading import Reading
-from provtrace.graph.recalls.marks import marks_of, way_from
-from provtrace.graph.references import ENTITY, ENTITY_OR_ACTIVITY, Reference, Sighting, resolve, resolve_one
+from provtrace.graph.references import ENTITY, Reference, Sighting, resolve, resolve_one
 from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
-from provtrace.graph.versions.nodes import as_it_stands
 from provtrace.graph.versions.rule import current
 from provtrace.graph.versions.timeline import timelines_of
 from provtrace.graph.versions.writes import name_of
@@ -25,47 +19,18 @@ from provtrace.questions.answers import (
     Answer,
     Entity,
     Node,
-    Recall,
     describe,
-    describe_recall,
 )
-from provtrace.questions.extent import Extent, in_time_order
+from provtrace.questions.extent import GLANCE, in_time_order
 from provtrace.questions.paged import Nodes
 from provtrace.questions.served import served
-from provtrace.questions.show import Call, TemplateStep, call_tree, neighbours, template_steps
 from provtrace.questions.sketch import Sketch, sketch
 from provtrace.schema import nodes
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.terms import Span
 
 _DIRECTIONS = {"up": (False,), "down": (True,), "both": (False, True)}
-_RELATIONS = {
-    Kind.ENTITY: (
-        "generated_by",
-        "was_attributed_to",
-        "copy_candidates",
-        "inferred_copies",
-        "was_used_by",
-        "was_setup_of",
-    ),
-    Kind.ACTIVITY: (
-        "used",
-        "setups",
-        "generated",
-        "agents",
-        "callers",
-        "callees",
-        "submitted_by",
-        "submitted_jobs",
-    ),
-    Kind.AGENT: ("principals", "delegates", "activities", "entities"),
-}
-_GLANCE = Extent(glance=10)
 _NEIGHBOURS = 200
-_WAYS = 5
-_ALIKE = 8
 _FEW_STARTS = 5
-_VERSIONS = 30
 _DRAWN_UNASKED = 12_000
 _FEWER_STEPS = (3, 1)
 _VISITS_OF_A_PICTURE = 20_000
@@ -95,36 +60,8 @@ class Drawn(Answer):
     agents: Nodes[Agent]
     is_whole: bool
     """False if the lineage is too large, so that the picture has only its nearest part."""
-    other_versions: int
-    """How many more files a picture downstream starts from, unless it is of `one_version`."""
-
-
-class Way(Answer):
-    """How a recall reaches a node."""
-
-    recall: Recall
-    path: list[Node]
-
-
-class Neighbours(Answer):
-    relation: str
-    nodes: Nodes[Node]
-
-
-class Context(Answer):
-    ways: list[Way]
-    """For the latest few of its recalls."""
-    versions: list[Entity] = []
-    """The latest, newest first."""
-    neighbours: list[Neighbours] = []
-    calls: list[Call] | None = None
-    """Its call tree or, if that is too large, None."""
-    template_steps: list[TemplateStep] = []
-
-
-@served()
-def bare_node(reading: Reading, reference: Reference, kinds: list[Kind]) -> Node:
-    return describe(as_it_stands(reading.graph, resolve_one(reading, reference, kinds)))
+    other_versions: Nodes[Entity]
+    """The other files that a picture downstream starts from, unless it is of `one_version`."""
 
 
 @served()
@@ -138,60 +75,24 @@ def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
         if uid in shown.nodes:
             node = graph.load([uid], nodes.Described)[uid]
             break
-    starts = [node.uid, *(() if view.one_version or others[_FEW_STARTS:] else others)]
-    folded = sketch(graph, shown, starts, view.opened, is_agent or view.agents)
+    also = [] if view.one_version else others
+    folded = sketch(
+        graph, shown, [node.uid, *([] if also[_FEW_STARTS:] else also)], view.opened, is_agent or view.agents
+    )
     doubts = {uid: doubt for uid, doubt in shown.doubts.items() if doubt}
     entities, activities, agents = (
-        in_time_order(reading, kind.among(shown.nodes - {node.uid}), _GLANCE).doubting(doubts)
+        in_time_order(reading, kind.among(shown.nodes - {node.uid, *also}), GLANCE).doubting(doubts)
         for kind in KINDS
     )
-    return Drawn(describe(node), folded, entities, activities, agents, shown.is_whole, len(others))
-
-
-@served()
-def context(reading: Reading, reference: Reference) -> Context:
-    graph, node = reading.graph, resolve_one(reading, reference)
-    marks = [mark for mark in marks_of(graph, [node.uid]).get(node.uid, []) if not mark.is_partial][:_WAYS]
-    ways = (
-        Way(describe_recall(*mark[:2]), [*map(describe, way_from(graph, mark.recall, node.uid))])
-        for mark in marks
+    return Drawn(
+        describe(node),
+        folded,
+        entities,
+        activities,
+        agents,
+        shown.is_whole,
+        in_time_order(reading, others, GLANCE),
     )
-    found = Context([*ways])
-    if isinstance(node, nodes.Entity):
-        at_place = graph.hits(spans_at(graph, uri), _VERSIONS) if (uri := node.value("uri")) else []
-        still = [
-            e.uid
-            for e in graph.load([hit.uid for hit in at_place], nodes.Entity).values()
-            if e.value("uri") == uri
-        ]
-        versions = history(graph, {name_of(node.uid), *still}, _VERSIONS)[-_VERSIONS:]
-        found.versions = [*map(describe, graph.load(versions[::-1], nodes.Entity).values())]
-    elif isinstance(node, nodes.Activity):
-        found.template_steps = template_steps(reading, node)
-        found.calls = list(tree) if (tree := call_tree(reading, node)).is_fetched else None
-    for relation in _RELATIONS[node.kind]:
-        if (first := neighbours(reading, node.uid, relation, _GLANCE)).uids:
-            found.neighbours.append(Neighbours(relation, first))
-    return found
-
-
-@served()
-def alike(reading: Reading, reference: Reference) -> list[Node]:
-    """To compare it with: its latest versions and the latest entities of its type or name, or its job's runs."""
-    node = resolve_one(reading, reference, ENTITY_OR_ACTIVITY)
-    if isinstance(node, nodes.Activity):
-        runs = latest_activities(
-            reading.graph, 2 * _ALIKE, "type" if node.value("type") else "service", node.step_name
-        )
-        return [describe(each) for each in runs if each.uid != node.uid]
-    earlier = history(reading.graph, [name_of(node.uid)], _ALIKE)[::-1]
-    spans = [Span.of(Kind.ENTITY, key, value) for key in ("type", "name") if (value := node.value(key))]
-    found = {
-        each.uid: each for span in spans for each in latest(reading.graph, span, 2 * _ALIKE, nodes.Entity)
-    }
-    others = [*reading.graph.load(earlier[:_ALIKE], nodes.Entity).values(), *by_time(found.values())]
-    own = {node.uid, name_of(node.uid), *current(reading.graph, [node.uid]).values()}
-    return [describe(each) for each in others if each.uid not in own]
 
 
 def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:

@@ -1,10 +1,11 @@
 """search: finds things by any word of their ids, names, types, paths and commands."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
-from provtrace.errors import UsageError
+from provtrace.errors import UnknownName, UsageError
 from provtrace.graph.chronology import Order
 from provtrace.graph.conditions import Condition
 from provtrace.graph.likeness import meant_by
@@ -74,11 +75,18 @@ def near_misses(reading: Reading, text: str, kinds: list[Kind]) -> Matches:
     return _matches(meant_by(reading.graph, text, kinds or SEARCHED, 2 * _SUGGESTED), None)
 
 
-def suggestion(graph: Graph, text: str, kinds: list[Kind]) -> str:
-    """A sentence to end an error with, or nothing."""
-    nodes = meant_by(graph, text, kinds, _SUGGESTED)
-    names = dict.fromkeys((isinstance(node, Entity) and describe(node).path) or node.id for node in nodes)
-    return f"Did you mean {' or '.join(f'{name!r:.200}' for name in names)}?" if names else ""
+@contextmanager
+def suggesting(graph: Graph) -> Iterator[None]:
+    """Have the error for an unknown name say what may have been meant."""
+    try:
+        yield
+    except UnknownName as error:
+        nodes = meant_by(graph, error.name, [*map(Kind, error.kinds)], _SUGGESTED)
+        if names := dict.fromkeys(
+            (isinstance(each, Entity) and describe(each).path) or each.id for each in nodes
+        ):
+            error.advice = f"Did you mean {' or '.join(f'{name!r:.200}' for name in names)}?"
+        raise
 
 
 def _kinds(name: str | None) -> list[Kind]:

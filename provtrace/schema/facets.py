@@ -77,6 +77,11 @@ def column_types(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return types
 
 
+def known_columns(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The same, and with no type those of which only the sources are told."""
+    return dict.fromkeys(column_sources(attributes), "") | column_types(attributes)
+
+
 def other_names(attributes: Mapping[str, Any]) -> list[str]:
     symlinks = attributes.get("symlinks")
     return [id for id, _ in _datasets(symlinks.get("identifiers"))] if isinstance(symlinks, dict) else []

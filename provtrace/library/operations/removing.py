@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from provtrace.chunks import chunks
-from provtrace.errors import NotFound, UsageError
+from provtrace.errors import NotFound, UnknownName, UsageError
 from provtrace.graph import exact, retraction
 from provtrace.graph.chronology import Order, by_time
 from provtrace.graph.flow import Flow
@@ -182,11 +182,12 @@ def _selected(reading: Reading, graph: Graph, target: Reference) -> tuple[str, l
     for attempt in removal.unfinished(reading.store):
         if attempt.subject.endswith(f" {text}") or any(name in attempt.subject for name in names):
             return attempt.subject, []
-    raise NotFound(
+    problem = (
         f"No message, activity or imported file is named {mask_id(text)!r:.200}. For data, retract the activity "
         "that `provtrace show` names. For a scenario, pass --scenario. A file that was imported in format 1 "
         "is not known by its name."
     )
+    raise UnknownName(problem, text, [Kind.ACTIVITY])
 
 
 def _file(graph: Graph, target: Reference) -> retraction.FileRecords | None:
