@@ -61,9 +61,10 @@ def sketch(
     size, remarks = len(nodes) - len(people), []
     if people and not (agents if agents is not None else not fold or size <= WITH_AGENTS):
         nodes = {uid: node for uid, node in nodes.items() if uid not in people}
-        remarks.append(
-            f"{len(people):,} agents are not drawn." if len(people) > 1 else "1 agent is not drawn."
-        )
+        if agents is None:
+            remarks.append(
+                f"{len(people):,} agents are not drawn." if len(people) > 1 else "1 agent is not drawn."
+            )
     edges = [edge for edge in picture.edges if edge[0] in nodes and edge[2] in nodes]
 
     is_large = size > (OPENED_MEMBERS[0] if Kind.AGENT.among(start) else UNFOLDED)
