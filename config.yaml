@@ -61,7 +61,8 @@ queue: provtrace
 # off if its owner declares it in another way: the collector then waits for it.
 create_exchanges: true
 
-# A batch is committed when it has this many messages, about 20,000 ids and values or 2 MB, or when its first has waited this long.
+# A batch is committed when it has this many messages, about 20,000 ids and values or 2 MB,
+# or when its first has waited this long.
 batch_size: 1000
 batch_seconds: 0.2
 
