@@ -192,8 +192,13 @@ def test_a_lineage_too_large_to_draw_shows_its_nearest_part_and_lists_the_rest(p
     record(sqlite, message("make.first", input="seed", output="hub"))
     provtrace.set(max_query_nodes=400)
     api = provtrace.serve()
-    for query in ("id=hub&depth=1", "id=seed", "id=seed&whole=1"):
-        assert "too large to draw" in api.get(f"/node?{query}").raise_for_status().text
+    for path in (
+        "node?id=hub&depth=1",
+        "node?id=seed",
+        "node?id=seed&whole=1",
+        "download?id=seed&format=svg",
+    ):
+        assert "too large to draw" in api.get(f"/{path}").raise_for_status().text
     assert "fit-0<" in api.get("/node?id=seed&list=All+entities+downstream&start=250").text
     assert [api.get(f"/download?id=seed&format={each}").status_code for each in ("csv", "json")] == [400, 400]
 

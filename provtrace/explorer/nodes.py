@@ -18,6 +18,8 @@ from provtrace.schema.facets import known_columns
 from provtrace.writers import drawing
 from provtrace.writers.spreadsheet import nodes_as_csv
 
+_CUT_SHORT = "This is too large to draw, so the picture has only its nearest and latest part."
+
 
 def node(visit: Visit) -> Response:
     drawn = visit.library.drawn(visit.text("id"), view := _view(visit), visit.text("as_of") or None)
@@ -39,7 +41,8 @@ def node(visit: Visit) -> Response:
         drawing=drawing.inline(drawn.sketch, link),
         direction=view.direction,
         groups=groups.values(),
-        whole_lists={} if drawn.is_whole else _whole_lists(visit, drawn, view),
+        cut_short=_CUT_SHORT,
+        whole_lists={} if drawn.is_whole or drawn.node.kind == "agent" else _whole_lists(visit, drawn, view),
         marks=marks_for(context.versions),
         columns=known_columns(drawn.node.attributes),
     )
@@ -49,14 +52,14 @@ def download(visit: Visit) -> Response:
     library, id, view, as_of = visit.library, visit.text("id"), _view(visit), visit.text("as_of") or None
     match format := visit.text("format"):
         case "svg":
-            content, type = (
-                drawing.svg(library.drawn(id, view, as_of).sketch, standalone=True).encode(),
-                "image/svg+xml",
-            )
+            drawn = library.drawn(id, view, as_of)
+            drawn.sketch.remarks += [] if drawn.is_whole else [_CUT_SHORT]
+            content, type = drawing.svg(drawn.sketch, standalone=True).encode(), "image/svg+xml"
         case "csv":
             if not (drawn := library.drawn(id, replace(view, whole=True), as_of)).is_whole:
                 raise UsageError("This lineage is too large to download here. Use provtrace export.")
-            nodes: list[Node] = [drawn.node, *drawn.entities, *drawn.activities, *drawn.agents]
+            starts = [drawn.node, *(() if view.one_version else drawn.other_versions)]
+            nodes: list[Node] = [*starts, *drawn.entities, *drawn.activities, *drawn.agents]
             content, type = nodes_as_csv(nodes).encode(), "text/csv"
         case "json":
             content, type = (
@@ -99,14 +102,8 @@ def _whole_lists(visit: Visit, drawn: Drawn, view: View) -> dict[str, str]:
         nodes: Items = getattr(getattr(visit.library, way)(start, depth=view.depth), part)
         return nodes
 
-    ways = [
-        way
-        for way in ("upstream", "downstream")
-        if way.startswith(view.direction) or view.direction == "both"
-    ]
-    titles = {f"All {part} {way}": (way, part) for way in ways for part in ("entities", "activities")}
-    return (
-        {}
-        if node.kind == "agent"
-        else {title: visit.listing(title, partial(walked, *titles[title])) for title in titles}
-    )
+    ways = {"up": ["upstream"], "down": ["downstream"]}.get(view.direction, ["upstream", "downstream"])
+    lists = {
+        f"All {part} {way}": partial(walked, way, part) for way in ways for part in ("entities", "activities")
+    }
+    return {title: visit.listing(title, nodes) for title, nodes in lists.items()}

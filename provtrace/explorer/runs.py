@@ -37,8 +37,8 @@ def runs(visit: Visit) -> Response:
     if visit.text("format") == "csv":
         cells = rows_as_csv([table.columns, *([*row.values()] for row in rows)])
         return attachment(cells.encode(), "runs.csv", "text/csv")
-    by_uid = {each.uid: each for each in history.activities}
-    linked = [(by_uid[Kind.ACTIVITY.uid(row["scenario"], row["service"], row["id"])], row) for row in rows]
+    by_name = {(each.scenario, each.service, each.id): each for each in history.activities}
+    linked = [(by_name[row["scenario"], row["service"], row["id"]], row) for row in rows]
     columns = {name: [row[name] for row in rows] for name in table.columns if name not in _NO_VALUES}
     xs, ys = _axes(history, columns)
     x, y = (

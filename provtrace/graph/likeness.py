@@ -25,7 +25,7 @@ def meant_by(graph: Graph, text: str, kinds: Collection[Kind], most: int) -> lis
         return []
     if found := Search(graph, text, [*kinds], Criteria(), "newest").page(most)[0]:
         return found
-    starts = {part for word in phrase.words[-4:] for part in (word, *_likely_starts(word))}
+    starts = {part for word in phrase.words[-_WORDS:] for part in (word, *_likely_starts(word))}
     candidates = set()
     for kind in kinds:
         choices = [choice for start in sorted(starts) for choice in Phrase(start).choices(graph, kind)]
