@@ -23,6 +23,7 @@ from provtrace.schema.plans import Outline
 from provtrace.schema.terms import Span
 
 _SUMMED_UP = 2000
+_SUMMED_UP_WHOLE = 3000
 _VISITS_OF_A_CHECK = 50_000
 
 
@@ -49,7 +50,9 @@ def scenario_summary(reading: Reading, name: str, checks_all: bool) -> ScenarioS
     graph = reading.graph
     if not (total := rough_length(graph, [Span.of(Kind.ACTIVITY, "scenario", name)])):
         raise no_scenario(name)
-    activities = latest_activities(graph, _SUMMED_UP, "scenario", name)
+    activities = latest_activities(
+        graph, total if total <= _SUMMED_UP_WHOLE else _SUMMED_UP, "scenario", name
+    )
     named = {plan.id: replace(plan, outline=replace(plan.outline, scenario=name)) for plan in reading.plans}
     layers = [
         _layer(reading, named[each], counts, checks_all)
