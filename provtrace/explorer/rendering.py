@@ -59,7 +59,7 @@ _TEMPLATES.filters |= {
     "roughly": _roughly,
     "counted": counted,
     "joined": lambda lists: [*{node.key: node for nodes in lists for node in nodes}.values()],
-    "flat": lambda values: list(flattened(values, whole_lists=True)),
+    "flat": lambda values: flattened(values, whole_lists=True),
     "as_lines": _as_lines,
     "columns": _columns_of,
 }

@@ -4,7 +4,7 @@ import threading
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Mapping
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 from zlib import crc32
 
 import msgspec
@@ -22,9 +22,22 @@ from provtrace.store import ALL, Hit
 LONG = 10_000
 """A list that is longer is worth the trouble of not sorting it."""
 _REMEMBERED_NODES = 2_000_000
+_NO_CURSOR = "`after` is not a cursor of this list. Pass a `cursor` or the `endCursor` of the previous page."
 _Int64 = Annotated[int, msgspec.Meta(gt=-(2**63), lt=2**63 - 1)]
 
 Place = Hit | Rank
+
+
+def packed(place: object) -> str:
+    """As a cursor, which is safe in a URL."""
+    return urlsafe_b64encode(msgspec.msgpack.encode(place)).decode().rstrip("=")
+
+
+def unpacked(cursor: str, form: object, refusal: str) -> Any:
+    try:
+        return msgspec.msgpack.decode(urlsafe_b64decode(cursor + "=="), type=form)
+    except ValueError as error:
+        raise UsageError(refusal) from error
 
 
 class Cursor(NamedTuple):
@@ -34,17 +47,12 @@ class Cursor(NamedTuple):
     """A checksum of the whole list that it came from, if that had to be found. It never resumes in an older one."""
 
     def text(self) -> str:
-        return urlsafe_b64encode(msgspec.msgpack.encode(self)).decode().rstrip("=")
+        return packed(self)
 
     @classmethod
     def parse(cls, text: str) -> Self:
         form = tuple[Order, tuple[_Int64, _Int64, str] | str, int]
-        try:
-            order, place, answer = msgspec.msgpack.decode(urlsafe_b64decode(text + "=="), type=form)
-        except ValueError as error:
-            raise UsageError(
-                "`after` is not a cursor of this list. Pass a `cursor` or the `endCursor` of the previous page."
-            ) from error
+        order, place, answer = unpacked(text, form, _NO_CURSOR)
         return cls(order, place if isinstance(place, str) else Hit(*place), answer)
 
 

@@ -4,18 +4,15 @@ Ranking every match would cost as much as there are. So the lists that hold them
 hundred, newest first, and each stretch is ranked on its own.
 """
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, Self
-
-import msgspec
+from typing import NamedTuple
 
 from provtrace.errors import UsageError
 from provtrace.graph import runs
 from provtrace.graph.chronology import Order, time_rank
 from provtrace.graph.lists import NodeList, narrowest
 from provtrace.graph.lookup import KINDS
-from provtrace.graph.paging import Window, page_of
+from provtrace.graph.paging import Window, packed, page_of, unpacked
 from provtrace.graph.phrase import Phrase
 from provtrace.graph.relations import generators, step_activity
 from provtrace.graph.selection import Criteria, Found
@@ -41,16 +38,6 @@ class Place(NamedTuple):
     past: str = ""
     """The rank of the last match that was given from this stretch."""
 
-    def text(self) -> str:
-        return urlsafe_b64encode(msgspec.msgpack.encode(self)).decode().rstrip("=")
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        try:
-            return msgspec.msgpack.decode(urlsafe_b64decode(text + "=="), type=cls)
-        except ValueError as error:
-            raise UsageError(_NO_CURSOR) from error
-
 
 class Search:
     def __init__(
@@ -70,7 +57,7 @@ class Search:
         text = self._phrase.text
         if is_uid(text) and text[:3] in self._kinds and (named := self._graph.load([text], Named)):
             return [*named.values()], None
-        place = Place.parse(after) if after else Place([""] * len(self._sources))
+        place: Place = unpacked(after, Place, _NO_CURSOR) if after else Place([""] * len(self._sources))
         if len(place.cursors) != len(self._sources):
             raise UsageError(_NO_CURSOR)
         found: list[Named] = []
@@ -78,12 +65,12 @@ class Search:
             matches, following = self._stretch(place)
             for rank in sorted(rank for rank in matches if rank > place.past):
                 if len(found) == size:
-                    return found, place.text()
+                    return found, packed(place)
                 found.append(matches[rank])
                 place = place._replace(past=rank)
             if not any((place := following).cursors):
                 return found, None
-        return found, place.text()
+        return found, packed(place)
 
     def _stretch(self, place: Place) -> tuple[dict[str, Named], Place]:
         """Its matches by their ranks, and where the next starts."""

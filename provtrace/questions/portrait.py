@@ -69,13 +69,13 @@ def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
     graph, node = reading.graph, resolve_one(reading, reference)
     if reference.as_of:
         reading.remarks += (f"Uncertain: {doubt}." for doubt in resolve(reading, reference).doubts if doubt)
-    others = _other_versions(reading, node, view)
-    shown, is_agent = picture_for(reading, node, view), isinstance(node, nodes.Agent)
+    others = other_versions(reading, node, view)
+    also = [] if view.one_version else others
+    shown, is_agent = picture_for(reading, node, also, view), isinstance(node, nodes.Agent)
     for uid in (node.uid, current(graph, [node.uid])[node.uid], name_of(node.uid)):
         if uid in shown.nodes:
             node = graph.load([uid], nodes.Described)[uid]
             break
-    also = [] if view.one_version else others
     folded = sketch(
         graph, shown, [node.uid, *([] if also[_FEW_STARTS:] else also)], view.opened, is_agent or view.agents
     )
@@ -95,17 +95,17 @@ def drawn(reading: Reading, reference: Reference, view: View) -> Drawn:
     )
 
 
-def picture_for(reading: Reading, node: nodes.Described, view: View) -> Picture:
-    graph, shown = reading.graph, _picture(reading, node, view)
+def picture_for(reading: Reading, node: nodes.Described, also: list[Uid], view: View) -> Picture:
+    """`also` are the other versions to start from."""
+    graph, shown = reading.graph, _picture(reading, node, also, view)
     if view.direction == "down" and shown.is_whole and not isinstance(node, nodes.Agent):
-        starts = [node.uid, *(() if view.one_version else _other_versions(reading, node, view))]
-        reading.remarks += remarks_on_walk(graph, lambda: Walk(True, view.depth)(graph, starts))
+        reading.remarks += remarks_on_walk(graph, lambda: Walk(True, view.depth)(graph, [node.uid, *also]))
     else:
         reading.remarks += remarks_on_runs(graph, lambda: Kind.ACTIVITY.among(shown.nodes))
     return shown
 
 
-def _other_versions(reading: Reading, node: nodes.Described, view: View) -> list[Uid]:
+def other_versions(reading: Reading, node: nodes.Described, view: View) -> list[Uid]:
     """What `downstream` starts from, given the path of this file."""
     if view.direction != "down" or not (node.id.startswith("file:") and "?" in node.id and node.value("uri")):
         return []
@@ -115,7 +115,7 @@ def _other_versions(reading: Reading, node: nodes.Described, view: View) -> list
     return [uid for uid in at_path.uids if uid != name_of(node.uid)]
 
 
-def _picture(reading: Reading, node: nodes.Described, view: View) -> Picture:
+def _picture(reading: Reading, node: nodes.Described, also: list[Uid], view: View) -> Picture:
     """All of the lineage or, if that is too large, the few nearest steps, or else the latest neighbours."""
     if view.direction not in _DIRECTIONS:
         raise UsageError("`direction` is up, down or both.")
@@ -123,8 +123,6 @@ def _picture(reading: Reading, node: nodes.Described, view: View) -> Picture:
     most = reading.nodes.limit // 2 if view.whole else min(_DRAWN_UNASKED, reading.nodes.limit // 2)
     if isinstance(node, nodes.Agent):
         return neighbourhood(graph, name, _DIRECTIONS["both"], most if view.whole else _NEIGHBOURS)
-
-    also = [] if view.one_version else _other_versions(reading, node, view)
 
     def draw(depth: int | None) -> Picture | None:
         with suppress(TooLarge):

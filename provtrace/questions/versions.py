@@ -111,7 +111,7 @@ def versions(reading: Reading, reference: Reference, extent: Extent) -> Versions
 
 def _readers(graph: Graph, uid: Uid, extent: Extent) -> int:
     """At a glance the count is rough, if the store's own lists serve."""
-    lists = [relation.listed(graph, uid) for relation in (exact.users, exact.setup_users)]
+    lists = (relation.listed(graph, uid) for relation in (exact.users, exact.setup_users))
     if extent.glance and any(each.is_indexed and each.known_length(COUNTED) is None for each in lists):
         return COUNTED + 1
     return len(exact.readers(graph, [uid]))

@@ -18,7 +18,6 @@ from provtrace.schema.edges import DESCRIBING, Edge, Label
 from provtrace.schema.envelope import Envelope
 from provtrace.schema.files import names_content
 from provtrace.schema.identity import Kind, Uid
-from provtrace.schema.iris import SERVICE
 from provtrace.schema.merge import first_few
 from provtrace.schema.nodes import (
     Activity,
@@ -31,6 +30,7 @@ from provtrace.schema.nodes import (
     Step,
     Uids,
     distinct,
+    stand_in,
 )
 from provtrace.schema.parse import decode_body, parse_body
 from provtrace.schema.size import check_size, max_values, may_be_too_large
@@ -86,8 +86,8 @@ _scenario = lru_cache(1024)(Scenario.named)
 
 
 @lru_cache(1024)
-def _service(name: str) -> Agent:
-    return Agent(_agent_uid(name), name)
+def _service(name: str) -> Agent | None:
+    return Agent(uid, name) if (uid := stand_in(name)) else None
 
 
 @lru_cache(256)  # a job's messages repeat their times
@@ -149,7 +149,7 @@ class _Facts:
         if message.describes:
             self.mentions += [port.entity for port in self._ports(False, message.describes)]
         agents = self._agents(message.agent)
-        service = None if agents or self.service == SERVICE else self._add(_service(self.service))
+        service = self._add(agent) if not agents and (agent := _service(self.service)) else None
         caller = self._caller(stated.parent) if stated.parent else None
         if stated.alias and not caller:  # an alias names a call, so without a parent it is just an attribute
             attributes["alias"] = stated.alias

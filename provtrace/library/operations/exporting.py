@@ -5,7 +5,7 @@ from provtrace.graph import extract
 from provtrace.graph.reading import Reading
 from provtrace.graph.references import ENTITY_OR_ACTIVITY, Reference, resolve, resolve_one
 from provtrace.graph.unwatched import remarks_on_runs, remarks_on_walk
-from provtrace.questions.portrait import View, picture_for
+from provtrace.questions.portrait import View, other_versions, picture_for
 from provtrace.questions.served import served
 from provtrace.questions.walks import walk_for
 from provtrace.schema.identity import Kind
@@ -53,7 +53,9 @@ def dump(reading: Reading) -> None:
 @served()
 def export_picture(reading: Reading, format: str, reference: Reference, view: View) -> None:
     """Just the nodes and steps that the explorer draws."""
-    if not (whole := picture_for(reading, resolve_one(reading, reference), view)).is_whole:
+    node = resolve_one(reading, reference)
+    also = [] if view.one_version else other_versions(reading, node, view)
+    if not (whole := picture_for(reading, node, also, view)).is_whole:
         raise UsageError("This lineage is too large to download here. Use provtrace export.")
     _write(
         reading,
